@@ -1,0 +1,54 @@
+"""Train, score and compare document-grounded dialogue systems."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.errors import HarnessError as HarnessError
+    from harness.errors import InputError as InputError
+    from harness.listing import available as available
+    from harness.metrics.metric import Metric as Metric
+    from harness.records import Context as Context
+    from harness.records import Example as Example
+    from harness.records import Likelihood as Likelihood
+    from harness.records import Prediction as Prediction
+    from harness.report.publish import write_report as write_report
+    from harness.report.scores import Comparison as Comparison
+    from harness.runs.run import SystemsFailed as SystemsFailed
+    from harness.runs.run import run as run
+    from harness.runs.score import score as score
+    from harness.runs.transfer import export_results as export_results
+    from harness.runs.transfer import merge_results as merge_results
+    from harness.suites.inspection import audit_data as audit_data
+    from harness.suites.inspection import data_stats as data_stats
+    from harness.suites.inspection import load_suite as load_suite
+    from harness.suites.suite import Suite as Suite
+    from harness.systems.system import System as System
+
+# Imported on first use, so that the command starts at once.
+_HOMES = {
+    "errors": ("HarnessError", "InputError"),
+    "listing": ("available",),
+    "metrics.metric": ("Metric",),
+    "records": ("Context", "Example", "Likelihood", "Prediction"),
+    "report.publish": ("write_report",),
+    "report.scores": ("Comparison",),
+    "runs.run": ("SystemsFailed", "run"),
+    "runs.score": ("score",),
+    "runs.transfer": ("export_results", "merge_results"),
+    "suites.inspection": ("audit_data", "data_stats", "load_suite"),
+    "suites.suite": ("Suite",),
+    "systems.system": ("System",),
+}
+
+if not TYPE_CHECKING:
+    __all__ = [name for names in _HOMES.values() for name in names]
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"harness.{module}"), name)
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,30 @@
+"""Errors that the command prints as one line, without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class HarnessError(Exception):
+    """Work that could not finish, for a reason that the message gives."""
+
+
+class InputError(HarnessError):
+    """A mistake in an option or a file. The message names the cause and the remedy."""
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
+    choices = sorted(known)
+    if close := difflib.get_close_matches(name.lower(), choices, n=1):
+        return InputError(f"unknown {what} {name!r}; did you mean {close[0]!r}?")
+    return InputError(f"unknown {what} {name!r}; the choices are: {', '.join(choices) or 'none'}")
+
+
+def name_some(names: Sequence[str], most: int = 3) -> str:
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def describe(error: BaseException) -> str:
+    """Any exception as one line."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, HarnessError) else f"{type(error).__name__}: {text}"

@@ -1,0 +1,39 @@
+"""Names to objects, through entry points. An object is imported only when it is asked for."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from importlib.metadata import EntryPoint, entry_points
+from typing import Generic, TypeVar
+
+from harness.errors import InputError, describe, unknown_name
+
+Entry = TypeVar("Entry")
+
+
+class Registry(Generic[Entry]):
+    def __init__(
+        self, what: str, entry_type: type[Entry], built_in: Callable[[], Mapping[str, Entry]] = dict
+    ) -> None:
+        self._what, self._type, self._built_in = what, entry_type, built_in
+
+    @cached_property
+    def _entry_points(self) -> dict[str, EntryPoint]:
+        return {point.name: point for point in entry_points(group=f"harness.{self._what}s")}
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self._built_in(), *sorted(self._entry_points)]))
+
+    def get(self, name: str) -> Entry:
+        if entry := self._built_in().get(name):
+            return entry
+        if name not in self._entry_points:
+            raise unknown_name(self._what, name, self.names())
+        point = self._entry_points[name]
+        plug_in = f"the plug-in {self._what} {name!r} ({point.value})"
+        try:
+            loaded = point.load()
+        except Exception as error:
+            raise InputError(f"{plug_in} does not load: {describe(error)}") from error
+        if not isinstance(loaded, self._type):
+            raise InputError(f"{plug_in} is not a harness.{self._type.__name__}")
+        return loaded

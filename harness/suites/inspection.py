@@ -1,0 +1,90 @@
+"""Looking at a data set: its counts, the overlap between its splits, and its examples."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from harness.records import Conversation, Example
+from harness.suites.catalog import SUITES
+from harness.suites.suite import Dataset
+
+
+@dataclass(frozen=True)
+class SplitCounts:
+    """`utterances` counts the blank ones too, as published tables do. Words end at whitespace."""
+
+    conversations: int
+    examples: int
+    utterances: int
+    words_per_utterance: float
+    documents: int
+    labels: dict[str, int]
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """`ids` are the conversations of split `b` that split `a` also has."""
+
+    a: str
+    b: str
+    conversations: int
+    examples: int
+    ids: list[str]
+
+
+def load_suite(suite: str, data: str | PathLike[str] | None = None) -> Dataset:
+    return SUITES.get(suite).load(Path(data) if data else None)
+
+
+def data_stats(data: Dataset) -> dict[str, SplitCounts]:
+    counts = {}
+    for name in data.builders:
+        split, labels = data.split(name), dict[str, int]()
+        texts = [turn.text for talk in split.conversations for turn in talk.turns]
+        utterances = len(texts) + data.blank_messages.get(name, 0)
+        for example in split.examples:
+            for label in map(": ".join, example.labels):
+                labels[label] = labels.get(label, 0) + 1
+        counts[name] = SplitCounts(
+            conversations=len(split.conversations),
+            examples=len(split.examples),
+            utterances=utterances,
+            words_per_utterance=sum(len(text.split()) for text in texts) / max(utterances, 1),
+            documents=len(split.documents),
+            labels=dict(sorted(labels.items())),
+            fingerprint=split.fingerprint,
+        )
+    return counts
+
+
+def audit_data(data: Dataset) -> list[Overlap]:
+    """For each pair of splits, the conversations that share their id or all of their text."""
+    overlaps = []
+    for a, b in combinations(data.builders, 2):
+        known = {each for talk in data.split(a).conversations for each in _identities(talk)}
+        shared = [t for t in data.split(b).conversations if known.intersection(_identities(t))]
+        examples = sum(len(talk.examples) for talk in shared)
+        overlaps.append(Overlap(a, b, len(shared), examples, [talk.id for talk in shared]))
+    return overlaps
+
+
+def _identities(talk: Conversation) -> tuple[object, object]:
+    return talk.id, tuple([turn.text for turn in talk.turns])
+
+
+def example_row(example: Example) -> dict[str, Any]:
+    """A form that `harness score` reads back, once a `prediction` is added."""
+    context = example.context
+    return {
+        "id": example.id,
+        "conversation": example.conversation,
+        "document_id": context.document and context.document.id,
+        "document": context.document and context.document.text,
+        "history": [{"speaker": turn.speaker, "text": turn.text} for turn in context.turns],
+        "responder": context.responder,
+        "reference": example.references[0] if len(example.references) == 1 else example.references,
+        "labels": dict(example.labels),
+    }

@@ -1,0 +1,50 @@
+"""Whitespace and 13a word tokens, which suites, metrics and models must all agree on."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from itertools import chain
+
+_NO_SPACE_BEFORE = frozenset(".,!?:;)]}%/")
+_NO_SPACE_AFTER = frozenset("([{$/")
+
+
+def normalize(text: str) -> str:
+    return " ".join(text.split())
+
+
+@cache
+def sacrebleu_tokenizer(name: str) -> Callable[[str], str]:
+    from sacrebleu.metrics.bleu import BLEU
+
+    return BLEU(tokenize=name).tokenizer
+
+
+@lru_cache(maxsize=1 << 18)
+def _split_chunk(chunk: str) -> tuple[str, ...]:
+    return tuple(sacrebleu_tokenizer("13a")(chunk).split())
+
+
+def tokens_13a(text: str) -> list[str]:
+    # No 13a rule looks across a space, so each distinct chunk is tokenised once.
+    return list(chain.from_iterable(map(_split_chunk, text.split())))
+
+
+def words(text: str) -> list[str]:
+    """Lower-cased 13a tokens."""
+    return tokens_13a(text.lower())
+
+
+def detokenize(tokens: Sequence[str]) -> str:
+    """Close up the spaces around punctuation, wherever that leaves the 13a tokens unchanged."""
+    chunks: list[list[str]] = []
+    in_quotes = attach_next = False
+    for token in tokens:
+        closes_quote = token == '"' and in_quotes
+        in_quotes ^= token == '"'
+        attach = chunks and (attach_next or closes_quote or token in _NO_SPACE_BEFORE)
+        if attach and tokens_13a("".join(joined := [*chunks[-1], token])) == joined:
+            chunks[-1] = joined
+        else:
+            chunks.append([token])
+        attach_next = token in _NO_SPACE_AFTER or (token == '"' and in_quotes)
+    return " ".join("".join(chunk) for chunk in chunks)
