@@ -1,0 +1,1 @@
+"""Per-example statistics, the scores made from their sums, and resampling."""

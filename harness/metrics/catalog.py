@@ -1,0 +1,122 @@
+"""The built-in metrics, by name."""
+
+from dataclasses import replace
+from functools import cache, partial
+
+from harness.errors import InputError, unknown_name
+from harness.metrics import likelihood, ngrams
+from harness.metrics.meteor import Meteor
+from harness.metrics.meteor_java import MeteorJava, meteor_java
+from harness.metrics.metric import Metric, Numbers, percentage, perplexity
+from harness.metrics.overlap import ExactMatch, RougeL, WordF1
+from harness.metrics.trigram import OutputLikelihood
+from harness.registry import Registry
+from harness.specs import split_spec
+
+WITHOUT_A_SUITE = (
+    "bleu-1", "bleu-2", "bleu-3", "bleu-4", "sacrebleu", "meteor", "rouge-l", "f1", "avg-len",
+)  # fmt: skip
+
+
+def _total(f1: Numbers, matches: Numbers, meteor: Numbers, rouge: Numbers) -> Numbers:
+    return percentage(f1) + ngrams.bleu(matches, 4, True) + percentage(meteor) + percentage(rouge)
+
+
+@cache
+def _built_in() -> dict[str, Metric]:
+    lowered, cased = ngrams.NgramMatches(), ngrams.NgramMatches(lower=False)
+    own = likelihood.ReferenceLikelihood()
+    shuffled = likelihood.ReferenceLikelihood("shuffled-likelihood")
+    return {
+        **{
+            f"bleu-{order}": Metric(
+                f"Corpus BLEU up to {order}-grams: unsmoothed, lower-cased",
+                (lowered,),
+                partial(ngrams.bleu, order=order),
+            )
+            for order in ngrams.ORDERS
+        },
+        "sacrebleu": Metric(
+            "BLEU with sacrebleu's defaults", (cased,), partial(ngrams.bleu, order=4, smooth=True)
+        ),
+        "meteor": Metric("NLTK's METEOR, mean over examples", (Meteor(),), percentage),
+        "meteor-1.5": Metric("The Java METEOR 1.5 corpus score", (MeteorJava(),), meteor_java),
+        "rouge-l": Metric("rouge-score's ROUGE-L F-measure, unstemmed", (RougeL(),), percentage),
+        "f1": Metric("SQuAD's word F1", (WordF1(),), percentage),
+        "em": Metric("SQuAD's exact match", (ExactMatch(),), percentage),
+        "total": Metric(
+            "f1 + sacrebleu + meteor + rouge-l", (WordF1(), cased, Meteor(), RougeL()), _total
+        ),
+        "doc-bleu": Metric(
+            "Clipped unigram precision of the outputs against their document",
+            (ngrams.DocumentMatches(),),
+            percentage,
+            better=None,
+        ),
+        "avg-len": Metric("Mean tokens an output", (lowered,), ngrams.mean_length, better=None),
+        **{
+            f"distinct-{order}": Metric(
+                f"Distinct {order}-grams over all {order}-grams of the outputs",
+                (ngrams.NewNgrams(order=order),),
+                percentage,
+                additive=False,
+            )
+            for order in (1, 2)
+        },
+        "output-ppl": Metric(
+            "Perplexity of the outputs under a trigram model of the training responses",
+            (OutputLikelihood(),),
+            perplexity,
+            better=None,
+        ),
+        "ppl": Metric(
+            "The model's perplexity of the whole references",
+            (own,),
+            perplexity,
+            better="lower",
+            checks=("shuffled-ppl", "context-gain", "unknown-rate", "bits-per-byte"),
+        ),
+        "shuffled-ppl": Metric(
+            "ppl when each reference follows another conversation's context",
+            (shuffled,),
+            perplexity,
+            better=None,
+        ),
+        "context-gain": Metric(
+            "Nats a token that the right context saves over a shuffled one",
+            (own, shuffled),
+            likelihood.context_gain,
+        ),
+        "unknown-rate": Metric(
+            "Share of reference tokens outside a closed vocabulary",
+            (own,),
+            likelihood.unknown_rate,
+            better=None,
+        ),
+        "bits-per-byte": Metric(
+            "Bits a byte of the references, for an open vocabulary",
+            (own,),
+            likelihood.bits_per_byte,
+            better="lower",
+        ),
+    }
+
+
+METRICS = Registry("metric", Metric, _built_in)
+
+
+def find_metric(spec: str) -> Metric:
+    """The metric that `NAME` or `NAME,tokenizer=T` stands for."""
+    name, settings = split_spec(spec)
+    metric = METRICS.get(name)
+    if not settings:
+        return metric
+    statistic, *others = metric.statistics
+    if others or not isinstance(statistic, ngrams.Tokenized):
+        raise InputError(f"the metric {name} has no settings")
+    tokenizer = settings.pop("tokenizer", "")
+    if settings:
+        raise unknown_name(f"setting of {name}", next(iter(settings)), ["tokenizer"])
+    if tokenizer not in ngrams.TOKENIZERS:
+        raise unknown_name("tokenizer", tokenizer, ngrams.TOKENIZERS)
+    return replace(metric, statistics=(replace(statistic, tokenizer=tokenizer),))

@@ -1,0 +1,126 @@
+"""The metrics that count n-grams: BLEU, document overlap, length and diversity."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.metadata import version
+
+import numpy as np
+
+from harness.metrics.metric import Numbers, Outputs, Row, Statistic, divide
+from harness.text import sacrebleu_tokenizer, tokens_13a
+
+TOKENIZERS = ("13a", "whitespace", "intl", "char", "zh")
+ORDERS = (1, 2, 3, 4)
+
+Tokens = tuple[str, ...]
+
+
+@lru_cache(maxsize=1 << 17)
+def _tokenize(text: str, tokenizer: str) -> Tokens:
+    if tokenizer == "13a":
+        return tuple(tokens_13a(text))
+    if tokenizer == "whitespace":
+        return tuple(text.split())
+    return tuple(sacrebleu_tokenizer(tokenizer)(text).split())
+
+
+def ngrams(tokens: Tokens, order: int) -> Sequence[object]:
+    return tokens if order == 1 else list(zip(*[tokens[i:] for i in range(order)], strict=False))
+
+
+def clipped_matches(predicted: Sequence[object], references: Sequence[Sequence[object]]) -> int:
+    """Each item counts at most as often as one reference has it."""
+    distinct = set(predicted)
+    shared = set().union(*[distinct.intersection(each) for each in references])
+    if not shared or len(distinct) == len(predicted):
+        return len(shared)
+    counts, allowed = Counter(predicted), [Counter(each) for each in references]
+    return sum([min(counts[item], max([each[item] for each in allowed])) for item in shared])
+
+
+@dataclass(frozen=True)
+class Tokenized(Statistic):
+    tokenizer: str = "13a"
+    lower: bool = True
+
+    @property
+    def definition(self) -> str:
+        case = "lower" if self.lower else "mixed"
+        return f"tok:{self.tokenizer}|case:{case}|sacrebleu:{version('sacrebleu')}|v1"
+
+    def tokens(self, text: str) -> Tokens:
+        return _tokenize(text.lower() if self.lower else text, self.tokenizer)
+
+
+class NgramMatches(Tokenized):
+    """One pass serves every order of BLEU, and the mean length."""
+
+    name = "ngrams"
+    columns = (
+        *(f"matches_{order}" for order in ORDERS),
+        *(f"ngrams_{order}" for order in ORDERS),
+        "reference_length",
+        "examples",
+    )
+
+    def rows(self, outputs: Outputs) -> Iterable[Row]:
+        for prediction, references in outputs.pairs:
+            tokens, wanted = self.tokens(prediction), [self.tokens(each) for each in references]
+            length, matches = len(tokens), [0] * len(ORDERS)
+            for order in ORDERS:
+                found = clipped_matches(ngrams(tokens, order), [ngrams(w, order) for w in wanted])
+                matches[order - 1] = found
+                if found < 2:  # a longer match holds two of these
+                    break
+            closest = min([(abs(len(each) - length), len(each)) for each in wanted])[1]
+            yield *matches, *[max(length - order + 1, 0) for order in ORDERS], closest, 1
+
+
+def bleu(sums: Numbers, order: int, smooth: bool = False) -> Numbers:
+    """With `smooth`, the k-th order without a match counts 1 / 2^k of one, as in sacrebleu."""
+    matches, totals = sums[..., :order], sums[..., len(ORDERS) : len(ORDERS) + order]
+    if smooth:
+        stand_ins = 0.5 ** np.cumsum(matches == 0, axis=-1)
+        matches = np.where((matches == 0) & (matches[..., :1] > 0), stand_ins, matches)
+    brevity = np.exp(np.minimum(0, 1 - divide(sums[..., -2], totals[..., 0])))
+    return 100 * brevity * divide(matches, totals).prod(axis=-1) ** (1 / order)
+
+
+def mean_length(sums: Numbers) -> Numbers:
+    return divide(sums[..., len(ORDERS)], sums[..., -1])
+
+
+class DocumentMatches(Tokenized):
+    name = "document-matches"
+    columns = ("matches", "tokens")
+    needs_documents = True
+
+    def rows(self, outputs: Outputs) -> Iterable[Row]:
+        count = cache(lambda text: Counter(self.tokens(outputs.prepare(text))))
+        for (prediction, _), example in zip(outputs.pairs, outputs.examples, strict=True):
+            tokens, document = self.tokens(prediction), example.context.document
+            allowed = count(document.text if document else "")
+            used = Counter([token for token in tokens if token in allowed])
+            yield sum([min(times, allowed[token]) for token, times in used.items()]), len(tokens)
+
+
+@dataclass(frozen=True)
+class NewNgrams(Tokenized):
+    """The n-grams that no earlier output had. Over a whole split they sum to the distinct ones."""
+
+    name = "new-ngrams"
+    columns = ("new", "ngrams")
+    order: int = 1
+
+    @property
+    def definition(self) -> str:
+        return f"n:{self.order}|{super().definition}"
+
+    def rows(self, outputs: Outputs) -> Iterable[Row]:
+        seen: set[object] = set()
+        for prediction, _ in outputs.pairs:
+            before, found = len(seen), ngrams(self.tokens(prediction), self.order)
+            seen.update(found)
+            yield len(seen) - before, len(found)
