@@ -1,0 +1,1 @@
+"""Batching, training and decoding: the only part of `harness` that imports torch."""

@@ -1,0 +1,101 @@
+"""Greedy and beam decoding, for any network that can advance by one token."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from harness.engine.vocabulary import END, PAD, START, UNKNOWN
+from harness.errors import HarnessError
+
+# Dropping finished examples copies every cache, so it waits until this share has finished.
+_SHRINK_AT = 0.25
+
+
+class DecoderState(Protocol):
+    """A network's caches. Row `example * beams + beam` is one hypothesis."""
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """Take each row's newest token [rows], and give the next one's logits [rows, words]."""
+
+    def select(self, rows: Tensor, examples: Tensor | None) -> None:
+        """Keep these rows, in this order. `examples` are those that stay, or None for all."""
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    tokens: list[int]
+    hit_limit: bool
+
+
+def decode(
+    state: DecoderState,
+    examples: int,
+    device: torch.device,
+    *,
+    beams: int,
+    limit: int,
+    length_penalty: float = 1.0,
+) -> list[Hypothesis]:
+    """The best response of 1 to `limit` tokens for each example. One beam is greedy decoding.
+
+    A finished hypothesis keeps its place in the beam for as long as its score earns it. At the
+    end they are ranked by log-probability / length ** length_penalty.
+    """
+    results: dict[int, Hypothesis] = {}
+    active = torch.arange(examples, device=device)
+    tokens = torch.full((examples, beams, 1), START, device=device)
+    ended = torch.zeros((examples, beams), dtype=torch.bool, device=device)
+    scores = torch.full((examples, beams), -torch.inf, device=device)
+    scores[:, 0] = 0
+    for length in range(1, limit + 1):
+        logits = state.step(tokens[:, :, -1].flatten()).float().unflatten(0, ended.shape)
+        scores, parents, chosen = _extend(logits, scores, ended, may_end=length > 1)
+        tokens = torch.cat([tokens.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
+        ended = (chosen == END) | (chosen == PAD) | scores.isneginf()
+        rows = parents + beams * torch.arange(len(active), device=device)[:, None]
+        done = ended.all(1) | (length == limit)
+        if done.float().mean() < _SHRINK_AT:
+            if beams > 1:
+                state.select(rows.flatten(), None)
+            continue
+        best = _best(tokens[done, :, 1:], scores[done], length_penalty)
+        results.update(zip(active[done].tolist(), best, strict=True))
+        if len(results) == examples:
+            break
+        staying = (~done).nonzero().flatten()
+        state.select(rows[staying].flatten(), staying)
+        active, tokens, ended, scores = (each[staying] for each in (active, tokens, ended, scores))
+    return [results[example] for example in range(examples)]
+
+
+def _extend(
+    logits: Tensor, scores: Tensor, ended: Tensor, may_end: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The new scores, parent beams and tokens, each [examples, beams]. Ended beams add padding."""
+    beams = scores.shape[1]
+    # One beam is never ranked against another, so it needs no normalising.
+    gains = logits.log_softmax(-1) if beams > 1 else logits
+    gains[..., [PAD, UNKNOWN, START] if may_end else [PAD, UNKNOWN, START, END]] = -torch.inf
+    if beams == 1:
+        gains, candidates = gains.max(-1, keepdim=True)
+    else:
+        gains, candidates = gains.topk(min(beams, gains.shape[-1]))
+    gains = gains.masked_fill(ended[..., None], -torch.inf)
+    gains[..., 0].masked_fill_(ended, 0)
+    candidates = candidates.masked_fill(ended[..., None], PAD)
+    scores, picks = (scores[..., None] + gains).flatten(1).topk(beams)
+    return scores, picks // gains.shape[-1], candidates.flatten(1).gather(1, picks)
+
+
+def _best(tokens: Tensor, scores: Tensor, length_penalty: float) -> list[Hypothesis]:
+    """`tokens` is [examples, beams, steps]."""
+    if scores.isnan().any():
+        raise HarnessError("the model's output is not a number; try --set precision=float32")
+    ranks = scores / (tokens != PAD).sum(-1).clamp(min=1) ** length_penalty
+    winners = tokens.take_along_dim(ranks.argmax(1)[:, None, None], 1)[:, 0].tolist()
+    return [
+        Hypothesis(row[: row.index(END)], False) if END in row else Hypothesis(row, True)
+        for row in winners
+    ]

@@ -1,0 +1,30 @@
+"""Holding off Ctrl-C and SIGTERM until the loop has reached a state that it can save."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def deferred_interrupt() -> Iterator[threading.Event]:
+    """Yield an event that the first signal sets. A second signal acts at once, as usual."""
+    requested = threading.Event()
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def request(*_: object) -> None:
+        requested.set()
+        restore()
+
+    usual = {number: signal.signal(number, request) for number in numbers}
+    try:
+        yield requested
+    finally:
+        restore()
+    if requested.is_set():
+        raise KeyboardInterrupt

@@ -1,0 +1,242 @@
+"""The one training loop: accumulation, mixed precision, early stopping and exact resume."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from harness.engine.checkpoints import load_checkpoint, save_checkpoint
+from harness.engine.devices import BatchLimit, autocast
+from harness.engine.interrupts import deferred_interrupt
+from harness.engine.optimizer import Optimizer
+from harness.engine.packing import Integers
+from harness.errors import HarnessError
+from harness.progress import progress, say
+from harness.systems.settings import TrainingSettings
+
+Item = TypeVar("Item")
+Batch = TypeVar("Batch")
+
+_LOG_POINTS = 200
+_MOST_STEPS_UNCHECKED = 200
+
+
+class Trainable(nn.Module, ABC, Generic[Item, Batch]):
+    """What the loop trains. The objective is the sum of each named loss over its count."""
+
+    @abstractmethod
+    def collate(self, items: Sequence[Item]) -> Batch: ...
+
+    @abstractmethod
+    def loss_counts(self, items: Sequence[Item]) -> Mapping[str, int]:
+        """What each loss is a mean over. Known up front, it makes micro-batches add up exactly."""
+
+    @abstractmethod
+    def losses(self, batch: Batch) -> Mapping[str, Tensor]:
+        """Each loss, summed over the batch."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+class Hook(Protocol):
+    """Work between steps, such as refreshing an index. Its state is checkpointed with the rest."""
+
+    def before_step(self, step: int) -> None: ...
+
+    def state_dict(self) -> dict[str, Tensor]: ...
+
+    def load_state_dict(self, tensors: dict[str, Tensor]) -> None: ...
+
+
+@dataclass
+class History:
+    """How far training has come. A row of `log` has a step and a train or validation loss."""
+
+    step: int = 0
+    seconds: float = 0.0
+    best_step: int = 0
+    best_loss: float | None = None
+    checks_since_best: int = 0
+    log: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Loop(Generic[Item, Batch]):
+    def __init__(
+        self,
+        network: Trainable[Item, Batch],
+        train: Sequence[Item],
+        valid: Sequence[Item],
+        settings: TrainingSettings,
+        *,
+        seed: int,
+        precision: str,
+        checkpoints: Path,
+        hooks: Sequence[Hook] = (),
+    ) -> None:
+        self.network, self.train, self.valid, self.settings = network, train, valid, settings
+        self.seed, self.precision, self.checkpoints = seed, precision, checkpoints
+        self.hooks = {f"hook{number}": hook for number, hook in enumerate(hooks)}
+        self.epoch_steps = math.ceil(len(train) / settings.batch_size)
+        all_epochs = settings.epochs * self.epoch_steps
+        self.total_steps = min(settings.steps or all_epochs, all_epochs)
+        self.optimizer = Optimizer(network, settings, precision, self.total_steps)
+        self.limit = BatchLimit(settings.micro_batch or settings.batch_size)
+        self.history = History()
+        self._best: dict[str, Tensor] = {}
+        # Losses stay on the device between log points, so that a step never waits for them.
+        self._unlogged: list[Tensor] = []
+
+    def run(self) -> History:
+        """Train from the newest checkpoint, and leave the network with the weights to keep."""
+        self._resume()
+        history, save_after = self.history, time.monotonic() + self.settings.checkpoint_seconds
+        with (
+            deferred_interrupt() as interrupted,
+            progress("training", self.total_steps, "steps", history.step) as bar,
+        ):
+            while not self._finished() and not interrupted.is_set():
+                began = time.monotonic()
+                self._step()
+                self._observe()
+                history.seconds += time.monotonic() - began
+                if history.log:
+                    bar.set_postfix_str(_latest(history.log), refresh=False)
+                bar.update()
+                if (now := time.monotonic()) >= save_after:
+                    self._save()
+                    # A large model's checkpoints take at most a twentieth of the time.
+                    pause = self.settings.checkpoint_seconds
+                    save_after = time.monotonic() + (
+                        pause and max(pause, 20 * (time.monotonic() - now))
+                    )
+            self._save()
+        if self._best:
+            self.network.load_state_dict(self._best)
+        self.network.eval()
+        return history
+
+    def _finished(self) -> bool:
+        patience = self.settings.patience or math.inf
+        return self.history.step >= self.total_steps or self.history.checks_since_best >= patience
+
+    def _step(self) -> None:
+        for hook in self.hooks.values():
+            hook.before_step(self.history.step)
+        epoch, place = divmod(self.history.step, self.epoch_steps)
+        size = self.settings.batch_size
+        order = _epoch_order(self.seed, epoch, len(self.train))
+        items = [self.train[index] for index in order[place * size : (place + 1) * size]]
+        self.network.train()
+        self._unlogged.append(self.limit.fit(lambda micro: self._mean_loss(items, micro)))
+        self.history.step += 1
+        self.optimizer.update(self.history.step)
+
+    def _mean_loss(self, items: Sequence[Item], micro: int) -> Tensor:
+        """The objective over `items`, and its gradient where gradients are on."""
+        self.optimizer.clear()
+        counts = Counter(self.network.loss_counts(items))
+        parts = []
+        for start in range(0, len(items), micro):
+            with autocast(self.network.device, self.precision):
+                sums = self.network.losses(self.network.collate(items[start : start + micro]))
+            part = torch.stack([sums[name] / max(counts[name], 1) for name in sums]).sum()
+            if torch.is_grad_enabled():
+                self.optimizer.accumulate(part)
+            parts.append(part.detach())
+        return torch.stack(parts).sum()
+
+    def _observe(self) -> None:
+        step, last = self.history.step, self.history.step == self.total_steps
+        validating = last or step % (self.settings.validate_every or self.epoch_steps) == 0
+        log_every = min(math.ceil(self.total_steps / _LOG_POINTS), _MOST_STEPS_UNCHECKED)
+        if validating or step % log_every == 0:
+            self._log("train", torch.stack(self._unlogged).mean())
+            self._unlogged = []
+        if validating and self.valid:
+            self._validate()
+
+    def _validate(self) -> None:
+        history = self.history
+        self.network.eval()
+        with torch.no_grad():
+            loss = self._log(
+                "valid", self.limit.fit(lambda size: self._mean_loss(self.valid, size))
+            )
+        history.checks_since_best += 1
+        if history.best_loss is None or loss < history.best_loss:
+            history.best_loss, history.best_step, history.checks_since_best = loss, history.step, 0
+            if self.settings.keep == "best":
+                weights = self.network.state_dict()
+                self._best = {name: value.clone() for name, value in weights.items()}
+
+    def _log(self, split: str, loss: Tensor) -> float:
+        self._require_finite([loss])
+        step = self.history.step
+        row = {"step": step, "epoch": step / self.epoch_steps, "split": split, "loss": loss.item()}
+        self.history.log.append(row)
+        return loss.item()
+
+    def _require_finite(self, tensors: Sequence[Tensor]) -> None:
+        if not torch.stack([each.isfinite().all() for each in tensors]).all():
+            raise HarnessError(
+                f"training diverged by step {self.history.step}: the loss or the weights are not "
+                f"finite. Any earlier checkpoint is still in {self.checkpoints}; "
+                "try a lower learning_rate"
+            )
+
+    def _save(self) -> None:
+        self._require_finite([*self._unlogged, *self.network.parameters()])
+        random = {"cpu": torch.get_rng_state()}
+        if self.network.device.type == "cuda":
+            random["cuda"] = torch.cuda.get_rng_state(self.network.device)
+        groups = {
+            "network": self.network.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+            "best": self._best,
+            "random": random,
+            **{name: hook.state_dict() for name, hook in self.hooks.items()},
+        }
+        state = {
+            "history": asdict(self.history),
+            "micro_batch": self.limit.size,
+            "unlogged": [loss.item() for loss in self._unlogged],
+        }
+        save_checkpoint(self.checkpoints, self.history.step, groups, state)
+
+    def _resume(self) -> None:
+        if not (found := load_checkpoint(self.checkpoints)):
+            return
+        groups, state = found
+        device = self.network.device
+        self.network.load_state_dict(groups["network"])
+        self.optimizer.load_state_dict(groups.get("optimizer", {}))
+        self._best = groups.get("best", {})
+        for name, hook in self.hooks.items():
+            hook.load_state_dict(groups.get(name, {}))
+        torch.set_rng_state(groups["random"]["cpu"])
+        if device.type == "cuda":
+            torch.cuda.set_rng_state(groups["random"]["cuda"], device)
+        self.history, self.limit.size = History(**state["history"]), state["micro_batch"]
+        self._unlogged = list(torch.tensor(state["unlogged"], device=device))
+        say(f"  resuming at step {self.history.step:,} of {self.total_steps:,}")
+
+
+@lru_cache(maxsize=1)
+def _epoch_order(seed: int, epoch: int, size: int) -> Integers:
+    """A function of the seed and epoch alone, so that resuming needs no sampler state."""
+    return np.random.default_rng([seed, epoch]).permutation(size)
+
+
+def _latest(log: list[dict[str, Any]]) -> str:
+    return f"{log[-1]['split']} loss {log[-1]['loss']:.3f}"

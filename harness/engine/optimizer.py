@@ -1,0 +1,65 @@
+"""Adam with its schedule, loss scaling and clipping, and its state as named tensors."""
+
+import torch
+from torch import Tensor, nn
+
+from harness.systems.settings import TrainingSettings
+
+
+class Optimizer:
+    def __init__(
+        self, network: nn.Module, settings: TrainingSettings, precision: str, total_steps: int
+    ) -> None:
+        self._settings, self._total_steps = settings, total_steps
+        self._parameters = [each for each in network.parameters() if each.requires_grad]
+        self._adam = torch.optim.Adam(
+            self._parameters, betas=(0.9, settings.adam_beta2), fused=True
+        )
+        device = self._parameters[0].device.type
+        self._scaler = torch.amp.GradScaler(device, enabled=precision == "float16")
+
+    def learning_rate(self, step: int) -> float:
+        """The rate of update number `step`, counting from 1."""
+        peak, warmup = self._settings.learning_rate, self._settings.warmup_steps
+        if step <= warmup:
+            return peak * step / warmup
+        if self._settings.schedule == "linear":
+            return peak * (self._total_steps - step + 1) / (self._total_steps - warmup)
+        if self._settings.schedule == "inverse_sqrt":
+            return float(peak * (max(warmup, 1) / step) ** 0.5)
+        return peak
+
+    def clear(self) -> None:
+        self._adam.zero_grad()
+
+    def accumulate(self, loss: Tensor) -> None:
+        self._scaler.scale(loss).backward()
+
+    def update(self, step: int) -> None:
+        self._adam.param_groups[0]["lr"] = self.learning_rate(step)
+        if self._settings.clip_norm:
+            self._scaler.unscale_(self._adam)
+            nn.utils.clip_grad_norm_(self._parameters, self._settings.clip_norm, foreach=True)
+        self._scaler.step(self._adam)
+        self._scaler.update()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        tensors = {
+            f"{index}.{name}": value
+            for index, moments in self._adam.state_dict()["state"].items()
+            for name, value in moments.items()
+        }
+        for name, number in self._scaler.state_dict().items():
+            dtype = torch.int64 if isinstance(number, int) else torch.float64
+            tensors[f"scaler.{name}"] = torch.tensor(number, dtype=dtype)
+        return tensors
+
+    def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
+        owners: dict[str, dict[str, Tensor]] = {}
+        for key, value in tensors.items():
+            owner, name = key.split(".")
+            owners.setdefault(owner, {})[name] = value
+        scaler = owners.pop("scaler", {})
+        self._scaler.load_state_dict({name: value.item() for name, value in scaler.items()})
+        moments = {int(index): state for index, state in owners.items()}
+        self._adam.load_state_dict({**self._adam.state_dict(), "state": moments})

@@ -1,0 +1,99 @@
+"""Packed sequences: the tokens of a whole batch in one flat tensor, with no padding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Integers = NDArray[np.int64]
+
+_SIZES_PER_DOUBLING = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    """Where each sequence lies. Lengths stay on the host, so reading them never waits on a GPU."""
+
+    lengths: Integers
+    device: torch.device
+
+    @cached_property
+    def starts(self) -> Integers:
+        return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max())
+
+    @cached_property
+    def total(self) -> int:
+        return int(self.lengths.sum())
+
+    @cached_property
+    def rows(self) -> int:
+        """The length of a flat tensor: the tokens, then on a CPU up to 6% of filler.
+
+        A CPU builds and caches a bfloat16 kernel for each new shape, so shapes must recur.
+        Filler belongs to no sequence: nothing attends to it, and it has no loss.
+        """
+        if self.device.type != "cpu":
+            return self.total
+        grain = max(1, (1 << self.total.bit_length()) // (2 * _SIZES_PER_DOUBLING))
+        return -(-self.total // grain) * grain
+
+    @cached_property
+    def offsets(self) -> Tensor:
+        """[sequences + 1], int32: each start, then the end."""
+        return self.tensor(np.append(self.starts, self.total).astype(np.int32))
+
+    @cached_property
+    def positions(self) -> Tensor:
+        """[tokens]: each token's place in its own sequence."""
+        return self.per_token(np.arange(self.total) - np.repeat(self.starts, self.lengths))
+
+    def tensor(self, values: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(values).to(self.device, non_blocking=True)
+
+    def per_token(self, values: Integers) -> Tensor:
+        """[total] to [rows]."""
+        return self.tensor(np.append(values, np.zeros(self.rows - self.total, np.int64)))
+
+    def select(self, sequences: Integers) -> tuple[Tensor, "Packing"]:
+        """The flat indices of some sequences' tokens, and their packing once gathered."""
+        chosen = Packing(self.lengths[sequences], self.device)
+        shifts = np.repeat(self.starts[sequences] - chosen.starts, chosen.lengths)
+        return chosen.per_token(np.arange(chosen.total) + shifts), chosen
+
+    def grid(self, sequences: Integers | slice = slice(None)) -> tuple[Integers, NDArray[np.bool_]]:
+        """[sequences, longest]: flat indices as if padded, and which of them are real tokens."""
+        lengths = self.lengths[sequences, None]
+        places = np.arange(lengths.max())
+        return self.starts[sequences, None] + np.minimum(places, lengths - 1), places < lengths
+
+    def pad(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """[tokens, ...] to [sequences, longest, ...], with the mask of real tokens."""
+        indices, real = self.grid()
+        padded = values.index_select(0, self.tensor(indices.ravel()))
+        return padded.unflatten(0, indices.shape), self.tensor(real)
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """`values` is [packing.rows, ...]."""
+
+    values: Tensor
+    packing: Packing
+
+    def select(self, sequences: Integers) -> "Packed":
+        indices, packing = self.packing.select(sequences)
+        return Packed(self.values.index_select(0, indices), packing)
+
+
+def pack(sequences: Sequence[Integers], device: torch.device) -> Packed:
+    packing = Packing(np.array([len(sequence) for sequence in sequences]), device)
+    return Packed(packing.per_token(np.concatenate(sequences)), packing)

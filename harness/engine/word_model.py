@@ -1,0 +1,142 @@
+"""A network with its vocabulary, as a model: text in, text out."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from harness.engine.checkpoints import save_tensors
+from harness.engine.decoding import decode
+from harness.engine.devices import (
+    BatchLimit,
+    autocast,
+    device_name,
+    inference_precision,
+    reuse_freed_memory,
+)
+from harness.engine.inputs import Encoded, Encoder
+from harness.engine.loop import Loop
+from harness.engine.network import Network
+from harness.engine.vocabulary import UNKNOWN, Vocabulary
+from harness.records import Context, Likelihood, Prediction
+from harness.suites.split import Split
+from harness.systems.model import Training, TrainingRecord
+from harness.systems.settings import NetworkSettings
+
+Output = TypeVar("Output")
+
+
+class WordModel:
+    network: Network[Any]
+    vocabulary: Vocabulary
+    encoder: Encoder
+
+    def __init__(
+        self,
+        build_network: Callable[[Any, Vocabulary], Network[Any]],
+        settings: NetworkSettings,
+        device: str,
+    ) -> None:
+        self._build_network, self.settings, self.device = build_network, settings, device
+        self._limit = BatchLimit(settings.inference_batch)
+        reuse_freed_memory()
+
+    def initialize(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary, self.encoder = vocabulary, Encoder(vocabulary, self.settings)
+        self.network = self._build_network(self.settings, vocabulary).to(self.device).eval()
+
+    def fit(self, training: Training) -> TrainingRecord:
+        torch.manual_seed(training.seed)
+        self.initialize(Vocabulary.build(training.train))
+        train = self._encode(training.train)
+        history = Loop(
+            self.network,
+            train,
+            self._encode(training.valid.limited(self.settings.validation_examples)),
+            self.settings,
+            seed=training.seed,
+            precision=self.settings.precision,
+            checkpoints=training.scratch,
+        ).run()
+        facts = {
+            "parameters": sum(each.numel() for each in self.network.parameters()),
+            "vocabulary": len(self.vocabulary),
+            "steps": history.step,
+            "kept_step": history.best_step if self.settings.keep == "best" else history.step,
+            "training_seconds": history.seconds,
+            "device": device_name(self.device),
+            "examples": len(train),
+            "truncations": Counter(flag for item in train for flag in item.flags),
+        }
+        return TrainingRecord(history.log, facts)
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder / "vocabulary.json")
+        save_tensors(folder / "weights.safetensors", self.network.state_dict())
+
+    def load(self, folder: Path) -> None:
+        self.initialize(Vocabulary.load(folder / "vocabulary.json"))
+        self.network.load_state_dict(load_file(folder / "weights.safetensors"))
+
+    def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
+        return self._batched(self._generate, [self.encoder.context(each) for each in contexts])
+
+    def likelihood(
+        self, contexts: Sequence[Context], references: Sequence[str]
+    ) -> list[Likelihood]:
+        items = [self.encoder.example(*pair) for pair in zip(contexts, references, strict=True)]
+        return self._batched(self._likelihood, items)
+
+    def _encode(self, split: Split) -> list[Encoded]:
+        cap = self.settings.target_tokens
+        return [
+            self.encoder.example(each.context, each.references[0], cap) for each in split.examples
+        ]
+
+    def _generate(self, items: Sequence[Encoded]) -> list[Prediction]:
+        settings = self.settings
+        hypotheses = decode(
+            self.network.start_decoding(self.network.collate(items), settings.beams),
+            len(items),
+            self.network.device,
+            beams=settings.beams,
+            limit=settings.output_tokens,
+            length_penalty=settings.length_penalty,
+        )
+        return [
+            Prediction(
+                self.vocabulary.decode(best.tokens), item.flags + ("hit-limit",) * best.hit_limit
+            )
+            for item, best in zip(items, hypotheses, strict=True)
+        ]
+
+    def _likelihood(self, items: Sequence[Encoded]) -> list[Likelihood]:
+        nll = self.network.token_nll(self.network.collate(items)).double().cpu().numpy()
+        targets = [item.target.tokens for item in items if item.target]
+        sums = np.add.reduceat(nll, np.cumsum([0, *map(len, targets[:-1])]))
+        return [
+            Likelihood(
+                total, len(tokens), self.vocabulary.signature, int((tokens == UNKNOWN).sum())
+            )
+            for total, tokens in zip(sums.tolist(), targets, strict=True)
+        ]
+
+    def _batched(
+        self, work: Callable[[Sequence[Encoded]], list[Output]], items: Sequence[Encoded]
+    ) -> list[Output]:
+        """Apply `work` to batches of like length, and return its outputs in the order given."""
+        order = sorted(range(len(items)), key=lambda index: items[index].size)
+        outputs: list[Output] = []
+
+        def next_batch(size: int) -> list[Output]:
+            return work([items[index] for index in order[len(outputs) : len(outputs) + size]])
+
+        precision = inference_precision(self.device, self.settings.precision)
+        with torch.inference_mode(), autocast(self.network.device, precision):
+            while len(outputs) < len(items):
+                outputs += self._limit.fit(next_batch)
+        return [outputs[place] for place in np.argsort(order)]
