@@ -1,0 +1,153 @@
+"""The stages that run a model: training, generating, and scoring the references."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from harness.errors import HarnessError
+from harness.files import json_lines, write_bytes
+from harness.progress import say
+from harness.records import Context, Likelihood, Prediction
+from harness.runs.rows import write_rows
+from harness.runs.stage import MODEL_FOLDER, Facts, Job, Stage
+from harness.suites.split import Split
+from harness.systems.model import Learns, Model, Saves, ScoresReferences, Training, TrainingRecord
+
+if TYPE_CHECKING:
+    from harness.systems.system import Variant
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The splits that a model may learn from."""
+
+    train: Split
+    valid: Split
+
+    def identity(self) -> dict[str, str]:
+        return {"train": self.train.fingerprint, "valid": self.valid.fingerprint}
+
+    def teach(self, model: Model, seed: int | None, scratch: Path) -> TrainingRecord:
+        training = Training(self.train, self.valid, seed or 0, scratch)
+        return cast(Learns, model).fit(training) or TrainingRecord()
+
+
+@dataclass(frozen=True, eq=False)
+class Train(Stage):
+    kind = "train"
+    model: "Variant"
+    lesson: Lesson
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"model": self.model.identity(decoding=False)}
+
+    def run(self, job: Job) -> Facts:
+        say(f"{job.label}: training on {len(self.lesson.train.examples):,} examples")
+        model = self.model.build()
+        record = self.lesson.teach(model, self.model.seed, job.scratch)
+        (job.output / MODEL_FOLDER).mkdir()
+        cast(Saves, model).save(job.output / MODEL_FOLDER)
+        write_bytes(job.output / "log.jsonl", json_lines(record.log))
+        return record.facts
+
+
+@dataclass(frozen=True, eq=False)
+class _Inference(Stage):
+    """`learning` is a stored training, or a lesson for a model that cannot save what it learns."""
+
+    model: "Variant"
+    learning: Train | Lesson | None
+    split: Split
+
+    def _ready_model(self, job: Job) -> Model:
+        """A system's consecutive stages share one model, which may be slow to load."""
+        key = self.model, job.inputs.get("learning")
+        if key not in _loaded:
+            release_model()
+            model = self.model.build()
+            if isinstance(self.learning, Train):
+                cast(Saves, model).load(job.inputs["learning"] / MODEL_FOLDER)
+            elif self.learning:
+                self.learning.teach(model, self.model.seed, job.scratch)
+            _loaded[key] = model
+        return _loaded[key]
+
+    @property
+    def _ids(self) -> list[str]:
+        return [example.id for example in self.split.examples]
+
+
+_loaded: dict[tuple["Variant", Path | None], Model] = {}
+
+
+def release_model() -> None:
+    _loaded.clear()
+
+
+class Generate(_Inference):
+    kind = "generate"
+
+    def run(self, job: Job) -> Facts:
+        model, began = self._ready_model(job), time.monotonic()
+        contexts = [example.context for example in self.split.examples]
+
+        def compute(span: slice) -> list[Any]:
+            return [prediction_row(each) for each in _listed(model.generate(contexts[span]))]
+
+        new = write_rows(job, "predictions", self._ids, self.model.system.chunk, compute)
+        return {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
+
+
+def _listed(results: Any) -> list[Any]:
+    if results is None or isinstance(results, str | dict):
+        raise HarnessError(f"generate returned {type(results).__name__}, not a response a context")
+    return list(results)
+
+
+def prediction_row(prediction: Prediction | str) -> dict[str, Any]:
+    if isinstance(prediction, Prediction):
+        return {**prediction_row(prediction.text), "flags": prediction.flags}
+    if not isinstance(prediction, str):
+        raise HarnessError(f"a response must be text, not {type(prediction).__name__}")
+    return {"prediction": str(prediction), "flags": ()}
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreReferences(_Inference):
+    kind = "likelihood"
+    shuffled: bool = False
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"model": self.model.identity(decoding=False)}
+
+    def run(self, job: Job) -> None:
+        model, examples = cast(ScoresReferences, self._ready_model(job)), self.split.examples
+        contexts = _strangers(self.split) if self.shuffled else [each.context for each in examples]
+        references = [example.references[0] for example in examples]
+
+        def compute(span: slice) -> list[Any]:
+            return list(map(_likelihood_row, model.likelihood(contexts[span], references[span])))
+
+        write_rows(job, "likelihood", self._ids, self.model.system.chunk, compute)
+
+
+def _likelihood_row(likelihood: Likelihood) -> dict[str, Any]:
+    if not math.isfinite(likelihood.nll):
+        raise HarnessError(f"the model gave a reference the NLL {likelihood.nll}")
+    return asdict(likelihood) | {"nll": float(likelihood.nll), "tokens": int(likelihood.tokens)}
+
+
+def _strangers(split: Split) -> Sequence[Context]:
+    """For each example, a random context of another conversation, where the split has another."""
+    import numpy as np
+
+    random, total = np.random.default_rng(0), len(split.examples)
+    picks: list[int] = []
+    for talk in split.conversations:
+        size = len(talk.examples)
+        after_it = len(picks) + size + random.integers(total - size or total, size=size)
+        picks += (after_it % total).tolist()
+    return [split.examples[pick].context for pick in picks]

@@ -1,0 +1,82 @@
+"""The options of a run, checked in one place whether they come from Python, flags or a file."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from harness.errors import InputError, unknown_name
+from harness.systems.settings import explain
+from harness.userfiles.text import read_text
+
+# A configuration file may use the flags' own names.
+_FLAG_NAMES = {"model": "models", "seed": "seeds", "metric": "metrics", "set": "settings"}
+
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+
+
+class RunOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    suite: str
+    models: Annotated[tuple[str, ...], OneOrMore] = ()
+    preset: Literal["smoke", "quick", "standard", "paper"] | None = None
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**63)], ...], OneOrMore] = ()
+    settings: dict[str, Any] = {}
+    data: Path | None = None
+    split: str | None = None
+    metrics: Annotated[tuple[str, ...], OneOrMore] = ()
+    limit: PositiveInt | None = None
+    device: str = "auto"
+    out: Path = Path("runs")
+    floors: bool = True
+
+    @field_validator("device")
+    @classmethod
+    def _names_a_device(cls, name: str) -> str:
+        if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", name):
+            raise ValueError("use auto, cpu, cuda or cuda:N")
+        return name
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], config: Path | None) -> Self:
+        """An option that is None or empty was not given, and so the file's value holds."""
+        options = _read_config(config) if config else {}
+        for name, value in given.items():
+            if name == "settings" and isinstance(options.get(name, {}), dict):
+                options[name] = options.get(name, {}) | dict(value or {})
+            elif value not in (None, (), []):
+                options[name] = value
+        if "suite" not in options:
+            raise InputError("name a suite with --suite; `harness list suites` shows them")
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            raise InputError(explain(error)) from error
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    options = {_FLAG_NAMES.get(key.lower(), key.lower()): value for key, value in table.items()}
+    if len(options) < len(table):
+        raise InputError(f"{path} gives one option under two spellings; keep one")
+    for name in options.keys() - RunOptions.model_fields.keys():
+        raise unknown_name(f"option in {path}:", name, RunOptions.model_fields)
+    for name in ("data", "out"):
+        if isinstance(options.get(name), str):
+            options[name] = path.parent / Path(options[name]).expanduser()
+    return options

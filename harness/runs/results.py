@@ -1,0 +1,110 @@
+"""Results: small records that say which stages make up one system's scores on one split."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError
+from harness.files import hash_value, read_json, write_json
+from harness.runs.store import Store
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What was scored. Results are compared only within one of these.
+
+    `limit` is set where the examples are only part of the split.
+    """
+
+    suite: str | None
+    split: str | None
+    fingerprint: str
+    limit: int | None = field(default=None, compare=False)
+    resampled: str = field(default="conversations", compare=False)
+    notes: list[str] = field(default_factory=list, compare=False)
+    slices: list[str] = field(default_factory=list, compare=False)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """Who was scored. `overrides` are the user's settings; `settings` all, once resolved.
+
+    `recipe` is a hash of the code, settings and training data, and is equal across seeds.
+    """
+
+    label: str
+    system: str
+    description: str
+    recipe: str
+    source: str | None = None
+    floor: bool = False
+    preset: str | None = None
+    seed: int | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def row(self) -> str:
+        """Entrants share a row of a table if the user asked for them in the same way."""
+        return hash_value([self.label, self.system, self.preset, self.overrides])
+
+
+@dataclass(frozen=True)
+class Result:
+    """`stages` names a folder for each role; `metrics`, one for each of a metric's statistics.
+
+    `shown` are the metrics that were asked for, including any that this system cannot have.
+    """
+
+    evaluation: Evaluation
+    entrant: Entrant
+    stages: dict[str, str]
+    metrics: dict[str, list[str]]
+    shown: list[str]
+    time: str
+
+    @property
+    def name(self) -> str:
+        return hash_value(asdict(self) | {"time": None})[:24]
+
+    def save(self, store: Store) -> None:
+        write_json(store.results / f"{self.name}.json", asdict(self))
+
+
+def load_results(store: Store) -> list[Result]:
+    """Oldest first."""
+    return sorted(map(_load, sorted(store.results.glob("*.json"))), key=lambda result: result.time)
+
+
+def _load(path: Path) -> Result:
+    try:
+        record = read_json(path)
+        record["evaluation"] = Evaluation(**record["evaluation"])
+        record["entrant"] = Entrant(**record["entrant"])
+        return Result(**record)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged; delete it and repeat its command") from error
+
+
+def current(results: Iterable[Result]) -> list[Result]:
+    """From one evaluation's results, oldest first: each row's newest recipe, one result a seed.
+
+    Metrics that earlier commands measured on the same predictions carry over.
+    """
+    rows: dict[str, dict[str, dict[int | None, Result]]] = {}
+    newest: dict[str, str] = {}
+    for result in results:
+        entrant = result.entrant
+        newest[entrant.row] = entrant.recipe
+        seeds = rows.setdefault(entrant.row, {}).setdefault(entrant.recipe, {})
+        earlier = seeds.get(entrant.seed)
+        if earlier and earlier.stages["predictions"] == result.stages["predictions"]:
+            result = replace(
+                result,
+                stages=earlier.stages | result.stages,
+                metrics=earlier.metrics | result.metrics,
+                shown=list(dict.fromkeys(earlier.shown + result.shown)),
+            )
+        seeds[entrant.seed] = result
+    return [result for row, recipe in newest.items() for result in rows[row][recipe].values()]

@@ -1,0 +1,91 @@
+"""Adding the scoring stages to a system's pipeline, and recording its result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from harness.errors import InputError
+from harness.metrics.catalog import find_metric
+from harness.metrics.metric import Metric, Statistic
+from harness.runs.executor import Executor
+from harness.runs.results import Entrant, Evaluation, Result
+from harness.runs.scoring_stages import KeepExamples, Measure
+from harness.runs.stage import Pipeline, Stage
+from harness.suites.split import Split
+
+
+@dataclass(frozen=True)
+class Entry:
+    """All of one entrant's stages, by role and by metric."""
+
+    evaluation: Evaluation
+    entrant: Entrant
+    stages: dict[str, Stage]
+    metrics: dict[str, list[Measure]]
+    shown: list[str]
+
+    @property
+    def title(self) -> str:
+        seed = self.entrant.seed
+        return self.entrant.label + ("" if seed in (None, 1) else f" (seed {seed})")
+
+    @property
+    def targets(self) -> list[Stage]:
+        return [*self.stages.values(), *(each for group in self.metrics.values() for each in group)]
+
+    def finish(self, executor: Executor) -> Result:
+        done = executor.finish(self.title, self.targets)
+        result = Result(
+            self.evaluation,
+            self.entrant,
+            stages={role: done[stage].name for role, stage in self.stages.items()},
+            metrics={name: [done[s].name for s in group] for name, group in self.metrics.items()},
+            shown=self.shown,
+            time=datetime.now(UTC).isoformat(timespec="microseconds"),
+        )
+        result.save(executor.store)
+        return result
+
+
+class Scorecard:
+    """The metrics to measure on one split. All that they need is checked before any work."""
+
+    def __init__(
+        self,
+        evaluation: Evaluation,
+        split: Split,
+        names: Sequence[str],
+        train: Callable[[], Split] | None = None,
+    ) -> None:
+        if not split.examples:
+            raise InputError(f"the {split.name} split has no examples to score")
+        self.evaluation, self._split, self._train = evaluation, split, train
+        self._shown = list(dict.fromkeys(name.lower() for name in names))
+        checks = [check for name in self._shown for check in find_metric(name).checks]
+        self._metrics = {name: find_metric(name) for name in self._shown + checks}
+        for name, metric in self._metrics.items():
+            self._check(name, metric)
+
+    def entry(self, entrant: Entrant, pipeline: Pipeline) -> Entry:
+        stages: dict[str, Stage] = {"examples": KeepExamples(self._split)}
+        if pipeline.training:
+            stages["training"] = pipeline.training
+        stages["predictions"] = pipeline.outputs["predictions"]
+        measures: dict[Statistic, Measure] = {}
+        metrics = {}
+        for name, metric in self._metrics.items():
+            if all(each.source in pipeline.outputs for each in metric.statistics):
+                for each in metric.statistics:
+                    source = stages[each.source] = pipeline.outputs[each.source]
+                    train = self._train() if self._train and each.needs_train else None
+                    measures.setdefault(each, Measure(each, source, self._split, train))
+                metrics[name] = [measures[each] for each in metric.statistics]
+        return Entry(self.evaluation, entrant, stages, metrics, self._shown)
+
+    def _check(self, name: str, metric: Metric) -> None:
+        for statistic in metric.statistics:
+            statistic.check_installed()
+            if statistic.needs_documents and not self._split.documents:
+                raise InputError(f"{name} needs the documents; name their suite with --suite")
+            if statistic.needs_train and not self._train:
+                raise InputError(f"{name} needs the training split; use run or score with --suite")

@@ -1,0 +1,92 @@
+"""The stages that need no model: keeping examples and predictions, and measuring them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from harness.errors import HarnessError
+from harness.files import hash_value, json_lines, read_json, read_json_lines, write_bytes
+from harness.metrics.metric import Numbers, Outputs, Statistic
+from harness.records import Likelihood
+from harness.runs.model_stages import prediction_row
+from harness.runs.stage import Facts, Job, Stage
+from harness.suites.split import Split
+
+_STATISTICS = "statistics.json"
+
+
+@dataclass(frozen=True, eq=False)
+class KeepExamples(Stage):
+    """The scored examples, so that a store can be reported on without the data set."""
+
+    kind = "examples"
+    split: Split
+
+    def run(self, job: Job) -> None:
+        self.split.save(job.output)
+
+
+@dataclass(frozen=True, eq=False)
+class KeepPredictions(Stage):
+    """Predictions made elsewhere, in the order of the split's examples."""
+
+    kind = "import"
+    split: Split
+    texts: Sequence[str]
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"texts": hash_value(self.texts)}
+
+    def run(self, job: Job) -> None:
+        pairs = zip(self.split.examples, self.texts, strict=True)
+        rows = ({"id": example.id} | prediction_row(text) for example, text in pairs)
+        write_bytes(job.output / "predictions.jsonl", json_lines(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Measure(Stage):
+    kind = "score"
+    statistic: Statistic
+    outputs: Stage
+    split: Split
+    train: Split | None
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"statistic": [self.statistic.name, self.statistic.definition]}
+
+    def run(self, job: Job) -> Facts:
+        statistic = self.statistic
+        outputs = _outputs(job.inputs["outputs"], self.split, self.train)
+        rows = statistic.rows(outputs)
+        table = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.float64)
+        wanted = len(self.split.examples), len(statistic.columns)
+        if table.shape != wanted or not np.isfinite(table).all():
+            raise HarnessError(f"{statistic.name} must give a row of finite numbers an example")
+        columns = dict(zip(statistic.columns, np.ascontiguousarray(table.T), strict=True))
+        content = orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)
+        write_bytes(job.output / _STATISTICS, content)
+        return {"signature": statistic.signature(outputs)}
+
+
+def read_statistics(folder: Path) -> Numbers:
+    """[examples, columns]."""
+    return np.array(list(read_json(folder / _STATISTICS).values()), np.float64).T
+
+
+def read_predictions(folder: Path) -> list[dict[str, Any]]:
+    return read_json_lines(folder / "predictions.jsonl")
+
+
+@lru_cache(maxsize=2)
+def _outputs(folder: Path, split: Split, train: Split | None) -> Outputs:
+    if (folder / "likelihood.jsonl").exists():
+        rows = read_json_lines(folder / "likelihood.jsonl")
+        found = [Likelihood(r["nll"], r["tokens"], r["tokenizer"], r["unknown"]) for r in rows]
+        return Outputs(split.examples, likelihoods=found, train=train)
+    texts = [row["prediction"] for row in read_predictions(folder)]
+    return Outputs(split.examples, texts, train=train)

@@ -1,0 +1,69 @@
+"""A stage: a unit of stored work, named by everything that affects its result."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, ClassVar
+
+from harness.suites.split import Split
+
+Facts = Mapping[str, Any]
+
+# Files under this folder of a stage are left out of exports.
+MODEL_FOLDER = "model"
+
+
+@dataclass(frozen=True)
+class Job:
+    """`output` starts empty. `scratch` holds whatever an interrupted attempt left there."""
+
+    label: str
+    output: Path
+    scratch: Path
+    inputs: Mapping[str, Path]
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(ABC):
+    """A subclass is a frozen dataclass, and every one of its fields is in its key.
+
+    A field that holds a stage stands for the hash of that stage's output, a split for its
+    fingerprint, and an object with an `identity()` for what that returns. Raise `version` when
+    the same inputs would give another result.
+    """
+
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1
+
+    @abstractmethod
+    def run(self, job: Job) -> Facts | None:
+        """Write into `job.output`. Whatever varies between equal runs goes in the facts instead."""
+
+    def upstream(self) -> dict[str, "Stage"]:
+        return {name: value for name, value in self._fields().items() if isinstance(value, Stage)}
+
+    def identity(self) -> dict[str, Any]:
+        values = self._fields().items()
+        return {name: _identity(value) for name, value in values if not isinstance(value, Stage)}
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _identity(value: Any) -> Any:
+    if isinstance(value, Split):
+        return value.fingerprint
+    return value.identity() if hasattr(value, "identity") else value
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The ends of a system's graph of stages.
+
+    `outputs` has the stage that writes `predictions`, and if the system can score references,
+    those that write `likelihood` and `shuffled-likelihood`.
+    """
+
+    outputs: Mapping[str, Stage]
+    training: Stage | None = None

@@ -1,0 +1,45 @@
+"""The examples that a command scores: a suite's split, or part of one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from harness.runs.results import Evaluation
+from harness.runs.scorecard import Scorecard
+from harness.suites.catalog import SUITES
+from harness.suites.split import Split
+from harness.suites.suite import Dataset
+
+
+@dataclass(frozen=True)
+class Target:
+    data: Dataset
+    split: Split
+    scorecard: Scorecard
+
+    @classmethod
+    def load(
+        cls,
+        name: str,
+        path: Path | None,
+        split: str | None,
+        metrics: Sequence[str],
+        limit: int | None,
+    ) -> Self:
+        suite = SUITES.get(name)
+        data = suite.load(path)
+        whole = data.split(split or suite.split)
+        part = whole.limited(limit)
+        evaluation = Evaluation(
+            name,
+            whole.name,
+            part.fingerprint,
+            limit=None if len(part.examples) == len(whole.examples) else limit,
+            notes=list(data.notes),
+            slices=list(suite.slices),
+        )
+        scorecard = Scorecard(
+            evaluation, part, metrics or suite.metrics, lambda: data.split("train")
+        )
+        return cls(data, part, scorecard)

@@ -1,0 +1,1 @@
+"""Systems: what a `--model` name stands for. Nothing here imports torch."""

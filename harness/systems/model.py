@@ -1,0 +1,53 @@
+"""The contract of a model: one required method, and three optional capabilities."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from harness.records import Context, Likelihood, Prediction
+from harness.suites.split import Split
+
+
+class Model(Protocol):
+    def generate(self, contexts: Sequence[Context]) -> Iterable[Prediction | str]:
+        """One response a context, in order, each made without looking at the other contexts.
+
+        One turn's reference is the next turn's history, so looking would leak the answer.
+        """
+
+
+@dataclass(frozen=True)
+class Training:
+    """What `fit` may learn from. `scratch` is a folder that outlives an interrupted run."""
+
+    train: Split
+    valid: Split
+    seed: int
+    scratch: Path
+
+
+@dataclass(frozen=True)
+class TrainingRecord:
+    """Rows of `step`, `split` and `loss` for the training curves, and facts for the manifest."""
+
+    log: Sequence[Mapping[str, Any]] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Learns(Protocol):
+    def fit(self, training: Training) -> TrainingRecord | None: ...
+
+
+class Saves(Protocol):
+    """Makes training a stored stage. Without it, `fit` runs in each stage that needs the model."""
+
+    def save(self, folder: Path) -> None: ...
+
+    def load(self, folder: Path) -> None: ...
+
+
+class ScoresReferences(Protocol):
+    def likelihood(
+        self, contexts: Sequence[Context], references: Sequence[str]
+    ) -> Iterable[Likelihood]: ...

@@ -1,0 +1,80 @@
+"""Typed settings, and which stages' keys each of them belongs in."""
+
+from enum import Enum
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Affects(Enum):
+    """Marks a setting that does not change the weights. An unmarked one is in every key."""
+
+    DECODING = "decoding"
+    NOTHING = "nothing"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True
+    )
+
+    def keyed(self, *, decoding: bool) -> dict[str, Any]:
+        """The settings that affect the weights and, if `decoding`, also the generated text."""
+        left_out = [Affects.NOTHING] if decoding else [Affects.NOTHING, Affects.DECODING]
+        fields = type(self).model_fields.items()
+        names = {name for name, about in fields if any(mark in left_out for mark in about.metadata)}
+        return self.model_dump(mode="json", exclude=names)
+
+
+class TrainingSettings(Settings):
+    """Training ends at `steps` or after `epochs`, whichever is first, or when patience runs out."""
+
+    batch_size: PositiveInt = 64
+    micro_batch: PositiveInt | None = None
+    epochs: PositiveInt = 50
+    steps: PositiveInt | None = None
+    learning_rate: PositiveFloat = 1e-4
+    schedule: Literal["constant", "linear", "inverse_sqrt"] = "constant"
+    warmup_steps: NonNegativeInt = 0
+    adam_beta2: Share = 0.999
+    clip_norm: PositiveFloat | None = None
+    validate_every: PositiveInt | None = None
+    validation_examples: PositiveInt | None = None
+    patience: PositiveInt | None = None
+    keep: Literal["best", "last"] = "best"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    checkpoint_seconds: Annotated[float, Field(ge=0), Affects.NOTHING] = 30
+
+
+class NetworkSettings(TrainingSettings):
+    """What every word-level network has: input caps, a schedule and a way to decode."""
+
+    history_turns: NonNegativeInt = 3
+    turn_tokens: PositiveInt = 50
+    document_tokens: PositiveInt = 512
+    target_tokens: PositiveInt = 200
+    beams: Annotated[int, Field(ge=1, le=256), Affects.DECODING] = 1
+    length_penalty: Annotated[float, Field(ge=0), Affects.DECODING] = 1.0
+    output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
+    inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 256
+
+
+def explain(error: ValidationError) -> str:
+    """The first thing that is wrong, in one line."""
+    first = error.errors()[0]
+    message = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "missing":
+        return f"{first['loc'][0]} has no default; set it"
+    if not first["loc"]:
+        return message
+    return f"{first['loc'][0]} cannot be {first['input']!r}: {message[0].lower()}{message[1:]}"

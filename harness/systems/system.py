@@ -1,0 +1,128 @@
+"""A system describes a model. With its settings resolved, it expands into a graph of stages."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from os.path import isdir, isfile
+from pathlib import Path
+from typing import Any, ClassVar
+
+from harness.files import hash_file, hash_folder, hash_value
+from harness.runs.model_stages import Generate, Lesson, ScoreReferences, Train
+from harness.runs.stage import Pipeline, Stage
+from harness.suites.split import Split
+from harness.suites.suite import Dataset
+from harness.systems.model import Model
+from harness.systems.settings import NetworkSettings, Settings
+
+CAPABILITIES = ("fit", "save", "load", "likelihood")
+
+
+@dataclass(frozen=True, kw_only=True)
+class System:
+    """`model` is `package.module:Class`, built with the settings as keyword arguments.
+
+    `source` says how well the design is sourced: paper, code or reconstruction. Change `version`
+    when the same settings would give other outputs. `chunk` contexts go to the model in a call.
+    A subclass may override `pipeline` to bring its own kinds of stage.
+    """
+
+    description: str
+    model: str
+    settings: type[Settings] = Settings
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    source: str | None = None
+    floor: bool = False
+    version: str = "1"
+    chunk: int = 64
+
+    uses_device: ClassVar[bool] = False
+
+    def model_class(self) -> Any:
+        return pkgutil.resolve_name(self.model)
+
+    def can(self, method: str) -> bool:
+        return callable(getattr(self.model_class(), method, None))
+
+    def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
+        return self.settings(**values)
+
+    def build(self, settings: Settings, device: str | None) -> Model:
+        return self.model_class()(**dict(settings))
+
+    def outside_files(self, settings: Settings) -> dict[str, str]:
+        """The hash of each file or folder that a setting names, such as a model's weights."""
+        hashes = {}
+        for name, value in settings:
+            if isinstance(value, str | Path) and isfile(value):
+                hashes[name] = hash_file(Path(value))
+            elif isinstance(value, str | Path) and isdir(value) and str(value).strip("./\\"):
+                hashes[name] = hash_value(hash_folder(Path(value)))
+        return hashes
+
+    def pipeline(self, variant: "Variant", data: Dataset, split: Split) -> Pipeline:
+        lesson = Lesson(data.split("train"), data.split("valid")) if self.can("fit") else None
+        train = Train(variant, lesson) if lesson and self.can("save") and self.can("load") else None
+        learning = train or lesson
+        outputs: dict[str, Stage] = {"predictions": Generate(variant, learning, split)}
+        if self.can("likelihood"):
+            outputs["likelihood"] = ScoreReferences(variant, learning, split)
+            outputs["shuffled-likelihood"] = ScoreReferences(variant, learning, split, True)
+        return Pipeline(outputs, train)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSystem(System):
+    """`model` names an `engine.network.Network`, which is not imported until it is needed."""
+
+    settings: type[Settings] = NetworkSettings
+    chunk: int = 1024
+
+    uses_device = True
+
+    def can(self, method: str) -> bool:
+        return method in CAPABILITIES
+
+    def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
+        from harness.engine.devices import training_precision
+
+        assert device
+        precision = training_precision(device, values.get("precision", "auto"))
+        return super().resolve({**values, "precision": precision}, device)
+
+    def build(self, settings: Settings, device: str | None) -> Model:
+        from harness.engine.word_model import WordModel
+
+        assert device
+        assert isinstance(settings, NetworkSettings)
+        return WordModel(self.model_class(), settings, device)
+
+    def outside_files(self, settings: Settings) -> dict[str, str]:
+        return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """A system with nothing left to choose."""
+
+    system: System
+    settings: Settings
+    seed: int | None = None
+    device: str | None = None
+
+    def build(self) -> Model:
+        return self.system.build(self.settings, self.device)
+
+    def identity(self, decoding: bool = True) -> dict[str, Any]:
+        return {
+            "code": [self.system.model, self.system.version],
+            "settings": self.settings.keyed(decoding=decoding),
+            "files": self._outside_files,
+            "seed": self.seed,
+            "device": self.device and self.device.partition(":")[0],
+        }
+
+    @cached_property
+    def _outside_files(self) -> dict[str, str]:
+        return self.system.outside_files(self.settings)

@@ -1,0 +1,129 @@
+"""Rows from JSON Lines, JSON, CSV, TSV or plain text. A cell always stays text."""
+
+import csv
+import io
+import json
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.errors import InputError
+from harness.userfiles.text import MAX_FILE_BYTES, read_text
+
+_DELIMITERS = ",\t;|"
+_MOST_LINES_ABOVE_HEADER = 50
+
+
+class Row(NamedTuple):
+    """`place` says where the row is, for messages. Column names are lower-cased and stripped."""
+
+    place: str
+    cells: dict[str, Any]
+
+
+def read_table(path: Path, column: str, aliases: Collection[str] = ()) -> list[Row]:
+    """`column`, or an alias of it, marks the header. Each line of a .txt file is a cell of it."""
+    text, names = read_text(path), {column, *aliases}
+    if not text.strip():
+        raise InputError(f"{path} is empty")
+    suffix = path.suffix.lower()
+    if suffix == ".txt":
+        lines = enumerate(_lines(text.removesuffix("\n").removesuffix("\r")), 1)
+        return [Row(f"{path}, line {number}", {column: line}) for number, line in lines]
+    if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip()[0] in "[{":
+        return [_json_row(place, value, column) for place, value in _json_values(path, text)]
+    return list(_delimited_rows(path, text, column, names))
+
+
+def _lines(text: str) -> list[str]:
+    # Not splitlines(), which would also break a response at U+2028 or a form feed.
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+    """Each value of a stream of them, so JSON Lines and a whole list, indented or not, all read."""
+
+    def unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        cells = {key.strip().lower(): value for key, value in pairs}
+        if len(cells) < len(pairs):
+            raise InputError(f"{path}, line {line}: an object has the same key twice")
+        return cells
+
+    decoder = json.JSONDecoder(object_pairs_hook=unrepeated, parse_int=str, parse_float=str)
+    skip_space = json.decoder.WHITESPACE.match  # type: ignore[attr-defined]
+    line, counted, end = 1, 0, 0
+    while (start := skip_space(text, end).end()) < len(text):
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{path}, line {error.lineno}: not valid JSON ({error.msg})"
+            ) from error
+        except RecursionError as error:
+            raise InputError(f"{path}, line {line}: the JSON is nested too deeply") from error
+        if isinstance(value, list):
+            yield from ((f"{path}, item {number}", each) for number, each in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
+
+
+def _json_row(place: str, value: Any, column: str) -> Row:
+    if not isinstance(value, dict):
+        raise InputError(f'{place}: expected an object such as {{"id": "...", "{column}": "..."}}')
+    return Row(place, value)
+
+
+def _delimited_rows(path: Path, text: str, column: str, names: set[str]) -> Iterator[Row]:
+    csv.field_size_limit(MAX_FILE_BYTES)
+    stream = io.StringIO(text, newline="")
+    above, delimiter, header = _find_header(path, stream, column, names)
+    body = stream.read()
+    for line, cells in _records(path, body, delimiter, above):
+        if not "".join(cells).strip():
+            continue
+        place = f"{path}, line {line}"
+        if "".join(cells[len(header) :]).strip() or any(header[len(cells) :]):
+            raise InputError(
+                f"{place} has {len(cells)} cells and the header has {len(header)}; "
+                f"put quotes around any text that holds {delimiter!r} or a line break"
+            )
+        yield Row(place, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+
+
+def _find_header(
+    path: Path, stream: io.StringIO, column: str, names: set[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line number, separator and names. A title or empty rows may come before it."""
+    for number, line in enumerate(islice(stream, _MOST_LINES_ABOVE_HEADER), 1):
+        for delimiter in _DELIMITERS:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            header = [cell.strip().lower() for cell in cells]
+            named = [name for name in header if name]
+            if len(named) > 1 and names.intersection(header):
+                if len(set(named)) < len(named):
+                    raise InputError(f"{path}, line {number}: two columns have the same name")
+                return number, delimiter, header
+    raise InputError(
+        f"{path} has no header with the columns id and {column}; "
+        f"name a file with one {column} a line .txt"
+    )
+
+
+def _records(path: Path, body: str, delimiter: str, above: int) -> list[tuple[int, list[str]]]:
+    """Tab-separated files often use no quoting, and then a quotation mark is only text."""
+    stream = io.StringIO(body, newline="")
+    reader = csv.reader(stream, delimiter=delimiter, strict=True, skipinitialspace=True)
+    records, line = [], above + 1
+    try:
+        for cells in reader:
+            if delimiter == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+                raise csv.Error("a quotation runs over several rows")
+            records.append((line, cells))
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        if delimiter != "\t":
+            raise InputError(f"{path}, line {line}: unbalanced quotes ({error})") from error
+        return list(enumerate((each.split("\t") for each in _lines(body)), above + 1))
+    return records

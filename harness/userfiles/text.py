@@ -1,0 +1,25 @@
+"""A user's file as text."""
+
+from pathlib import Path
+
+from harness.errors import InputError
+
+MAX_FILE_BYTES = 512 << 20
+
+
+def read_text(path: Path) -> str:
+    """The encoding is that of the byte-order mark, else UTF-8, else Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    try:
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > MAX_FILE_BYTES
+            content = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if too_large or len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file; save it as CSV or JSON Lines, in UTF-8")
+    return text
