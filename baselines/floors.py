@@ -1,0 +1,87 @@
+"""Floors: answers that need no learned weights. A model that cannot beat them has shown little."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+from harness.records import Context
+from harness.systems.model import Training
+from harness.text import words
+
+# Not after an initial or a title, which film plots are full of.
+_SENTENCE_BREAK = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Lt|vs)\.)(?<!\bMrs\.) (?=[\"'(]?[A-Z0-9])"
+    r"|(?<=[.!?][\"')]) (?=[\"'(]?[A-Z0-9])"
+)
+
+
+class Echo:
+    def generate(self, contexts: Sequence[Context]) -> list[str]:
+        return [_recent(context, 1) for context in contexts]
+
+
+class Generic:
+    def fit(self, training: Training) -> None:
+        counts = Counter(example.references[0] for example in training.train.examples)
+        self._response = min(counts, key=lambda text: (-counts[text], text))
+
+    def generate(self, contexts: Sequence[Context]) -> list[str]:
+        return [self._response] * len(contexts)
+
+
+class Lookup:
+    def fit(self, training: Training) -> None:
+        everything = training.train.examples
+        by_topic = defaultdict(list)
+        for example in everything:
+            by_topic[_topic(example.context)].append(example)
+
+        @cache
+        def matcher(topic: str | None) -> _BestMatch:
+            examples = by_topic[topic] if topic and topic in by_topic else everything
+            preceding = [_recent(example.context, 2) for example in examples]
+            return _BestMatch(preceding, [example.references[0] for example in examples])
+
+        self._matcher = matcher
+
+    def generate(self, contexts: Sequence[Context]) -> list[str]:
+        return [self._matcher(_topic(each)).answer(_recent(each, 2)) for each in contexts]
+
+
+class Extract:
+    def __init__(self) -> None:
+        self._matcher = cache(_sentence_matcher)
+
+    def generate(self, contexts: Sequence[Context]) -> list[str]:
+        return [
+            self._matcher(each.document.text).answer(_recent(each, 1)) if each.document else ""
+            for each in contexts
+        ]
+
+
+class _BestMatch:
+    """The answer whose key best matches a query by BM25. Ties go to the first."""
+
+    def __init__(self, keys: Sequence[str], answers: Sequence[str]) -> None:
+        import bm25s
+
+        self._answers, self._index = answers, bm25s.BM25()
+        self._index.index([words(key) or [""] for key in keys], show_progress=False)
+
+    def answer(self, query: str) -> str:
+        scores = self._index.get_scores_from_ids(self._index.get_tokens_ids(words(query)))
+        return self._answers[int(scores.argmax())]
+
+
+def _sentence_matcher(text: str) -> _BestMatch:
+    sentences = _SENTENCE_BREAK.split(text)
+    return _BestMatch(sentences, sentences)
+
+
+def _recent(context: Context, turns: int) -> str:
+    return " ".join(turn.text for turn in context.turns[-turns:])
+
+
+def _topic(context: Context) -> str | None:
+    return context.document.topic if context.document else None

@@ -1,0 +1,1 @@
+"""Word-level models that train from scratch."""
