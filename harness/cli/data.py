@@ -1,0 +1,122 @@
+"""`harness data`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Argument, Option, Typer
+
+import harness
+from harness.cli.options import Data, Json, SplitName, print_json
+from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.suites.split import Split
+    from harness.suites.suite import Dataset
+
+app = Typer(help="Count, check, show or export a suite's data.")
+
+Suite = Annotated[str, Option("--suite", metavar="SUITE", help="One of `harness list suites`.")]
+Found = TypeVar("Found")
+
+
+@app.command()
+def stats(suite: Suite, data: Data = None, as_json: Json = False) -> None:
+    """Count each split's conversations, examples and words."""
+    from harness.report.terminal import columns
+
+    for title, splits in _inspect(suite, data, as_json, "splits", harness.data_stats).items():
+        counts = splits.values()
+        rows = [
+            [name, *(f"{getattr(each, name):,}" for each in counts)]
+            for name in ("conversations", "examples", "documents", "utterances")
+        ]
+        rows.append(
+            ["words per utterance", *(f"{each.words_per_utterance:.2f}" for each in counts)]
+        )
+        for label in sorted({label for each in counts for label in each.labels}):
+            rows.append(
+                [f"examples with {label}", *(f"{c.labels.get(label, 0):,}" for c in counts)]
+            )
+        rows.append(["fingerprint", *(each.fingerprint for each in counts)])
+        print(columns([title, *splits], rows), end="\n\n")
+
+
+@app.command()
+def audit(suite: Suite, data: Data = None, as_json: Json = False) -> None:
+    """Find the conversations that are in two splits."""
+    from harness.report.terminal import columns
+
+    for title, overlaps in _inspect(suite, data, as_json, "overlaps", harness.audit_data).items():
+        rows = [[f"{o.a} and {o.b}", f"{o.conversations:,}", f"{o.examples:,}"] for o in overlaps]
+        print(columns([title, "shared conversations", "their examples"], rows), end="\n\n")
+
+
+@app.command()
+def show(
+    suite: Suite,
+    ids: Annotated[
+        list[str] | None, Argument(metavar="[ID]...", help="Default: the first 3.")
+    ] = None,
+    data: Data = None,
+    split: SplitName = None,
+    as_json: Json = False,
+) -> None:
+    """Show examples: the context that a model gets, and the reference."""
+    from harness.suites.inspection import example_row
+
+    chosen = _split(suite, data, split)
+    by_id = {example.id: example for example in chosen.examples}
+    for name in set(ids or ()) - by_id.keys():
+        raise InputError(f"{name!r} is not an id in {suite}'s {chosen.name} split")
+    rows = [example_row(by_id[name]) for name in ids or list(by_id)[:3]]
+    if as_json:
+        print_json(rows)
+        return
+    for row in rows:
+        print(f"id: {row['id']}\ndocument {row['document_id']}: {row['document']}")
+        print(*(f"  {turn['speaker']}: {turn['text']}" for turn in row["history"]), sep="\n")
+        print(f"reference, from {row['responder']}: {row['reference']}\n")
+
+
+@app.command()
+def export(
+    suite: Suite,
+    data: Data = None,
+    split: SplitName = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="One JSON list, not JSON Lines.")] = False,
+) -> None:
+    """Write a split's examples as JSON Lines."""
+    from harness.files import json_lines, write_bytes
+    from harness.suites.inspection import example_row
+
+    rows = map(example_row, _split(suite, data, split).examples)
+    content = json_lines([list(rows)] if as_json else rows)
+    if output:
+        write_bytes(output, content)
+    else:
+        sys.stdout.buffer.write(content)
+
+
+def _split(suite: str, data: Path | None, split: str | None) -> "Split":
+    from harness.suites.catalog import SUITES
+
+    return harness.load_suite(suite, data).split(split or SUITES.get(suite).split)
+
+
+def _inspect(
+    suite: str, data: Path | None, as_json: bool, key: str, inspect: Callable[["Dataset"], Found]
+) -> dict[str, Found]:
+    """Look at the suite, and at its source if it cleans one. Returns what is left to print."""
+    loaded = harness.load_suite(suite, data)
+    own, source = inspect(loaded), inspect(loaded.source) if loaded.source else None
+    if as_json:
+        print_json({"suite": suite, "notes": loaded.notes, key: own, "as_distributed": source})
+        return {}
+    for note in loaded.notes:
+        print(note, file=sys.stderr)
+    return {suite: own} if source is None else {"as distributed": source, suite: own}

@@ -1,0 +1,66 @@
+"""The command's entry point, and the one place where errors become exit statuses."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from harness.cli import data, listing, report, run, score, store
+from harness.errors import HarnessError, InputError, describe
+
+FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(score.score)
+app.command()(report.report)
+app.command("list")(listing.list_installed)
+app.add_typer(data.app, name="data")
+app.add_typer(store.app, name="store")
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Train, score and compare document-grounded dialogue systems.
+
+    Start with: harness run --suite demo
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"harness {metadata.version('harness')}")
+        raise typer.Exit
+    if not context.invoked_subcommand:
+        print(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A suite is half a million small records with no cycles; collecting often only rescans them.
+    gc.set_threshold(200_000, 20, 20)
+    try:
+        status = app(arguments, prog_name="harness", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        return _complain(f"{' '.join(error.format_message().split())} (see --help)", MISUSED)
+    except HarnessError as error:
+        return _complain(describe(error), MISUSED if isinstance(error, InputError) else FAILED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except OSError as error:
+        place = f": {error.filename2 or error.filename}" if error.filename else ""
+        return _complain(f"{error.strerror or error}{place}", FAILED)
+    if status == INTERRUPTED:
+        print("\nInterrupted. Repeat the command to go on from here.", file=sys.stderr)
+    return int(status)
+
+
+def _complain(message: str, status: int) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return status

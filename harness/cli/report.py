@@ -1,0 +1,46 @@
+"""`harness report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import harness
+from harness.cli.options import Metrics, SplitName, Suite
+
+StoreFolder = Annotated[Path, Argument(metavar="[DIR]", help="The store.")]
+Models = Annotated[
+    list[str] | None,
+    Option("--model", metavar="NAME", help="Only these systems, beside the floors. Repeatable."),
+]
+Limit = Annotated[
+    int | None, Option("--limit", metavar="N", help="The partial results of a run with this limit.")
+]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", metavar="FILE", help=".html, .md, .tex or .csv. Default: DIR/report.html."
+    ),
+]
+
+
+def report(
+    store: StoreFolder = Path("runs"),
+    suite: Suite = None,
+    split: SplitName = None,
+    limit: Limit = None,
+    models: Models = None,
+    metrics: Metrics = None,
+    output: Output = None,
+) -> None:
+    """Write a report of stored results."""
+    path = harness.write_report(
+        store,
+        suite=suite,
+        split=split,
+        limit=limit,
+        models=models or (),
+        metrics=metrics or (),
+        output=output,
+    )
+    print(path)

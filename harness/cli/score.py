@@ -1,0 +1,44 @@
+"""`harness score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import harness
+from harness.cli.options import Data, Json, Metrics, Out, SplitName, Suite, print_comparison
+
+Files = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="Rows of id and prediction: JSON Lines, JSON, CSV or TSV."),
+]
+References = Annotated[
+    Path | None, Option("--references", metavar="FILE", help="Rows of id and reference.")
+]
+
+
+def score(
+    files: Files,
+    suite: Suite = None,
+    data: Data = None,
+    split: SplitName = None,
+    references: References = None,
+    metrics: Metrics = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Score your own predictions, and add them to the store.
+
+    Rows that also have a reference need no suite. A .txt file has one prediction a line, in the
+    order of `harness data export`.
+    """
+    comparison = harness.score(
+        files,
+        suite=suite,
+        data=data,
+        split=split,
+        references=references,
+        metrics=metrics or (),
+        out=out or "runs",
+    )
+    print_comparison(comparison, as_json)

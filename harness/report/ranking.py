@@ -1,0 +1,43 @@
+"""Who leads on a metric, and who cannot be told apart from the leader."""
+
+from dataclasses import dataclass, replace
+
+from harness.metrics.catalog import find_metric
+from harness.report.scores import Comparison, Difference, SystemScores
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Systems of one signature, best first. Where no direction is better, highest first."""
+
+    metric: str
+    better: str | None
+    systems: list[SystemScores]
+    gaps: dict[tuple[str, str], Difference]
+
+    @property
+    def leaders(self) -> list[str]:
+        """The best system, and those that it does not significantly beat."""
+        if not self.better or len(self.systems) < 2:
+            return []
+        best, *others = (system.name for system in self.systems)
+        gaps = [self.gaps[best, other] for other in others]
+        return [best, *(gap.b for gap in gaps if gap.p is not None and not gap.significant)]
+
+
+def rankings(comparison: Comparison, metric: str) -> list[Ranking]:
+    """One for each signature, since scores with different signatures are never ranked together."""
+    better, gaps = find_metric(metric).better, {}
+    for gap in comparison.comparisons:
+        if gap.metric == metric:
+            low, high = (None if end is None else -end for end in (gap.high, gap.low))
+            gaps[gap.a, gap.b] = gap
+            gaps[gap.b, gap.a] = replace(
+                gap, a=gap.b, b=gap.a, delta=-gap.delta, low=low, high=high
+            )
+    having = [system for system in comparison.systems if metric in system.scores]
+    having.sort(key=lambda system: system.scores[metric].value, reverse=better != "lower")
+    groups: dict[str, list[SystemScores]] = {}
+    for system in having:
+        groups.setdefault(system.scores[metric].signature, []).append(system)
+    return [Ranking(metric, better, systems, gaps) for systems in groups.values()]

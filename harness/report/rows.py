@@ -1,0 +1,31 @@
+"""The rows of a comparison: results gathered by system, each row under a name of its own."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.runs.results import Entrant, Result
+from harness.specs import unique
+
+Rows = dict[str, list[Result]]
+
+
+def named_rows(results: Sequence[Result]) -> Rows:
+    """A row has one result a seed. Rows that share a label also say how they differ."""
+    by_row: Rows = {}
+    for result in results:
+        by_row.setdefault(result.entrant.row, []).append(result)
+    rows = [sorted(seeds, key=lambda each: each.entrant.seed or 0) for seeds in by_row.values()]
+    entrants = [seeds[0].entrant for seeds in rows]
+    return dict(zip(unique(_name(each, entrants) for each in entrants), rows, strict=True))
+
+
+def _name(entrant: Entrant, everyone: Sequence[Entrant]) -> str:
+    namesakes = [each for each in everyone if each.label == entrant.label]
+    having = Counter(trait for each in namesakes for trait in _traits(each))
+    own = [trait for trait in _traits(entrant) if having[trait] < len(namesakes)]
+    return f"{entrant.label} ({', '.join(own)})" if own else entrant.label
+
+
+def _traits(entrant: Entrant) -> list[str]:
+    overrides = (f"{key}={value}" for key, value in entrant.overrides.items())
+    return list(dict.fromkeys(filter(None, [entrant.system, entrant.preset, *overrides])))

@@ -1,0 +1,121 @@
+"""What `run` and `score` return, and print with `--json`."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from harness.runs.results import Evaluation
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Score:
+    """`low` and `high` bound the 95% interval; where there is none, `note` says why.
+
+    With several seeds, `value` is their mean, and `seeds` has each one's value.
+    """
+
+    value: float
+    low: float | None
+    high: float | None
+    signature: str
+    sd: float | None = None
+    seeds: dict[str, float] | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Slice:
+    examples: int
+    conversations: int
+    scores: dict[str, Score]
+
+
+@dataclass(frozen=True)
+class SystemScores:
+    """A metric that the system cannot have is missing from `scores`.
+
+    `checks` holds what helps to judge the scores. `shares` is the percentage of outputs that are
+    empty, that are the commonest one, or that carry a flag; `counts` is their number.
+    """
+
+    name: str
+    examples: int
+    scores: dict[str, Score]
+    checks: dict[str, Score]
+    slices: dict[str, dict[str, Slice]]
+    counts: dict[str, float]
+    shares: dict[str, float]
+    floor: bool
+    preset: str | None
+    source: str | None
+    seeds: list[int]
+    folders: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`a` less `b`. `p` has Holm's correction over all the pairs of this metric."""
+
+    a: str
+    b: str
+    metric: str
+    delta: float
+    low: float | None
+    high: float | None
+    p: float | None
+    p_uncorrected: float | None
+
+    @property
+    def significant(self) -> bool:
+        return self.p is not None and self.p < SIGNIFICANCE
+
+
+@dataclass(frozen=True)
+class PlannedSystem:
+    name: str
+    preset: str | None
+    to_run: list[str]
+    stored: list[str]
+
+    def __str__(self) -> str:
+        work = ", ".join(self.to_run) or "all stored"
+        reused = f" (stored: {', '.join(self.stored)})" if self.stored and self.to_run else ""
+        return f"{self.name}{f' at {self.preset}' if self.preset else ''}: {work}{reused}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`resampled` is the bootstrap's unit, conversations or rows, and `units` their number."""
+
+    suite: str | None
+    split: str | None
+    fingerprint: str
+    partial: bool
+    resampled: str
+    notes: list[str]
+    units: int = 0
+    metrics: list[str] = field(default_factory=list)
+    systems: list[SystemScores] = field(default_factory=list)
+    comparisons: list[Difference] = field(default_factory=list)
+    plan: list[PlannedSystem] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    report: str | None = None
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, **details: Any) -> Self:
+        return cls(
+            evaluation.suite,
+            evaluation.split,
+            evaluation.fingerprint,
+            evaluation.limit is not None,
+            evaluation.resampled,
+            list(evaluation.notes),
+            **details,
+        )
+
+    def __getitem__(self, name: str) -> SystemScores:
+        return {system.name: system for system in self.systems}[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

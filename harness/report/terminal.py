@@ -1,0 +1,73 @@
+"""A comparison as plain-text tables that fit the terminal."""
+
+import shutil
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+from harness.report import wording
+from harness.report.ranking import rankings
+from harness.report.scores import Comparison, Score
+
+_GAP = "  "
+
+
+def columns(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """A table whose first `left` columns are text. One that is too wide continues below."""
+    table, room = [header, *rows], shutil.get_terminal_size((110, 24)).columns
+    widths = [max(len(row[place]) for row in table) for place in range(len(header))]
+    blocks = [list(range(left))]
+    for place in range(left, len(header)):
+        needed = sum(widths[each] + len(_GAP) for each in blocks[-1]) + widths[place]
+        if needed > room and len(blocks[-1]) > left:
+            blocks.append(list(range(left)))
+        blocks[-1].append(place)
+    return "\n\n".join(
+        "\n".join(
+            _GAP.join(f"{row[p]:{'<' if p < left else '>'}{widths[p]}}" for p in block).rstrip()
+            for row in table
+        )
+        for block in blocks
+    )
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, shutil.get_terminal_size((110, 24)).columns)
+
+
+def render(comparison: Comparison) -> str:
+    return "\n\n".join(_parts(comparison))
+
+
+def _parts(comparison: Comparison) -> Iterator[str]:
+    systems, metrics = comparison.systems, comparison.metrics
+    yield paragraph(f"{wording.title(comparison)}: {wording.method(comparison)}")
+    leaders = {
+        (name, metric)
+        for metric in metrics
+        for ranking in rankings(comparison, metric)
+        for name in ranking.leaders
+    }
+    cells = [
+        [wording.tagged(each)]
+        + ["*" * ((each.name, m) in leaders) + wording.cell(each.scores.get(m)) for m in metrics]
+        for each in systems
+    ]
+    yield columns(["system", *metrics], cells)
+    if leaders:
+        yield "* the best, or not significantly behind it (paired test, Holm's correction)"
+    for value, part in systems[0].slices.get("leak", {}).items():
+        yield f"Only the {part.examples:,} {value} examples:"
+        yield _scores({each.name: each.slices["leak"][value].scores for each in systems})
+    if checked := {each.name: each.checks for each in systems if each.checks}:
+        yield "Checks on ppl. A model that uses its context has a context-gain above 0:"
+        yield _scores(checked)
+    for each in systems:
+        if each.counts["empty"]:
+            yield f"{each.name}: {each.counts['empty']:,g} empty outputs, each scored 0."
+    yield from map(paragraph, comparison.notes)
+
+
+def _scores(rows: Mapping[str, Mapping[str, Score]]) -> str:
+    metrics = list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
+    cells = [[name, *(wording.cell(rows[name].get(metric)) for metric in metrics)] for name in rows]
+    return columns(["system", *metrics], cells)
