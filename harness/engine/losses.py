@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy, pad
 
 # All of a batch's logits at once would be the largest tensor of a step. A CPU works best on
 # blocks that stay in its cache; a GPU, on few large ones.
-_ROWS_AT_ONCE = {"cpu": 256, "cuda": 8192}
+_ROWS_AT_ONCE = {"cpu": 128, "cuda": 8192}
 
 
 def token_nll(states: Tensor, weight: Tensor, gold: Tensor) -> Tensor:
@@ -47,14 +47,15 @@ class _SummedNll(torch.autograd.Function):
         gold_terms, state_gradients = [], []
         for block, wanted in _blocks(states.to(dtype), gold):
             places = wanted[:, None]
-            log_probabilities = (block @ matrix.T).log_softmax(-1, dtype=weight.dtype)
-            gold_terms.append(log_probabilities.gather(1, places))
-            errors = log_probabilities.exp_().scatter_(1, places, gold_terms[-1].expm1()).to(dtype)
+            probabilities = (block @ matrix.T).softmax(-1, dtype=weight.dtype)
+            gold_terms.append(probabilities.gather(1, places))
+            errors = probabilities.scatter_(1, places, gold_terms[-1] - 1).to(dtype)
             state_gradients.append(errors @ matrix)
             weight_gradient += errors.T @ block
         state_gradient = torch.cat(state_gradients)[: len(gold)].to(states.dtype)
         context.save_for_backward(state_gradient, weight_gradient)
-        return -torch.cat(gold_terms)[: len(gold)].sum()
+        smallest = torch.finfo(weight.dtype).tiny
+        return -torch.cat(gold_terms)[: len(gold)].clamp(min=smallest).log().sum()
 
     @staticmethod
     def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:

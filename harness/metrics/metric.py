@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.metrics.scripts import has_other_scripts, space_characters
+from harness.metrics.scripts import needs_other_tokens, space_characters
 from harness.records import Example, Likelihood
 from harness.suites.split import Split
 from harness.text import normalize
@@ -31,7 +31,7 @@ class Outputs:
     @cached_property
     def other_scripts(self) -> bool:
         """Decided by the references alone, so that all systems get the same tokeniser."""
-        return any(has_other_scripts(text) for each in self.examples for text in each.references)
+        return needs_other_tokens([text for each in self.examples for text in each.references])
 
     def prepare(self, text: str) -> str:
         return space_characters(text) if self.other_scripts else text

@@ -3,6 +3,7 @@
 Nothing here changes the tokens of Latin text.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -19,8 +20,15 @@ def _pattern(source: str) -> "regex.Pattern[str]":
     return regex.compile(source, regex.VERSION1)
 
 
-def has_other_scripts(text: str) -> bool:
-    """Whether most of the letters are not Latin."""
+def needs_other_tokens(references: Sequence[str]) -> bool:
+    """Whether at least one reference in a thousand has mostly non-Latin letters.
+
+    Fewer cannot move a score by 0.1, and English data has a few: CMU_DoG's are emoticons.
+    """
+    return 1000 * sum(map(_is_mostly_other_scripts, references)) >= len(references)
+
+
+def _is_mostly_other_scripts(text: str) -> bool:
     if text.isascii():
         return False
     others = _pattern(r"[\p{L}--\p{Latin}--\p{Common}]").findall(text)

@@ -1,0 +1,75 @@
+import json
+import os
+import tarfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from harness.cli.main import main
+
+SHARED = Path(os.environ.get("HARNESS_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+# Test processes share the cores, and threads that wait by spinning would starve each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not SHARED.is_dir():
+        pytest.skip("the real data is not here; set HARNESS_TEST_DATA to its folder")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def cmu_dog_zip(real_data):
+    return real_data / "cmu_dog" / "cmu_dog.zip"
+
+
+@pytest.fixture(scope="session")
+def nltk_data(real_data, tmp_path_factory):
+    import nltk
+
+    folder = tmp_path_factory.mktemp("nltk")
+    with tarfile.open(real_data / "nltk" / "nltk_data.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    nltk.data.path.insert(0, str(folder / "nltk_data"))
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def mistake(self):
+        """The one line that a user's mistake must give."""
+        assert (self.status, self.out) == (2, "")
+        (line,) = self.err.splitlines()
+        return line
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(command, *more):
+        capsys.readouterr()
+        status = main([*command.split(), *map(str, more)])
+        return Outcome(status, *capsys.readouterr())
+
+    return call
