@@ -1,0 +1,1 @@
+"""Speed and memory targets. Run each module with `python -m`, from the project's root."""
