@@ -1,14 +1,13 @@
 """The registered systems. Importing this module imports no model."""
 
+from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
-from baselines.scratch.settings import TRANSFORMER_PRESETS, TransformerSettings
+from baselines.scratch import presets, settings
 from harness.systems.system import NetworkSystem, System
 
 _floor = partial(System, floor=True, chunk=4096)
-_transformer = partial(
-    NetworkSystem, settings=TransformerSettings, presets=TRANSFORMER_PRESETS, source="paper"
-)
 
 echo = _floor(description="Repeats the last message", model="baselines.floors:Echo")
 generic = _floor(description="The commonest training response", model="baselines.floors:Generic")
@@ -20,11 +19,70 @@ extract = _floor(
     description="The document's sentence that best matches the last message",
     model="baselines.floors:Extract",
 )
-transformer = _transformer(
+
+seq = NetworkSystem(
+    description="LSTMs with attention that read only the last utterance",
+    model="baselines.scratch.seq:Seq",
+    settings=settings.SeqSettings,
+    presets=presets.RECURRENT,
+    source="reconstruction",
+)
+seqs = replace(
+    seq,
+    description="seq, with the document as one vector",
+    presets=presets.varied(seq.presets, reads_document=True),
+)
+d3g = NetworkSystem(
+    description="LSTMs with a document reader, copying from three sources",
+    model="baselines.scratch.d3g:D3g",
+    settings=settings.RecurrentSettings,
+    presets=presets.RECURRENT,
+    source="reconstruction",
+)
+transformer = NetworkSystem(
     description="One encoder over document, history and last utterance",
     model="baselines.scratch.transformer:Transformer",
+    settings=settings.TransformerSettings,
+    presets=presets.TRANSFORMER,
+    source="paper",
 )
-triple_channel = _transformer(
+bctce = replace(
+    transformer,
+    description="A transformer whose document encoder attends to the history",
+    model="baselines.scratch.bctce:Bctce",
+    source="reconstruction",
+)
+itdd = NetworkSystem(
+    description="An incremental encoder over the turns, and a decoder that revises its draft",
+    model="baselines.scratch.itdd:Itdd",
+    settings=settings.ItddSettings,
+    presets=presets.ITDD,
+    source="code",
+    likelihood_decodes=True,
+)
+triple_channel = replace(
+    transformer,
     description="Three encoder channels with speaker embeddings, read in turn by the decoder",
     model="baselines.scratch.triple_channel:TripleChannel",
+    settings=settings.TripleChannelSettings,
+)
+
+
+def _variant(difference: str, **changes: object) -> System:
+    varied = presets.varied(triple_channel.presets, **changes)
+    return replace(triple_channel, description=f"triple_channel {difference}", presets=varied)
+
+
+def _reading(order: str) -> str:
+    names = {"d": "document", "h": "history", "u": "utterance"}
+    if order == "parallel":
+        return "reading all three channels at once"
+    return "reading " + ", then ".join(names[letter] for letter in order)
+
+
+triple_channel_variants = SimpleNamespace(
+    no_speaker=_variant("without speaker embeddings", speakers=False),
+    **{
+        order: _variant(_reading(order), order=order) for order in settings.ORDERS if order != "dhu"
+    },
 )

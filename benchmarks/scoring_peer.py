@@ -32,7 +32,9 @@ def main() -> None:
     )
     pairs, rouge = list(zip(outputs, references, strict=True)), RougeScorer(["rougeL"])
     scores = {
-        f"bleu-{order}": BLEU(lowercase=True, force=True, smooth_method="none", max_ngram_order=order)
+        f"bleu-{order}": BLEU(
+            lowercase=True, force=True, smooth_method="none", max_ngram_order=order
+        )
         .corpus_score(outputs, [references])
         .score
         for order in (1, 2, 3, 4)

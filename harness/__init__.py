@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from harness.records import Prediction as Prediction
     from harness.report.publish import write_report as write_report
     from harness.report.scores import Comparison as Comparison
+    from harness.runs.chat import Chat as Chat
+    from harness.runs.reproduce import reproduce as reproduce
     from harness.runs.run import SystemsFailed as SystemsFailed
     from harness.runs.run import run as run
     from harness.runs.score import score as score
@@ -33,6 +35,8 @@ _HOMES = {
     "records": ("Context", "Example", "Likelihood", "Prediction"),
     "report.publish": ("write_report",),
     "report.scores": ("Comparison",),
+    "runs.chat": ("Chat",),
+    "runs.reproduce": ("reproduce",),
     "runs.run": ("SystemsFailed", "run"),
     "runs.score": ("score",),
     "runs.transfer": ("export_results", "merge_results"),

@@ -14,8 +14,9 @@ class InputError(HarnessError):
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     choices = sorted(known)
-    if close := difflib.get_close_matches(name.lower(), choices, n=1):
-        return InputError(f"unknown {what} {name!r}; did you mean {close[0]!r}?")
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return InputError(f"unknown {what} {name!r}; did you mean {by_folded[close[0]]!r}?")
     return InputError(f"unknown {what} {name!r}; the choices are: {', '.join(choices) or 'none'}")
 
 

@@ -1,4 +1,4 @@
-"""What is installed: suites, models and metrics, with their descriptions."""
+"""What is installed: suites, models, metrics and published tables, with their descriptions."""
 
 import pkgutil
 
@@ -9,19 +9,22 @@ _REGISTRIES = {
     "suites": "harness.suites.catalog:SUITES",
     "models": "harness.systems.selection:SYSTEMS",
     "metrics": "harness.metrics.catalog:METRICS",
+    "tables": "harness.suites.published:TABLES",
 }
 KINDS = tuple(_REGISTRIES)
 
 
 def available(kind: str) -> dict[str, str]:
-    """Descriptions by name, of `suites`, `models` or `metrics`. A broken plug-in says so."""
+    """Descriptions by name, of one of the `KINDS`. A broken plug-in says so."""
     if kind not in _REGISTRIES:
         raise unknown_name("list", kind, KINDS)
     registry: Registry[object] = pkgutil.resolve_name(_REGISTRIES[kind])
     found = {}
     for name in registry.names():
         try:
-            found[name] = vars(registry.get(name))["description"]
+            entry = vars(registry.get(name))
+            mark = " (reconstruction)" * (entry.get("source") == "reconstruction")
+            found[name] = entry["description"] + mark
         except InputError as error:
             found[name] = f"BROKEN: {error}"
     return found

@@ -10,6 +10,7 @@ import harness
 from harness.engine.inputs import Encoder
 from harness.engine.vocabulary import Vocabulary
 from harness.metrics.lexicon import lexicon
+from harness.suites.published import TABLES
 from harness.systems.settings import NetworkSettings
 from harness.text import detokenize, words
 from tests.support import values
@@ -91,3 +92,22 @@ def test_the_vocabulary_and_the_longest_message(cmu_dog):
     item = Encoder(vocabulary, NetworkSettings()).context(context)
     assert len(context.turns[-1].text.split()) == 8411
     assert (len(item.utterance.tokens), item.flags) == (50, ("cut-turn",))
+
+
+def test_the_default_line_up_is_the_floors_and_the_papers_seven_systems(cmu_dog_zip):
+    plan = harness.run("cmu_dog", data=cmu_dog_zip, dry_run=True).plan
+    published = {row.name for row in TABLES.get("triple-channel/3").rows}
+    assert [each.name for each in plan[:4]] == ["echo", "generic", "lookup", "extract"]
+    assert {each.name for each in plan[4:]} == published - {"triple_channel_no_speaker"}
+
+
+def test_the_papers_table_of_counts(cmu_dog_zip):
+    cells = harness.reproduce("triple-channel/2", data=cmu_dog_zip).cells
+    assert [each.difference for each in cells] == pytest.approx([0] * 16, abs=0.005)
+
+
+def test_a_published_table_scores_leaked_and_clean_apart(cmu_dog_zip):
+    options = {"models": ["seq"], "preset": "smoke", "limit": 600, "floors": False}
+    first, *_ = harness.reproduce("triple-channel/4", data=cmu_dog_zip, **options).cells
+    assert (first.published, list(first.parts)) == (24.88, ["clean", "leaked"])
+    assert first.differs == ["only part of the split was scored", "the preset is smoke, not paper"]

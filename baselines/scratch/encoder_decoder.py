@@ -1,96 +1,105 @@
-"""What the attention-only models share. Each adds its channels and its encoder."""
+"""What the one-pass transformers share. Each adds its channels and its encoder."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
-from baselines.scratch.decoder import CachedDecoder, DecoderBlock
+from baselines.scratch.cached_decoder import CachedDecoder
 from baselines.scratch.layers import Embedding
 from baselines.scratch.settings import TransformerSettings
-from harness.engine.inputs import Encoded, Segment, Targets
-from harness.engine.losses import summed_nll, token_nll
+from baselines.scratch.stacks import Block, Stack
+from harness.engine.batches import Sequences, Targets
+from harness.engine.inputs import Encoded, Segment
+from harness.engine.losses import Output
 from harness.engine.network import Network
-from harness.engine.packing import Integers, Packed, Packing
+from harness.engine.packing import Integers, Packed
 from harness.engine.vocabulary import Vocabulary
+
+DOCUMENT, HISTORY, UTTERANCE = range(3)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """An example's channels lie side by side, so one tensor serves both of the packings."""
+    """In `sources`, each example's channels lie side by side."""
 
-    tokens: Tensor  # [tokens]
-    speakers: Tensor  # [tokens]
-    by_channel: Packing
-    by_example: Packing
+    sources: Sequences
     responders: Integers  # [examples]
     targets: Targets | None
 
 
 class EncoderDecoder(Network[Batch]):
+    """The output layer is tied to the embedding."""
+
     def __init__(
         self,
         settings: TransformerSettings,
         vocabulary: Vocabulary,
-        *,
         memories: int,
-        speakers: bool,
+        speakers: bool = False,
     ):
         super().__init__()
         self.embedding = Embedding(settings, vocabulary, speakers)
-        self.decoder = nn.ModuleList(
-            DecoderBlock(settings, memories) for _ in range(settings.layers)
-        )
+        self.decoder = Stack(settings, memories, decoder=True)
+        self._start_from(vocabulary.log_prior())
 
-    @abstractmethod
+    @torch.no_grad()
+    def _start_from(self, log_prior: Tensor) -> None:
+        """Make the first predictions follow the prior.
+
+        A tied output has no bias, and left to learn how common words are, a post-norm decoder
+        first drowns its input in a constant. A layer norm's output sums to its bias, so that and
+        the embeddings' means can carry the prior instead.
+        """
+        table, gain = self.embedding.tokens.weight, 0.5
+        norm = cast(Block, self.decoder.blocks[-1]).feed_forward.residual.norm
+        norm.weight.fill_(gain)
+        norm.bias.fill_(gain)
+        table += (log_prior - log_prior.mean())[:, None] / norm.bias.sum() - table.mean(1, True)
+
     def channels(self, item: Encoded) -> Sequence[Sequence[Segment]]:
         """The example's input sequences. Positions count from 0 in each."""
+        return [[item.document], item.history, [item.utterance]]
 
     @abstractmethod
-    def encode(self, states: Tensor, batch: Batch) -> Sequence[Packed]:
-        """From the embedded inputs [tokens, width], the memories that the decoder reads in turn."""
+    def encode(self, channels: Packed) -> Sequence[Packed]:
+        """From the embedded channels, the memories that the decoder reads in turn."""
+
+    @property
+    def output(self) -> Output:
+        return Output(self.embedding.tokens.weight)
 
     def collate(self, items: Sequence[Encoded]) -> Batch:
-        channels = [channel for item in items for channel in self.channels(item)]
-        segments = [segment for channel in channels for segment in channel]
-        lengths = np.array([sum(len(part.tokens) for part in channel) for channel in channels])
-        by_channel = Packing(lengths, self.device)
-        speakers = np.repeat([s.speaker for s in segments], [len(s.tokens) for s in segments])
-        return Batch(
-            tokens=by_channel.per_token(np.concatenate([segment.tokens for segment in segments])),
-            speakers=by_channel.per_token(speakers),
-            by_channel=by_channel,
-            by_example=Packing(lengths.reshape(len(items), -1).sum(1), self.device),
-            responders=np.array([item.responder for item in items]),
-            targets=Targets.of(items, self.device) if items[0].target else None,
+        sources = Sequences.of(
+            [each for item in items for each in self.channels(item)], self.device
         )
+        responders = np.array([item.responder for item in items])
+        return Batch(sources, responders, Targets.of(items, self.device))
 
-    def forward(self, batch: Batch) -> Tensor:
-        """[target tokens, width]: the decoder's last states under teacher forcing."""
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Under teacher forcing: the decoder's last states [rows, width], and the gold tokens."""
         assert batch.targets
-        memories, inputs = self._memories(batch), batch.targets.inputs
-        speakers = inputs.packing.per_token(np.repeat(batch.responders, inputs.packing.lengths))
-        states = self._embed(inputs.values, speakers, inputs.packing)
-        for block in self.decoder:
-            states = block(states, inputs.packing, memories)
-        return states[: inputs.packing.total]
+        memories = self.encode(self.embedding(batch.sources))
+        return self.decoder(
+            self.embedding(batch.targets.inputs), memories
+        ).values, batch.targets.gold
 
     def losses(self, batch: Batch) -> Mapping[str, Tensor]:
-        assert batch.targets
-        return {"nll": summed_nll(self(batch), self.embedding.tokens.weight, batch.targets.gold)}
+        return {"nll": self.output.summed_nll(*self(batch))}
 
     def token_nll(self, batch: Batch) -> Tensor:
-        assert batch.targets
-        return token_nll(self(batch), self.embedding.tokens.weight, batch.targets.gold)
+        return self.output.token_nll(*self(batch))
 
     def start_decoding(self, batch: Batch, beams: int) -> CachedDecoder:
-        speakers = batch.by_example.tensor(np.repeat(batch.responders, beams))
-        return CachedDecoder(self.embedding, self.decoder, self._memories(batch), speakers)
+        memories = self.encode(self.embedding(batch.sources))
+        speakers = batch.sources.packing.tensor(np.repeat(batch.responders, beams))
+        return CachedDecoder(self.embedding, self.decoder, self.output, memories, speakers)
 
-    def _memories(self, batch: Batch) -> Sequence[Packed]:
-        return self.encode(self._embed(batch.tokens, batch.speakers, batch.by_channel), batch)
 
-    def _embed(self, tokens: Tensor, speakers: Tensor, packing: Packing) -> Tensor:
-        return self.embedding(tokens, speakers, packing.positions, packing.longest)
+def channel(channels: Packed, which: int) -> Packed:
+    """Every example's DOCUMENT, HISTORY or UTTERANCE."""
+    return channels.select(np.arange(which, len(channels.packing.lengths), 3))

@@ -8,6 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from baselines.scratch.settings import TransformerSettings
 from harness.engine.attention import attend
+from harness.engine.batches import Sequences
 from harness.engine.packing import Packed, Packing
 from harness.engine.vocabulary import NO_SPEAKER, Vocabulary
 
@@ -15,7 +16,9 @@ from harness.engine.vocabulary import NO_SPEAKER, Vocabulary
 class Embedding(nn.Module):
     """Token, speaker and position (section 3.2 of the triple-channel paper)."""
 
-    def __init__(self, settings: TransformerSettings, vocabulary: Vocabulary, speakers: bool):
+    def __init__(
+        self, settings: TransformerSettings, vocabulary: Vocabulary, speakers: bool = False
+    ):
         super().__init__()
         self.width = settings.width
         self.tokens = nn.Embedding(len(vocabulary), self.width)
@@ -23,20 +26,29 @@ class Embedding(nn.Module):
         self.speakers = nn.Embedding(rows, self.width, NO_SPEAKER) if speakers else None
         self.dropout = nn.Dropout(settings.dropout)
         with torch.no_grad():
-            for table in self.parameters():
-                table.mul_(self.width**-0.5)
+            self.tokens.weight.mul_(0.5 * self.width**-0.5)
+            if self.speakers:
+                self.speakers.weight.mul_(0.1 * self.width**-0.5)
 
-    def forward(self, tokens: Tensor, speakers: Tensor, positions: Tensor, longest: int) -> Tensor:
-        """Each tensor is [tokens]; every position is below `longest`."""
+    def forward(self, sequences: Sequences) -> Packed:
+        packing = sequences.packing
+        positions = self._sinusoids(packing.longest).index_select(0, packing.positions)
+        return Packed(self._sum(sequences.tokens, sequences.speakers, positions), packing)
+
+    def step(self, tokens: Tensor, speakers: Tensor, position: int) -> Tensor:
+        return self._sum(tokens, speakers, self._sinusoids(position)[position])
+
+    def _sum(self, tokens: Tensor, speakers: Tensor, positions: Tensor) -> Tensor:
         states = self.tokens(tokens)
         if self.speakers is not None:
             states = states + self.speakers(speakers)
-        table = _sinusoids(1 << longest.bit_length(), self.width, states.device)
-        states = torch.add(table.index_select(0, positions), states, alpha=self.width**0.5)
-        return self.dropout(states)
+        return self.dropout(torch.add(positions, states, alpha=self.width**0.5))
+
+    def _sinusoids(self, last: int) -> Tensor:
+        return _sinusoids(1 << last.bit_length(), self.width, self.tokens.weight.device)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _sinusoids(length: int, width: int, device: torch.device) -> Tensor:
     """[length, width], equation 3."""
     rates = 10000 ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
@@ -44,14 +56,21 @@ def _sinusoids(length: int, width: int, device: torch.device) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(device, torch.float32)
 
 
-class AddNorm(nn.Module):
+class Residual(nn.Module):
+    """The connection around a sub-layer, with a layer norm before it or after the sum."""
+
     def __init__(self, settings: TransformerSettings):
         super().__init__()
+        self.pre_norm = settings.pre_norm
         self.dropout = nn.Dropout(settings.dropout)
         self.norm = nn.LayerNorm(settings.width)
 
+    def enter(self, states: Tensor) -> Tensor:
+        return self.norm(states) if self.pre_norm else states
+
     def forward(self, states: Tensor, update: Tensor) -> Tensor:
-        return self.norm(states + self.dropout(update))
+        states = states + self.dropout(update)
+        return states if self.pre_norm else self.norm(states)
 
 
 class FeedForward(nn.Module):
@@ -59,14 +78,15 @@ class FeedForward(nn.Module):
         super().__init__()
         self.expand = nn.Linear(settings.width, settings.inner_width)
         self.contract = nn.Linear(settings.inner_width, settings.width)
-        self.add_norm = AddNorm(settings)
+        self.residual = Residual(settings)
 
     def forward(self, states: Tensor) -> Tensor:
-        return self.add_norm(states, self.contract(self.expand(states).relu_()))
+        inner = self.expand(self.residual.enter(states)).relu_()
+        return self.residual(states, self.contract(inner))
 
 
 class Attention(nn.Module):
-    """Multi-head attention with its residual connection and layer norm."""
+    """Multi-head attention with its residual connection."""
 
     def __init__(self, settings: TransformerSettings):
         super().__init__()
@@ -74,18 +94,19 @@ class Attention(nn.Module):
         self.query, self.key, self.value, self.output = (
             nn.Linear(settings.width, settings.width) for _ in range(4)
         )
-        self.add_norm = AddNorm(settings)
+        self.residual = Residual(settings)
 
     def forward(
         self, states: Tensor, packing: Packing, memory: Packed | None = None, causal: bool = False
     ) -> Tensor:
         """Attend to `memory` or, without one, to the states themselves."""
-        source = memory or Packed(states, packing)
-        keys, values = self.keys_and_values(source.values)
-        mixed = attend(
-            self._heads(self.query(states)), keys, values, packing, source.packing, causal
+        entered = self.residual.enter(states)
+        source = memory or Packed(entered, packing)
+        queries, (keys, values) = (
+            self._heads(self.query(entered)),
+            self.keys_and_values(source.values),
         )
-        return self._finish(states, mixed)
+        return self._finish(states, attend(queries, keys, values, packing, source.packing, causal))
 
     def keys_and_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
         """Each is [tokens, heads, head width]."""
@@ -96,12 +117,12 @@ class Attention(nn.Module):
 
         The rows of `states` divide evenly among the groups, so beams can share one memory.
         """
-        queries = self._heads(self.query(states)).unflatten(0, (len(keys), -1)).transpose(1, 2)
-        mixed = scaled_dot_product_attention(queries, keys, values, mask)
+        queries = self._heads(self.query(self.residual.enter(states))).unflatten(0, (len(keys), -1))
+        mixed = scaled_dot_product_attention(queries.transpose(1, 2), keys, values, mask)
         return self._finish(states, mixed.transpose(1, 2))
 
     def _heads(self, projected: Tensor) -> Tensor:
         return projected.view(len(projected), self.heads, -1)
 
     def _finish(self, states: Tensor, mixed: Tensor) -> Tensor:
-        return self.add_norm(states, self.output(mixed.reshape(states.shape)))
+        return self.residual(states, self.output(mixed.reshape(states.shape)))

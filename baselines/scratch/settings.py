@@ -1,21 +1,38 @@
-"""Sizes and schedules of the from-scratch models. The defaults are the paper's."""
+"""Sizes and schedules of the from-scratch models. The defaults are those at paper size."""
 
-from typing import Annotated, Any, Self
+from itertools import permutations
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
-from harness.systems.settings import NetworkSettings, Share
+from harness.systems.settings import Beams, NetworkSettings, Schedule, Share
+
+Even = Annotated[int, Field(gt=0, multiple_of=2)]
+
+ORDERS = [*("".join(each) for size in (3, 2) for each in permutations("dhu", size)), "parallel"]
 
 
 class TransformerSettings(NetworkSettings):
-    """`layers` is the depth of both stacks, unless `encoder_layers` sets the encoder's apart."""
+    """`layers` is the depth of every stack, unless `encoder_layers` sets the encoders' apart."""
 
+    pre_norm: ClassVar[bool] = False
     layers: PositiveInt = 4
     encoder_layers: PositiveInt | None = None
-    width: Annotated[int, Field(gt=0, multiple_of=2)] = 512
+    width: Even = 512
     heads: PositiveInt = 8
     inner_width: PositiveInt = 2048
     dropout: Share = 0.1
+
+    @property
+    def encoder_depth(self) -> int:
+        return self.encoder_layers or self.layers
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -24,37 +41,50 @@ class TransformerSettings(NetworkSettings):
         return self
 
 
-TRANSFORMER_PRESETS: dict[str, dict[str, Any]] = {
-    "smoke": {
-        "layers": 1,
-        "width": 32,
-        "heads": 2,
-        "inner_width": 64,
-        "document_tokens": 32,
-        "batch_size": 16,
-        "steps": 8,
-        "learning_rate": 3e-3,
-        "validation_examples": 64,
-        "output_tokens": 12,
-    },
-    "quick": {
-        "layers": 2,
-        "encoder_layers": 1,
-        "width": 128,
-        "heads": 2,
-        "inner_width": 256,
-        "dropout": 0.0,
-        "document_tokens": 48,
-        "steps": 800,
-        "epochs": 10,
-        "learning_rate": 4e-3,
-        "schedule": "linear",
-        "warmup_steps": 100,
-        "adam_beta2": 0.98,
-        "clip_norm": 1.0,
-        "validate_every": 200,
-        "validation_examples": 1000,
-    },
-    "standard": {"patience": 3},
-    "paper": {"keep": "last"},
-}
+class TripleChannelSettings(TransformerSettings):
+    """`order` spells the decoder's attentions to document, history and utterance."""
+
+    speakers: bool = True
+    order: str = "dhu"
+
+    @field_validator("order")
+    @classmethod
+    def _is_an_order(cls, order: str) -> str:
+        if order not in ORDERS:
+            raise ValueError(f"use one of {', '.join(ORDERS)}")
+        return order
+
+
+class ItddSettings(TransformerSettings):
+    """A `forced` training draft is the released code's. It is as long as the reference, so the
+    second pass learns to stop where its draft does, which ruins its perplexity on real drafts.
+    """
+
+    pre_norm = True
+    layers: PositiveInt = 3
+    dropout: Share = 0.3
+    history_turns: NonNegativeInt = 2
+    document_tokens: PositiveInt = 200
+    label_smoothing: Share = 0.1
+    training_draft: Literal["decoded", "forced"] = "decoded"
+    batch_size: PositiveInt = 200
+    steps: PositiveInt | None = 20_000
+    learning_rate: PositiveFloat = 8.8e-4
+    schedule: Schedule = "inverse_sqrt"
+    warmup_steps: NonNegativeInt = 10_000
+    adam_beta2: Share = 0.998
+    beams: Beams = 5
+
+
+class RecurrentSettings(NetworkSettings):
+    layers: PositiveInt = 2
+    width: Even = 300
+    embedding_width: PositiveInt = 100
+    dropout: Share = 0.3
+    learning_rate: PositiveFloat = 1e-3
+    clip_norm: PositiveFloat | None = 5
+    beams: Beams = 5
+
+
+class SeqSettings(RecurrentSettings):
+    reads_document: bool = False

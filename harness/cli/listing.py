@@ -6,11 +6,13 @@ from typer import Argument
 
 from harness.cli.options import Json, print_json
 
-Kind = Annotated[str | None, Argument(metavar="[suites|models|metrics]", help="Default: all.")]
+Kind = Annotated[
+    str | None, Argument(metavar="[suites|models|metrics|tables]", help="Default: all.")
+]
 
 
 def list_installed(kind: Kind = None, as_json: Json = False) -> None:
-    """List the suites, models or metrics."""
+    """List the suites, models, metrics or published tables."""
     from harness.listing import KINDS, available
 
     found = {each: available(each) for each in ([kind] if kind else KINDS)}

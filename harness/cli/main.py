@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import data, listing, report, run, score, store
+from harness.cli import chat, data, listing, report, reproduce, run, score, store
 from harness.errors import HarnessError, InputError, describe
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
@@ -17,6 +17,8 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.command()(run.run)
 app.command()(score.score)
 app.command()(report.report)
+app.command()(reproduce.reproduce)
+app.command()(chat.chat)
 app.command("list")(listing.list_installed)
 app.add_typer(data.app, name="data")
 app.add_typer(store.app, name="store")

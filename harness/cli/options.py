@@ -24,6 +24,9 @@ Metrics = Annotated[
     Option("--metric", metavar="NAME", help="Replaces the default metrics. Repeatable."),
 ]
 Out = Annotated[Path | None, Option("--out", metavar="DIR", help="The store (default: runs).")]
+Device = Annotated[
+    str | None, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 
 

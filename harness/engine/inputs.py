@@ -1,31 +1,32 @@
 """Contexts as token ids, capped, and made once ahead of the training loop."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from harness.engine.packing import Integers, Packed, pack
-from harness.engine.vocabulary import END, NO_SPEAKER, START, Vocabulary
-from harness.records import Context
+from harness.engine.packing import Integers
+from harness.engine.vocabulary import END, NO_SPEAKER, SPECIAL_TOKENS, START, UNKNOWN, Vocabulary
+from harness.records import Context, Document, Turn
 from harness.systems.settings import NetworkSettings
-
-_ONLY_START = np.array([START])
+from harness.text import words
 
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    """A turn or a document. It is never empty: with nothing to hold, it is one start token."""
+    """A turn or a document. It is never empty: with nothing to hold, it is one start token.
+
+    `unknown_words` spells out its unknown tokens in order. `section` is a turn's own document.
+    """
 
     tokens: Integers
     speaker: int = NO_SPEAKER
     cut: bool = False
+    unknown_words: tuple[str, ...] = ()
+    section: "Segment | None" = None
 
 
-NOTHING = Segment(_ONLY_START)
+NOTHING = Segment(np.array([START]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,10 @@ class Encoded:
     target: Segment | None = None
 
     @property
+    def sources(self) -> tuple[Segment, ...]:
+        return self.document, *self.history, self.utterance
+
+    @property
     def flags(self) -> tuple[str, ...]:
         cuts = {
             "cut-document": self.document.cut,
@@ -49,7 +54,12 @@ class Encoded:
 
     @property
     def size(self) -> int:
-        return sum(len(part.tokens) for part in (self.document, *self.history, self.utterance))
+        return sum(len(part.tokens) for part in self.sources)
+
+    @property
+    def extra_words(self) -> tuple[str, ...]:
+        """The sources' unknown words. A network that copies numbers them after the vocabulary."""
+        return tuple(dict.fromkeys(word for part in self.sources for word in part.unknown_words))
 
 
 class Encoder:
@@ -57,41 +67,33 @@ class Encoder:
         self._vocabulary = vocabulary
         self._settings = settings
         # A turn is in several consecutive examples, and a document in thousands.
-        self._ids = lru_cache(maxsize=4096)(vocabulary.encode)
-        self._segment = lru_cache(maxsize=4096)(self._capped)
+        self._turn = lru_cache(maxsize=4096)(self._encode_turn)
+        self._document = lru_cache(maxsize=4096)(self._encode_document)
 
     def context(self, context: Context) -> Encoded:
-        settings, speaker = self._settings, self._vocabulary.speaker
-        *history, utterance = [
-            self._segment(turn.text, speaker(turn.speaker), settings.turn_tokens)
-            for turn in context.turns[-1 - settings.history_turns :]
-        ] or [NOTHING]
-        text = context.document.text if context.document else ""
-        document = self._segment(text, NO_SPEAKER, settings.document_tokens)
-        return Encoded(
-            document, tuple(history) or (NOTHING,), utterance, speaker(context.responder)
-        )
+        recent = context.turns[-1 - self._settings.history_turns :]
+        *history, utterance = [self._turn(turn) for turn in recent] or [NOTHING]
+        responder = self._vocabulary.speaker(context.responder)
+        document = self._document(context.document)
+        return Encoded(document, tuple(history) or (NOTHING,), utterance, responder)
 
     def example(self, context: Context, reference: str, cap: int | None = None) -> Encoded:
         """A target that is cut loses its end token too: the response did not end there."""
-        tokens = np.append(self._ids(reference), END)
-        target = Segment(tokens[:cap], cut=cap is not None and len(tokens) > cap)
+        target = self._segment([*words(reference), SPECIAL_TOKENS[END]], cap)
         return replace(self.context(context), target=target)
 
-    def _capped(self, text: str, speaker: int, cap: int) -> Segment:
-        tokens = self._ids(text)
-        return Segment(tokens[:cap] if len(tokens) else _ONLY_START, speaker, len(tokens) > cap)
+    def _encode_turn(self, turn: Turn) -> Segment:
+        segment = self._segment(words(turn.text), self._settings.turn_tokens)
+        speaker = self._vocabulary.speaker(turn.speaker)
+        return replace(segment, speaker=speaker, section=self._document(turn.document))
 
+    def _encode_document(self, document: Document | None) -> Segment:
+        return self._segment(
+            words(document.text) if document else [], self._settings.document_tokens
+        )
 
-@dataclass(frozen=True)
-class Targets:
-    """Teacher forcing: `inputs` is each target shifted right behind a start token."""
-
-    inputs: Packed
-    gold: Tensor  # [tokens]
-
-    @classmethod
-    def of(cls, examples: Sequence[Encoded], device: torch.device) -> "Targets":
-        gold = [example.target.tokens for example in examples if example.target]
-        inputs = pack([np.append(START, tokens[:-1]) for tokens in gold], device)
-        return cls(inputs, inputs.packing.tensor(np.concatenate(gold)))
+    def _segment(self, tokens: list[str], cap: int | None) -> Segment:
+        kept = tokens[:cap]
+        ids = self._vocabulary.encode(kept)
+        unknown = tuple(word for word, id_ in zip(kept, ids, strict=True) if id_ == UNKNOWN)
+        return Segment(np.array(ids or [START]), cut=len(kept) < len(tokens), unknown_words=unknown)

@@ -1,63 +1,94 @@
-"""The output layer and its cross-entropy in one step."""
+"""The output layer and its cross-entropy, a block of tokens at a time."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import cross_entropy, linear, pad
 
 # All of a batch's logits at once would be the largest tensor of a step. A CPU works best on
 # blocks that stay in its cache; a GPU, on few large ones.
 _ROWS_AT_ONCE = {"cpu": 128, "cuda": 8192}
 
 
-def token_nll(states: Tensor, weight: Tensor, gold: Tensor) -> Tensor:
-    """[tokens]: the NLL of `gold` under softmax(states @ weight.T). For use without gradients."""
-    losses = [
-        cross_entropy((block @ weight.T).to(weight.dtype), wanted, reduction="none")
-        for block, wanted in _blocks(states, gold)
-    ]
-    return torch.cat(losses)[: len(gold)]
+@dataclass(frozen=True)
+class Output:
+    """`weight` is [words, width] and `bias` [words].
 
+    States are [rows, width] and gold ids [tokens]. Rows past the last token are filler.
+    """
 
-def summed_nll(states: Tensor, weight: Tensor, gold: Tensor) -> Tensor:
-    """The sum of `token_nll`, with gradients. States are [tokens, width], weight [words, width]."""
-    if not torch.is_grad_enabled():
-        return token_nll(states, weight, gold).sum()
-    return _SummedNll.apply(states, weight, gold)  # type: ignore[no-untyped-call]
+    weight: Tensor
+    bias: Tensor | None = None
+
+    def logits(self, states: Tensor) -> Tensor:
+        return linear(states, self.weight, self.bias)
+
+    def likeliest(self, states: Tensor) -> Tensor:
+        blocks = states.detach().split(_ROWS_AT_ONCE[states.device.type])
+        with torch.no_grad():
+            return torch.cat([self.logits(block).max(-1).indices for block in blocks])
+
+    def token_nll(self, states: Tensor, gold: Tensor) -> Tensor:
+        losses = [
+            cross_entropy(self.logits(block).to(self.weight.dtype), wanted, reduction="none")
+            for block, wanted in _blocks(states[: len(gold)], gold)
+        ]
+        return torch.cat(losses)[: len(gold)]
+
+    def summed_nll(self, states: Tensor, gold: Tensor, smoothing: float = 0) -> Tensor:
+        """The sum of `token_nll`, with label smoothing, and without keeping any logits."""
+        states = states[: len(gold)]
+        if torch.is_grad_enabled():
+            total = _SummedNll.apply(states, self.weight, self.bias, gold)  # type: ignore[no-untyped-call]
+        else:
+            total = self.token_nll(states, gold).sum()
+        if not smoothing:
+            return total
+        # Smoothing adds its share of the gold logit's lead over the mean logit.
+        lead = (states * (self.weight.index_select(0, gold) - self.weight.mean(0))).sum()
+        if self.bias is not None:
+            lead = lead + (self.bias.index_select(0, gold) - self.bias.mean()).sum()
+        return total + smoothing * lead
 
 
 def _blocks(states: Tensor, gold: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    # Rows of zeros keep the shapes few (see `Packing.rows`), and add nothing to a gradient.
+    # Rows of zeros keep the shapes few; see `Packing.rows`.
     filler, rows = -len(gold) % 32, _ROWS_AT_ONCE[states.device.type]
     states, gold = pad(states, (0, 0, 0, filler)), pad(gold, (0, filler))
     return zip(states.split(rows), gold.split(rows), strict=True)
 
 
 class _SummedNll(torch.autograd.Function):
-    """Takes the gradients block by block in the forward pass, so that no logits are kept."""
+    """Takes each block's gradients in the forward pass."""
 
     @staticmethod
-    def forward(context: Any, states: Tensor, weight: Tensor, gold: Tensor) -> Tensor:
-        device = states.device.type
+    def forward(
+        context: Any, states: Tensor, weight: Tensor, bias: Tensor | None, gold: Tensor
+    ) -> Tensor:
+        device, left = states.device.type, len(gold)
         autocast = torch.is_autocast_enabled(device)
         dtype = torch.get_autocast_dtype(device) if autocast else weight.dtype
-        matrix, weight_gradient = weight.to(dtype), torch.zeros_like(weight)
+        output = Output(weight.to(dtype), None if bias is None else bias.to(dtype))
+        weight_gradient, bias_gradient = torch.zeros_like(weight), weight.new_zeros(len(weight))
         gold_terms, state_gradients = [], []
         for block, wanted in _blocks(states.to(dtype), gold):
-            places = wanted[:, None]
-            probabilities = (block @ matrix.T).softmax(-1, dtype=weight.dtype)
-            gold_terms.append(probabilities.gather(1, places))
-            errors = probabilities.scatter_(1, places, gold_terms[-1] - 1).to(dtype)
-            state_gradients.append(errors @ matrix)
+            probabilities = output.logits(block).softmax(-1, dtype=weight.dtype)
+            gold_terms.append(probabilities.gather(1, wanted[:, None]))
+            errors = probabilities.scatter_(1, wanted[:, None], gold_terms[-1] - 1)
+            if bias is not None:
+                bias_gradient += errors[:left].sum(0)
+            errors, left = errors.to(dtype), left - len(block)
+            state_gradients.append(errors @ output.weight)
             weight_gradient += errors.T @ block
         state_gradient = torch.cat(state_gradients)[: len(gold)].to(states.dtype)
-        context.save_for_backward(state_gradient, weight_gradient)
+        context.save_for_backward(state_gradient, weight_gradient, bias_gradient)
         smallest = torch.finfo(weight.dtype).tiny
         return -torch.cat(gold_terms)[: len(gold)].clamp(min=smallest).log().sum()
 
     @staticmethod
-    def backward(context: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:
-        states, weight = context.saved_tensors
-        return states * scale, weight * scale, None
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = zip(context.saved_tensors, context.needs_input_grad, strict=False)
+        return *(each * scale if needed else None for each, needed in gradients), None

@@ -1,6 +1,5 @@
 """Packed sequences: the tokens of a whole batch in one flat tensor, with no padding."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -81,6 +80,10 @@ class Packing:
         padded = values.index_select(0, self.tensor(indices.ravel()))
         return padded.unflatten(0, indices.shape), self.tensor(real)
 
+    def unpad(self, padded: Tensor) -> Tensor:
+        """[sequences, longest, ...] to [total, ...]."""
+        return padded.flatten(0, 1).index_select(0, self.tensor(np.flatnonzero(self.grid()[1])))
+
 
 @dataclass(frozen=True, eq=False)
 class Packed:
@@ -92,8 +95,3 @@ class Packed:
     def select(self, sequences: Integers) -> "Packed":
         indices, packing = self.packing.select(sequences)
         return Packed(self.values.index_select(0, indices), packing)
-
-
-def pack(sequences: Sequence[Integers], device: torch.device) -> Packed:
-    packing = Packing(np.array([len(sequence) for sequence in sequences]), device)
-    return Packed(packing.per_token(np.concatenate(sequences)), packing)

@@ -1,15 +1,14 @@
 """The word vocabulary that all from-scratch models share, so that their perplexities compare."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import numpy as np
+import torch
 
-from harness.engine.packing import Integers
 from harness.files import hash_value, read_json, write_json
 from harness.suites.split import Split
 from harness.text import detokenize, words
@@ -47,12 +46,18 @@ class Vocabulary:
     def _ids(self) -> dict[str, int]:
         return {token: index for index, token in enumerate(self.tokens)}
 
-    def encode(self, text: str) -> Integers:
+    def encode(self, tokens: Iterable[str]) -> list[int]:
         find = self._ids.get
-        return np.array([find(word, UNKNOWN) for word in words(text)], np.int64)
+        return [find(token, UNKNOWN) for token in tokens]
 
-    def decode(self, ids: Iterable[int]) -> str:
-        return detokenize([self.tokens[index] for index in ids])
+    def decode(self, ids: Iterable[int], extra_words: Sequence[str] = ()) -> str:
+        """Ids past the vocabulary's end stand for `extra_words`."""
+        size = len(self)
+        return detokenize([self.tokens[i] if i < size else extra_words[i - size] for i in ids])
+
+    def log_prior(self) -> torch.Tensor:
+        """Zipf's law, unnormalised: the tokens are in order of frequency."""
+        return -torch.arange(1, len(self) + 1).log()
 
     def speaker(self, name: str) -> int:
         return self.speakers.index(name) + 1 if name in self.speakers else NO_SPEAKER

@@ -109,7 +109,8 @@ class WordModel:
         )
         return [
             Prediction(
-                self.vocabulary.decode(best.tokens), item.flags + ("hit-limit",) * best.hit_limit
+                self.vocabulary.decode(best.tokens, item.extra_words),
+                item.flags + ("hit-limit",) * best.hit_limit,
             )
             for item, best in zip(items, hypotheses, strict=True)
         ]

@@ -56,6 +56,7 @@ def compare(store: Store, results: Sequence[Result], split: Split) -> Comparison
                 floor=entrant.floor,
                 preset=entrant.preset,
                 source=entrant.source,
+                overrides=entrant.overrides,
                 seeds=[each.entrant.seed for each in seeds if each.entrant.seed is not None],
                 folders={role: str(store.stages / each) for role, each in seeds[0].stages.items()},
             )

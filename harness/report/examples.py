@@ -3,6 +3,7 @@
 from typing import Any
 
 from harness.report.rows import Rows
+from harness.report.wording import marked
 from harness.runs.scoring_stages import read_predictions
 from harness.runs.store import Store
 from harness.suites.split import Split
@@ -48,7 +49,7 @@ def side_by_side(store: Store, rows: Rows, split: Split) -> dict[str, Any]:
         for talk in shown.conversations
     ]
     return {
-        "systems": list(rows),
+        "systems": [marked(name, seeds[0].entrant.source) for name, seeds in rows.items()],
         "documents": [[document.topic, document.text] for document in shown.documents],
         "conversations": conversations,
         "texts": list(texts),

@@ -28,14 +28,14 @@ def render_page(store: Store, rows: Rows, split: Split, comparison: Comparison) 
         lstrip_blocks=True,
     )
     environment.globals.update(wording=wording, Axis=Axis, find_metric=find_metric)
-    logs = {
-        name + (f", seed {result.entrant.seed}" if len(seeds) > 1 else ""): read_json_lines(
-            store.stage(result.stages["training"]).folder / "log.jsonl"
-        )
-        for name, seeds in rows.items()
-        for result in seeds
-        if "training" in result.stages
-    }
+    logs = {}
+    for name, seeds in rows.items():
+        for result in (each for each in seeds if "training" in each.stages):
+            title = wording.marked(name, result.entrant.source)
+            title += f", seed {result.entrant.seed}" * (len(seeds) > 1)
+            logs[title] = read_json_lines(
+                store.stage(result.stages["training"]).folder / "log.jsonl"
+            )
     examples = side_by_side(store, rows, split)
     return environment.get_template("report.html").render(
         comparison=comparison,

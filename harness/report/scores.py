@@ -49,6 +49,7 @@ class SystemScores:
     floor: bool
     preset: str | None
     source: str | None
+    overrides: dict[str, Any]
     seeds: list[int]
     folders: dict[str, str]
 
@@ -75,22 +76,28 @@ class Difference:
 class PlannedSystem:
     name: str
     preset: str | None
+    source: str | None
     to_run: list[str]
     stored: list[str]
 
     def __str__(self) -> str:
         work = ", ".join(self.to_run) or "all stored"
         reused = f" (stored: {', '.join(self.stored)})" if self.stored and self.to_run else ""
-        return f"{self.name}{f' at {self.preset}' if self.preset else ''}: {work}{reused}"
+        mark = " (reconstruction)" * (self.source == "reconstruction")
+        return f"{self.name}{mark}{f' at {self.preset}' if self.preset else ''}: {work}{reused}"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`resampled` is the bootstrap's unit, conversations or rows, and `units` their number."""
+    """`resampled` is the bootstrap's unit, conversations or rows, and `units` their number.
+
+    `variant` is a hash of the data where it is not the official release.
+    """
 
     suite: str | None
     split: str | None
     fingerprint: str
+    variant: str | None
     partial: bool
     resampled: str
     notes: list[str]
@@ -108,6 +115,7 @@ class Comparison:
             evaluation.suite,
             evaluation.split,
             evaluation.fingerprint,
+            evaluation.variant,
             evaluation.limit is not None,
             evaluation.resampled,
             list(evaluation.notes),

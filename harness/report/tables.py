@@ -59,7 +59,7 @@ def spreadsheet(comparison: Comparison) -> str:
     """One row a score. The byte-order mark tells Excel that the file is UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
-    about = ["suite", "split", "partial", "system", "preset", "examples"]
+    about = ["suite", "split", "partial", "system", "preset", "source", "examples"]
     writer.writerow([*about, "metric", "value", "low", "high", "sd", "signature"])
     for system in comparison.systems:
         # A spreadsheet would run a name that starts like a formula.
@@ -67,7 +67,9 @@ def spreadsheet(comparison: Comparison) -> str:
         where = [comparison.suite, comparison.split, comparison.partial, name, system.preset]
         for metric, each in system.scores.items():
             numbers = [each.value, each.low, each.high, each.sd]
-            writer.writerow([*where, system.examples, metric, *numbers, each.signature])
+            writer.writerow(
+                [*where, system.source, system.examples, metric, *numbers, each.signature]
+            )
     return "\ufeff" + text.getvalue()
 
 

@@ -57,8 +57,8 @@ def _parts(comparison: Comparison) -> Iterator[str]:
         yield "* the best, or not significantly behind it (paired test, Holm's correction)"
     for value, part in systems[0].slices.get("leak", {}).items():
         yield f"Only the {part.examples:,} {value} examples:"
-        yield _scores({each.name: each.slices["leak"][value].scores for each in systems})
-    if checked := {each.name: each.checks for each in systems if each.checks}:
+        yield _scores({wording.tagged(each): each.slices["leak"][value].scores for each in systems})
+    if checked := {wording.tagged(each): each.checks for each in systems if each.checks}:
         yield "Checks on ppl. A model that uses its context has a context-gain above 0:"
         yield _scores(checked)
     for each in systems:

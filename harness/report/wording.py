@@ -4,6 +4,10 @@ from harness.metrics.resampling import DRAWS
 from harness.report.scores import Comparison, Score, SystemScores
 
 ABSENT = "n/a"
+RECONSTRUCTION = "reconstruction"
+RECONSTRUCTION_NOTE = (
+    "† A reconstruction: built from an outline, so it may differ from the original."
+)
 
 
 def value(score: Score) -> str:
@@ -30,19 +34,30 @@ def counted(number: int, plural: str) -> str:
 
 def tags(system: SystemScores) -> list[str]:
     """What a reader must know beside a system's name."""
-    found = [
-        "floor" if system.floor else None,
-        system.preset
-        if system.preset and system.preset not in system.name.partition("(")[2]
-        else None,
-        "reconstruction" if system.source == "reconstruction" else None,
-        f"{len(system.seeds)} seeds" if len(system.seeds) > 1 else None,
-    ]
-    return [tag for tag in found if tag]
+    seeds = [f"{len(system.seeds)} seeds"] * (len(system.seeds) > 1)
+    return ["floor"] * system.floor + _origin(system.name, system.preset, system.source) + seeds
 
 
 def tagged(system: SystemScores) -> str:
-    return f"{system.name} ({', '.join(tags(system))})" if tags(system) else system.name
+    return _with(system.name, tags(system))
+
+
+def described(name: str, preset: str | None, source: str | None) -> str:
+    return _with(name, _origin(name, preset, source))
+
+
+def marked(name: str, source: str | None) -> str:
+    """For where a tag does not fit. `RECONSTRUCTION_NOTE` explains the mark."""
+    return name + "†" * (source == RECONSTRUCTION)
+
+
+def _origin(name: str, preset: str | None, source: str | None) -> list[str]:
+    found = [preset] if preset and preset not in name.partition("(")[2] else []
+    return found + [RECONSTRUCTION] * (source == RECONSTRUCTION)
+
+
+def _with(name: str, remarks: list[str]) -> str:
+    return f"{name} ({', '.join(remarks)})" if remarks else name
 
 
 def title(comparison: Comparison) -> str:

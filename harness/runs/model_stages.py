@@ -121,7 +121,8 @@ class ScoreReferences(_Inference):
     shuffled: bool = False
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"model": self.model.identity(decoding=False)}
+        decoding = self.model.system.likelihood_decodes
+        return super().identity() | {"model": self.model.identity(decoding=decoding)}
 
     def run(self, job: Job) -> None:
         model, examples = cast(ScoresReferences, self._ready_model(job)), self.split.examples

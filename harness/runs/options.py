@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     PositiveInt,
     ValidationError,
-    field_validator,
 )
 
 from harness.errors import InputError, unknown_name
@@ -24,6 +24,12 @@ from harness.userfiles.text import read_text
 _FLAG_NAMES = {"model": "models", "seed": "seeds", "metric": "metrics", "set": "settings"}
 
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+
+
+def check_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", name):
+        raise InputError(f"device cannot be {name!r}: use auto, cpu, cuda or cuda:N")
+    return name
 
 
 class RunOptions(BaseModel):
@@ -38,21 +44,14 @@ class RunOptions(BaseModel):
     split: str | None = None
     metrics: Annotated[tuple[str, ...], OneOrMore] = ()
     limit: PositiveInt | None = None
-    device: str = "auto"
+    device: Annotated[str, AfterValidator(check_device)] = "auto"
     out: Path = Path("runs")
     floors: bool = True
 
-    @field_validator("device")
     @classmethod
-    def _names_a_device(cls, name: str) -> str:
-        if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", name):
-            raise ValueError("use auto, cpu, cuda or cuda:N")
-        return name
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any], config: Path | None) -> Self:
+    def of(cls, given: Mapping[str, Any], config: Path | None, **defaults: Any) -> Self:
         """An option that is None or empty was not given, and so the file's value holds."""
-        options = _read_config(config) if config else {}
+        options = defaults | (_read_config(config) if config else {})
         for name, value in given.items():
             if name == "settings" and isinstance(options.get(name, {}), dict):
                 options[name] = options.get(name, {}) | dict(value or {})

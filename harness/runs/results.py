@@ -14,12 +14,13 @@ from harness.runs.store import Store
 class Evaluation:
     """What was scored. Results are compared only within one of these.
 
-    `limit` is set where the examples are only part of the split.
+    `variant` marks unofficial data. `limit` is set where the examples are only part of the split.
     """
 
     suite: str | None
     split: str | None
     fingerprint: str
+    variant: str | None = None
     limit: int | None = field(default=None, compare=False)
     resampled: str = field(default="conversations", compare=False)
     notes: list[str] = field(default_factory=list, compare=False)

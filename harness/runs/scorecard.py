@@ -14,7 +14,7 @@ from harness.runs.stage import Pipeline, Stage
 from harness.suites.split import Split
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """All of one entrant's stages, by role and by metric."""
 

@@ -35,6 +35,7 @@ class Target:
             name,
             whole.name,
             part.fingerprint,
+            data.variant,
             limit=None if len(part.examples) == len(whole.examples) else limit,
             notes=list(data.notes),
             slices=list(suite.slices),

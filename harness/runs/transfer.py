@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import replacing
+from harness.human.ratings import add_ratings, load_ratings, ratings_file
 from harness.runs.results import Result, load_results
 from harness.runs.stage import MODEL_FOLDER
 from harness.runs.store import MANIFEST, MARKER, DamagedStage, Finished, Store
@@ -31,6 +32,7 @@ def export_results(store: str | PathLike[str], archive: str | PathLike[str]) -> 
         paths = [source.root / MARKER, *source.results.glob("*.json")]
         for stage in _stages_of(source, results):
             paths += [stage.folder / name for name in _portable_files(stage)]
+            paths += filter(Path.exists, [ratings_file(source, stage.name)])
         for path in paths:
             packed.write(path, path.relative_to(source.root))
     return len(results)
@@ -47,6 +49,7 @@ def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "ru
             source = Store.existing(Path(unpacked))
             results = load_results(source)
             stages = _stages_of(source, results)
+            ratings = {stage.name: load_ratings(source, stage.name) for stage in stages}
         except (DamagedStage, InputError) as error:
             cause = str(error).replace(f"{unpacked}/", "").replace(unpacked, "it")
             raise InputError(f"{archive} cannot be merged: {cause}") from error
@@ -56,6 +59,8 @@ def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "ru
                     target.stage(stage.name)
                 except DamagedStage:
                     target.adopt(stage.folder, stage.name)
+    for name in filter(ratings.get, ratings):
+        add_ratings(target, name, ratings[name], update=False)
     known = {result.name for result in load_results(target)}
     new = [result for result in results if result.name not in known]
     for result in new:

@@ -41,7 +41,8 @@ def load_without_duplicates(data: Path | None) -> Dataset:
         "valid": valid,
         "test": _without(test, valid),
     }
-    return replace(_splits(corpus._replace(chats=chats)), notes=source.notes, source=source)
+    cleaned = _splits(corpus._replace(chats=chats))
+    return replace(cleaned, notes=source.notes, variant=source.variant, source=source)
 
 
 def _read(data: Path | None) -> Corpus:
@@ -54,7 +55,7 @@ def _dataset(corpus: Corpus) -> Dataset:
     if content == _OFFICIAL_CONTENT:
         return _splits(corpus)
     note = f"This data ({content}) is not the official CMU_DoG: its scores compare with no others."
-    return replace(_splits(corpus), notes=(note,))
+    return replace(_splits(corpus), notes=(note,), variant=content)
 
 
 def _splits(corpus: Corpus) -> Dataset:
@@ -107,7 +108,8 @@ CMU_DOG = Suite(
         "ppl", "output-ppl", "avg-len", "f1", "rouge-l",
     ),
     floors=("echo", "generic", "lookup", "extract"),
-    models=("transformer", "triple_channel"),
+    # Cheapest first, so that the report fills soon.
+    models=("seq", "seqs", "transformer", "bctce", "triple_channel", "d3g", "itdd"),
     slices=("document",),
 )  # fmt: skip
 

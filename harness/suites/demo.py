@@ -70,5 +70,8 @@ def _conversation(parts: dict[str, Any], planet: dict[str, str], name: str) -> C
 
 
 DEMO = replace(
-    CMU_DOG, description="A small model-written imitation of cmu_dog; no download", load=load
+    CMU_DOG,
+    description="A small model-written imitation of cmu_dog; no download",
+    load=load,
+    models=("transformer", "triple_channel"),
 )

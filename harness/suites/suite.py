@@ -14,12 +14,14 @@ _SPLIT_SPELLINGS = {"validation": "valid", "dev": "valid", "val": "valid"}
 class Dataset:
     """Loaded data. A split's records are built when it is first asked for.
 
-    `notes` are caveats that go wherever the scores go. `source` is the data as distributed, where
-    the suite has cleaned it. `blank_messages` counts, by split, the messages that were dropped.
+    `notes` are caveats that go wherever the scores go. `variant` is a hash of data that is not the
+    official release. `source` is the data as distributed, where the suite has cleaned it.
+    `blank_messages` counts, by split, the messages that were dropped.
     """
 
     builders: Mapping[str, Callable[[], Split]]
     notes: tuple[str, ...] = ()
+    variant: str | None = None
     source: "Dataset | None" = None
     blank_messages: Mapping[str, int] = field(default_factory=dict)
     _built: dict[str, Split] = field(default_factory=dict, init=False, repr=False)

@@ -23,6 +23,10 @@ class Affects(Enum):
     NOTHING = "nothing"
 
 
+Beams = Annotated[int, Field(ge=1, le=256), Affects.DECODING]
+Schedule = Literal["constant", "linear", "inverse_sqrt"]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True
@@ -44,7 +48,7 @@ class TrainingSettings(Settings):
     epochs: PositiveInt = 50
     steps: PositiveInt | None = None
     learning_rate: PositiveFloat = 1e-4
-    schedule: Literal["constant", "linear", "inverse_sqrt"] = "constant"
+    schedule: Schedule = "constant"
     warmup_steps: NonNegativeInt = 0
     adam_beta2: Share = 0.999
     clip_norm: PositiveFloat | None = None
@@ -63,7 +67,7 @@ class NetworkSettings(TrainingSettings):
     turn_tokens: PositiveInt = 50
     document_tokens: PositiveInt = 512
     target_tokens: PositiveInt = 200
-    beams: Annotated[int, Field(ge=1, le=256), Affects.DECODING] = 1
+    beams: Beams = 1
     length_penalty: Annotated[float, Field(ge=0), Affects.DECODING] = 1.0
     output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
     inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 256

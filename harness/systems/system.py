@@ -25,6 +25,7 @@ class System:
 
     `source` says how well the design is sourced: paper, code or reconstruction. Change `version`
     when the same settings would give other outputs. `chunk` contexts go to the model in a call.
+    With `likelihood_decodes`, the decoding settings affect the likelihood too.
     A subclass may override `pipeline` to bring its own kinds of stage.
     """
 
@@ -36,6 +37,7 @@ class System:
     floor: bool = False
     version: str = "1"
     chunk: int = 64
+    likelihood_decodes: bool = False
 
     uses_device: ClassVar[bool] = False
 
@@ -68,7 +70,9 @@ class System:
         outputs: dict[str, Stage] = {"predictions": Generate(variant, learning, split)}
         if self.can("likelihood"):
             outputs["likelihood"] = ScoreReferences(variant, learning, split)
-            outputs["shuffled-likelihood"] = ScoreReferences(variant, learning, split, True)
+            outputs["shuffled-likelihood"] = ScoreReferences(
+                variant, learning, split, shuffled=True
+            )
         return Pipeline(outputs, train)
 
 

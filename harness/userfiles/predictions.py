@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from harness.errors import InputError, name_some
 from harness.records import Context, Conversation, Example
 from harness.suites.split import Split
 from harness.text import normalize
-from harness.userfiles.tables import Row, read_table
-
-MAX_TEXT_CHARACTERS = 200_000
+from harness.userfiles.row import Row
+from harness.userfiles.tables import read_table
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,13 @@ class Sheet:
 
     @classmethod
     def read(cls, path: Path, column: str) -> "Sheet":
-        found = read_table(path, column, [f"{column}s"])
+        found = read_table(path, column)
         if not found:
             raise InputError(f"{path} has no rows")
         has_ids = any("id" in row.cells for row in found)
         rows: dict[str, Row] = {}
         for number, row in enumerate(found, 1):
-            name = _name(row, "id") if has_ids else str(number)
+            name = row.name("id") if has_ids else str(number)
             if name in rows:
                 raise InputError(f"{row.place} repeats the id {name!r} of {rows[name].place}")
             rows[name] = row
@@ -52,7 +50,7 @@ class Sheet:
             raise InputError(
                 f"{self.path} has {len(rows):,} rows without ids, for the {len(ids):,} of {owner}"
             )
-        return [_text(row, "prediction", _cell(row, "prediction")) for row in rows]
+        return [row.text("prediction") for row in rows]
 
     @property
     def has_references(self) -> bool:
@@ -69,42 +67,12 @@ class Sheet:
         """Sorted, so that the order of the rows changes no score or interval."""
         grouped, talks = self.has_conversations, dict[str, list[Example]]()
         for name, references in sorted(self.references().items()):
-            talk = _name(self.rows[name], "conversation") if grouped else name
+            talk = self.rows[name].name("conversation") if grouped else name
             talks.setdefault(talk, []).append(Example(Context(name, (), ""), references, talk))
         return Split("given", tuple(Conversation(t, (), tuple(talks[t])) for t in sorted(talks)))
 
 
-def _cell(row: Row, column: str) -> Any:
-    for name in (column, f"{column}s"):
-        if name in row.cells:
-            return row.cells[name]
-    raise InputError(f"{row.place} has no {column}; its fields are {name_some(list(row.cells), 6)}")
-
-
-def _name(row: Row, column: str) -> str:
-    if name := _text(row, column, _cell(row, column)).strip():
-        return name
-    raise InputError(f"{row.place}: the {column} is blank")
-
-
 def _references(row: Row) -> tuple[str, ...]:
-    cell = _cell(row, "reference")
-    values = cell if isinstance(cell, list) else [cell]
-    if texts := tuple(filter(None, (normalize(_text(row, "reference", each)) for each in values))):
+    if texts := tuple(filter(None, map(normalize, row.texts("reference")))):
         return texts
     raise InputError(f"{row.place}: the reference is blank; fill it in or remove the row")
-
-
-def _text(row: Row, column: str, value: Any) -> str:
-    if not isinstance(value, str):
-        found = "null" if value is None else f"a {type(value).__name__}"
-        raise InputError(f'{row.place}: the {column} is {found}; it must be text, even if only ""')
-    if len(value) > MAX_TEXT_CHARACTERS:
-        raise InputError(
-            f"{row.place}: the {column} is over the limit of {MAX_TEXT_CHARACTERS:,} characters"
-        )
-    try:
-        value.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(f"{row.place}: the {column} holds half of a \\u escape pair") from error
-    return value

@@ -3,28 +3,22 @@
 import csv
 import io
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.errors import InputError
+from harness.userfiles.row import Row
 from harness.userfiles.text import MAX_FILE_BYTES, read_text
 
 _DELIMITERS = ",\t;|"
 _MOST_LINES_ABOVE_HEADER = 50
 
 
-class Row(NamedTuple):
-    """`place` says where the row is, for messages. Column names are lower-cased and stripped."""
-
-    place: str
-    cells: dict[str, Any]
-
-
-def read_table(path: Path, column: str, aliases: Collection[str] = ()) -> list[Row]:
-    """`column`, or an alias of it, marks the header. Each line of a .txt file is a cell of it."""
-    text, names = read_text(path), {column, *aliases}
+def read_table(path: Path, column: str) -> list[Row]:
+    """`column` marks the header. Each line of a .txt file is a cell of it."""
+    text, names = read_text(path), {column, f"{column}s"}
     if not text.strip():
         raise InputError(f"{path} is empty")
     suffix = path.suffix.lower()

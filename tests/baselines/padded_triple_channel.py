@@ -36,7 +36,7 @@ class PaddedTripleChannel:
         return self.w[f"{name}.weight"], self.w[f"{name}.bias"]
 
     def add_norm(self, name, states, update):
-        return layer_norm(states + update, [self.width], *self.parameters(f"{name}.add_norm.norm"))
+        return layer_norm(states + update, [self.width], *self.parameters(f"{name}.residual.norm"))
 
     def multi_head(self, name, states, memory, padding, mask=None):
         inward = [self.parameters(f"{name}.{part}") for part in ("query", "key", "value")]
@@ -51,7 +51,7 @@ class PaddedTripleChannel:
         inner = linear(states, *self.parameters(f"{name}.expand")).relu()
         return self.add_norm(name, states, linear(inner, *self.parameters(f"{name}.contract")))
 
-    def logits(self, items):
+    def logits(self, items, order="dhu"):
         """[target tokens, words], the examples end to end."""
 
         def spoken(turns):
@@ -73,11 +73,14 @@ class PaddedTripleChannel:
         r, r_pad = self.embed(
             [[(t, item.responder) for t in (START, *item.target.tokens[:-1])] for item in items]
         )
+        channels = {"d": (d, d_pad), "h": (h, h_pad), "u": (u, u_pad)}
+        channels["parallel"] = torch.cat([h, d, u]), torch.cat([h_pad, d_pad, u_pad], 1)
+        memories = [channels[name] for name in ([order] if order == "parallel" else order)]
         future = torch.ones(len(r), len(r), dtype=torch.bool).triu(1)
         for n in range(self.layers):
-            block = f"decoder.{n}"
+            block = f"decoder.blocks.{n}"
             r = self.multi_head(f"{block}.self_attention", r, r, r_pad, future)  # equation 9
-            for place, memory in enumerate(((d, d_pad), (h, h_pad), (u, u_pad))):  # equation 10
+            for place, memory in enumerate(memories):  # equation 10
                 r = self.multi_head(f"{block}.cross_attentions.{place}", r, *memory)
             r = self.ffn(f"{block}.feed_forward", r)  # equation 11
         return r.transpose(0, 1)[~r_pad] @ self.words.T  # equation 12

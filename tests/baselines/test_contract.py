@@ -129,3 +129,23 @@ def test_a_gpu_in_mixed_precision_agrees_with_a_cpu(name, tmp_path):
     assert model.generate(CONTEXTS) == memorised(name).generate(CONTEXTS)
     assert nll(model, EXAMPLES) == pytest.approx(nll(memorised(name), EXAMPLES), abs=0.1)
     assert model.fit(Training(FEW, FEW, 1, tmp_path)).facts["steps"] == model.settings.steps
+
+
+@every_network
+def test_micro_batches_add_up_to_the_whole_batchs_gradient(name):
+    model = untrained(name)
+    network, items = model.network.double(), encoded(model, EXAMPLES[:4])
+
+    def gradient(batches):
+        total = sum(sum(network.losses(network.collate(each)).values()) for each in batches)
+        return torch.autograd.grad(total, list(network.parameters()))
+
+    torch.testing.assert_close(gradient([items[:1], items[1:]]), gradient([items]))
+
+
+@pytest.mark.parametrize("name", [name for name in NETWORKS if "triple_channel_" not in name])
+def test_it_trains_and_decodes_at_paper_size_in_mixed_precision(name, tmp_path):
+    model = build(name, "paper", precision="bfloat16", steps=1, batch_size=2, output_tokens=3)
+    one = Split("train", (replace(FEW.conversations[0], examples=EXAMPLES[:2]),))
+    assert model.fit(Training(one, one, 1, tmp_path)).facts["parameters"] > 10**6
+    assert all(each.text for each in model.generate(CONTEXTS[:2]))

@@ -1,11 +1,11 @@
 from dataclasses import replace
 
+import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from harness.engine.vocabulary import NO_SPEAKER
 from tests.baselines.padded_triple_channel import PaddedTripleChannel
-from tests.networks import build, demo, encoded, untrained
+from tests.networks import NETWORKS, build, demo, encoded, untrained
 
 
 def test_the_paper_preset_has_the_papers_sizes_and_schedule():
@@ -26,10 +26,9 @@ def test_at_paper_size_it_agrees_with_the_padded_equations():
             weights += 0.1 * torch.randn_like(weights) * ("norm" in name)
     items, weights = encoded(model, examples), dict(network.named_parameters())
     batch = network.collate(items)
-    assert (batch.speakers == NO_SPEAKER).any()
 
     expected = PaddedTripleChannel(weights, layers=4, heads=8).logits(items)
-    found = network(batch) @ network.embedding.tokens.weight.T
+    found = network.output.logits(network(batch)[0][: len(expected)])
     torch.testing.assert_close(found, expected, atol=1e-6, rtol=0)
 
     losses = (
@@ -38,3 +37,24 @@ def test_at_paper_size_it_agrees_with_the_padded_equations():
     )
     found, expected = (torch.autograd.grad(loss, list(weights.values())) for loss in losses)
     torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-5)
+
+
+VARIANTS = [name for name in NETWORKS if name.startswith("triple_channel_")]
+
+
+def test_the_paper_has_thirteen_variants():
+    assert len(VARIANTS) == 13
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_each_variant_agrees_with_the_padded_equations(name):
+    model, variant = untrained(name), name.removeprefix("triple_channel_")
+    items = encoded(model, demo("test").examples[0:18:5])
+    order = "dhu" if variant == "no_speaker" else variant
+    weights = dict(model.network.named_parameters())
+    if variant == "no_speaker":
+        weights["embedding.speakers.weight"] = torch.zeros(3, model.settings.width)
+    expected = PaddedTripleChannel(weights, layers=1, heads=2).logits(items, order)
+    states, _ = model.network(model.network.collate(items))
+    found = model.network.output.logits(states[: len(expected)])
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from importlib.metadata import EntryPoint
@@ -151,3 +152,35 @@ def test_harness_never_imports_baselines():
 
 def test_every_public_name_resolves():
     assert [getattr(harness, name).__name__ for name in harness.__all__] == harness.__all__
+
+
+def test_the_report_is_refreshed_after_each_model(cli):
+    write_code(
+        "peek.py",
+        """
+        from pathlib import Path
+
+        class Peek:
+            def generate(self, contexts):
+                Path("seen.html").write_text(Path("runs/report.html").read_text())
+                return ["" for _ in contexts]
+        """,
+    )
+    cli("run --suite demo --model bctce --model peek.py:Peek --preset smoke --limit 9 --metric f1")
+    seen = Path("seen.html").read_text()
+    assert [name in seen for name in ("lookup", "bctce", "Peek")] == [True, True, False]
+
+
+def test_a_reconstruction_is_marked_wherever_it_appears(cli):
+    outcome = cli(
+        "run --suite demo --model bctce --preset smoke --limit 18 --metric ppl --metric f1"
+    )
+    texts = [outcome.out, outcome.err.split("Report so far")[0], cli("list models").out]
+    texts += [harness.write_report(output=f"t.{form}").read_text() for form in ("md", "tex", "csv")]
+    lines = [line for text in texts for line in text.splitlines() if "bctce" in line]
+    assert len(lines) == 8
+    assert all("reconstruction" in line for line in lines)
+    page = Path("runs/report.html").read_text()
+    assert not re.search(
+        r'[>"]bctce(?!†| <span class="tag">smoke</span> <span class="tag">recon)', page
+    )

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import harness
 from harness.errors import InputError
 from harness.userfiles import text as user_text
-from harness.userfiles.predictions import MAX_TEXT_CHARACTERS, Sheet
+from harness.userfiles.predictions import Sheet
+from harness.userfiles.row import MAX_TEXT_CHARACTERS
 from tests.support import values, write_rows
 
 TEXTS = ["NA", "null", "None", "007", "8.6/10", "wasn’t Amélie", 'say "hi", then; go', "a\nb", ""]

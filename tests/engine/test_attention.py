@@ -6,10 +6,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.attention import varlen
-from torch.nn.functional import cross_entropy
 
 from harness.engine import attention
-from harness.engine.losses import summed_nll, token_nll
 from harness.engine.packing import Packing
 
 lengths = st.lists(st.tuples(st.integers(1, 120), st.integers(1, 120)), min_size=1, max_size=6)
@@ -75,18 +73,3 @@ def test_attention_on_a_gpu(causal):
 @given(st.integers(1, 10**6))
 def test_filler_is_at_most_a_sixteenth(total):
     assert total <= Packing(np.array([total]), torch.device("cpu")).rows <= total * 17 / 16
-
-
-@pytest.mark.parametrize("tokens", [1, 32, 301])
-def test_the_blockwise_loss_is_cross_entropy(tokens):
-    inputs = [
-        torch.randn(rows, 8, dtype=torch.float64, requires_grad=True) for rows in (tokens, 50)
-    ]
-    gold = torch.randint(50, (tokens,))
-    each = cross_entropy(inputs[0] @ inputs[1].T, gold, reduction="none")
-    found, expected = (
-        (loss, *torch.autograd.grad(loss / 3, inputs))
-        for loss in (summed_nll(*inputs, gold), each.sum())
-    )
-    torch.testing.assert_close(found, expected)
-    torch.testing.assert_close(token_nll(*inputs, gold), each)

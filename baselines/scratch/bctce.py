@@ -1,0 +1,22 @@
+"""BCTCE, reconstructed: the document is read in the light of the history, a hop in each block."""
+
+from collections.abc import Sequence
+
+from baselines.scratch.encoder_decoder import DOCUMENT, HISTORY, UTTERANCE, EncoderDecoder, channel
+from baselines.scratch.settings import TransformerSettings
+from baselines.scratch.stacks import Stack
+from harness.engine.packing import Packed
+from harness.engine.vocabulary import Vocabulary
+
+
+class Bctce(EncoderDecoder):
+    def __init__(self, settings: TransformerSettings, vocabulary: Vocabulary):
+        super().__init__(settings, vocabulary, memories=2)
+        self.utterance_encoder = Stack(settings)
+        self.history_encoder = Stack(settings)
+        self.context_encoder = Stack(settings, memories=1)
+
+    def encode(self, channels: Packed) -> Sequence[Packed]:
+        history = self.history_encoder(channel(channels, HISTORY))
+        context = self.context_encoder(channel(channels, DOCUMENT), [history])
+        return [context, self.utterance_encoder(channel(channels, UTTERANCE))]

@@ -1,0 +1,59 @@
+"""Each preset's departures from the paper-size settings. `quick` was chosen on validation loss."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Presets = dict[str, dict[str, Any]]
+
+_SHORT_SCHEDULE = {"schedule": "linear", "adam_beta2": 0.98, "clip_norm": 1.0, "beams": 1}
+_SMOKE = _SHORT_SCHEDULE | {
+    "layers": 1,
+    "width": 32,
+    "document_tokens": 32,
+    "batch_size": 16,
+    "steps": 8,
+    "learning_rate": 3e-3,
+    "warmup_steps": 0,
+    "validation_examples": 64,
+    "output_tokens": 12,
+}
+# Less than an epoch of CMU_DoG cannot overfit, so there is no dropout.
+_QUICK = _SHORT_SCHEDULE | {
+    "width": 128,
+    "dropout": 0.0,
+    "document_tokens": 48,
+    "batch_size": 64,
+    "steps": 1000,
+    "epochs": 10,
+    "learning_rate": 3.5e-3,
+    "warmup_steps": 100,
+    "validate_every": 200,
+    "validation_examples": 1000,
+}
+_EARLY_STOPPING = {"patience": 3}
+
+TRANSFORMER: Presets = {
+    "smoke": _SMOKE | {"heads": 2, "inner_width": 64},
+    "quick": _QUICK | {"layers": 2, "encoder_layers": 1, "heads": 2, "inner_width": 256},
+    "standard": _EARLY_STOPPING,
+    "paper": {"keep": "last"},
+}
+
+ITDD: Presets = TRANSFORMER | {
+    "quick": TRANSFORMER["quick"] | {"layers": 1, "label_smoothing": 0},
+    "paper": TRANSFORMER["paper"] | {"training_draft": "forced"},
+}
+
+# No source gives these models a schedule, so `paper` stops early too.
+RECURRENT: Presets = {
+    "smoke": _SMOKE | {"embedding_width": 16},
+    "quick": _QUICK
+    | {"layers": 1, "embedding_width": 64, "learning_rate": 5e-3, "warmup_steps": 30},
+    "standard": _EARLY_STOPPING,
+    "paper": _EARLY_STOPPING,
+}
+
+
+def varied(presets: Mapping[str, Mapping[str, Any]], **settings: Any) -> Presets:
+    """A named variant: the same presets, each with these settings."""
+    return {name: {**values, **settings} for name, values in presets.items()}

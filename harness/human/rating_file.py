@@ -1,0 +1,67 @@
+"""A table of ratings: a row for each annotator's view of one system's response."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.human.ratings import Rating, add_ratings
+from harness.runs.scoring_stages import read_predictions
+from harness.runs.store import Store
+from harness.text import normalize
+from harness.userfiles.row import Row
+from harness.userfiles.tables import read_table
+
+# A spreadsheet may save 2 as 2.0 or 2,0.
+_ON_THE_SCALE = re.compile(r"([012])(?:[.,]0*)?")
+
+
+@dataclass(frozen=True)
+class RatedResponse:
+    place: str
+    system: str
+    response: str
+    rating: Rating
+
+
+def read_rating_file(path: Path, criteria: Sequence[str]) -> list[RatedResponse]:
+    """A blank cell is a missing rating, not a 0."""
+    found: dict[tuple[str, ...], RatedResponse] = {}
+    for row in read_table(path, "annotator"):
+        for criterion in criteria:
+            if not (cell := row.text(criterion, null="").strip()):
+                continue
+            if not (match := _ON_THE_SCALE.fullmatch(cell)):
+                raise InputError(f"{row.place}, column {criterion}: {cell!r} is not 0, 1 or 2")
+            rated = _rated(row, criterion, int(match[1]))
+            key = rated.system, rated.rating.id, rated.rating.annotator, criterion
+            if (first := found.setdefault(key, rated)).rating != rated.rating:
+                raise InputError(f"{row.place} contradicts the {criterion} of {first.place}")
+    if not found:
+        raise InputError(f"{path} has no ratings; fill in {', '.join(criteria)}")
+    return list(found.values())
+
+
+def _rated(row: Row, criterion: str, value: int) -> RatedResponse:
+    rating = Rating(row.name("id"), row.name("annotator"), criterion, value)
+    return RatedResponse(row.place, row.name("system"), normalize(row.text("response")), rating)
+
+
+def import_ratings(store: Store, rated: Sequence[RatedResponse], stages: Mapping[str, str]) -> None:
+    """`stages` names each system's predictions. Nothing is stored unless every row is of them."""
+    outputs = {
+        system: {row["id"]: row["prediction"] for row in read_predictions(store.stage(name).folder)}
+        for system, name in stages.items()
+    }
+    for each in rated:
+        said = outputs[each.system].get(each.rating.id)
+        if said is None:
+            raise InputError(f"{each.place}: {each.rating.id!r} is not among the scored examples")
+        if normalize(said) != each.response:
+            raise InputError(
+                f"{each.place}: {each.system} answered {said!r} here; "
+                "use the preset, settings and seed of the run that was rated"
+            )
+    for system in {each.system for each in rated}:
+        add_ratings(store, stages[system], [each.rating for each in rated if each.system == system])

@@ -1,0 +1,66 @@
+"""Stored ratings. They belong to the very predictions that were rated, not to a system's name."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from harness.errors import InputError
+from harness.files import json_lines, read_json_lines, write_bytes
+from harness.metrics.metric import ratio
+from harness.metrics.resampling import Estimate, resampled_sums
+from harness.report.scores import Score
+from harness.runs.store import Store
+
+
+@dataclass(frozen=True)
+class Rating:
+    id: str
+    annotator: str
+    criterion: str
+    value: float
+
+
+def ratings_file(store: Store, predictions: str) -> Path:
+    """`predictions` is the name of their stage."""
+    return store.root / "ratings" / f"{predictions}.jsonl"
+
+
+def load_ratings(store: Store, predictions: str) -> list[Rating]:
+    path = ratings_file(store, predictions)
+    try:
+        return [Rating(**row) for row in read_json_lines(path)] if path.exists() else []
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged; move it away and import its ratings again") from error
+
+
+def add_ratings(store: Store, predictions: str, new: Iterable[Rating], update: bool = True) -> None:
+    """An annotator has one rating of a response on a criterion. With `update`, the new one wins."""
+    with store.locked(f"ratings-{predictions}"):
+        old = load_ratings(store, predictions)
+        ordered = [*old, *new] if update else [*new, *old]
+        kept = {(each.id, each.annotator, each.criterion): each for each in ordered}
+        write_bytes(ratings_file(store, predictions), json_lines(kept[key] for key in sorted(kept)))
+
+
+def mean_rating(
+    ratings: Iterable[Rating], criterion: str, conversations: Mapping[str, str]
+) -> Score | None:
+    """The mean over responses of the mean over annotators.
+
+    Only the examples in `conversations`, which maps an id to its conversation, are counted.
+    """
+    given: dict[str, list[float]] = {}
+    for rating in ratings:
+        if rating.criterion == criterion and rating.id in conversations:
+            given.setdefault(rating.id, []).append(rating.value)
+    if not given:
+        return None
+    table = np.array([(fmean(values), 1) for values in given.values()])
+    (sums,), units = resampled_sums([table], [conversations[name] for name in given])
+    means = ratio(sums)
+    estimate = Estimate(float(means[0]), means[1:] if units > 1 else None, units)
+    note = f"{len(given):,} rated, in {units:,} of the conversations"
+    return Score(estimate.value, *estimate.interval, f"{criterion}|human|scale:0-2|v1", note=note)

@@ -1,0 +1,142 @@
+"""A published table beside our values, and the rules for when the two may be compared."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from harness.report import wording
+from harness.report.scores import Comparison, Score, SystemScores
+from harness.report.terminal import columns, paragraph
+from harness.suites.published import Counterpart, PublishedRow, PublishedTable
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`difference` is ours less the published value. Where `differs` has a reason, there is none.
+
+    `parts` has our score on the leaked and on the clean examples.
+    """
+
+    column: str
+    metric: str
+    name: str
+    source: str | None
+    published: float | None
+    ours: Score | None
+    difference: float | None
+    differs: list[str]
+    parts: dict[str, Score]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What we have for one row of a table: scores by metric, whole and by part."""
+
+    scores: Mapping[str, Score]
+    parts: Mapping[str, Mapping[str, Score]] = field(default_factory=dict)
+    differs: Sequence[str] = ()
+    source: str | None = None
+    floor: bool = False
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """`comparison` is the run behind the table, with its paired tests."""
+
+    table: str
+    title: str
+    citation: str
+    protocol: str
+    cells: list[Cell]
+    notes: list[str]
+    comparison: Comparison | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def data_differences(table: PublishedTable, suite: str | None, variant: str | None) -> list[str]:
+    reasons = [f"the suite is {suite}, not {table.suite}"] * (suite != table.suite)
+    return reasons + ["the data is not the official data"] * bool(variant)
+
+
+def run_differences(table: PublishedTable, run: Comparison, system: SystemScores) -> list[str]:
+    reasons = data_differences(table, run.suite, run.variant)
+    if run.split != table.split:
+        reasons.append(f"the split is {run.split}, not {table.split}")
+    if run.partial:
+        reasons.append("only part of the split was scored")
+    if system.preset != table.preset:
+        reasons.append(f"the preset is {system.preset}, not {table.preset}")
+    if system.overrides:
+        reasons.append(f"{', '.join(system.overrides)} set by hand")
+    return reasons
+
+
+def set_side_by_side(
+    table: PublishedTable,
+    measures: Mapping[str, Sequence[Counterpart]],
+    ours: Mapping[str, Subject],
+) -> list[Cell]:
+    """The table's rows that we have, and then the floors, which no paper prints."""
+    rows = [row for row in table.rows if row.name in ours]
+    rows += [PublishedRow(name, [math.nan] * len(measures)) for name in ours if ours[name].floor]
+    cells = (
+        _cell(column, measure, row, row.values[place], ours[row.name])
+        for place, column in enumerate(measures)
+        for measure in measures[column]
+        for row in rows
+        if not (row.differs and math.isnan(row.values[place]))
+    )
+    return [cell for cell in cells if cell.ours or cell.published is not None]
+
+
+def _cell(
+    column: str, measure: Counterpart, row: PublishedRow, value: float, ours: Subject
+) -> Cell:
+    metric, published = measure.metric, None if math.isnan(value) else value
+    score, differs, difference = ours.scores.get(metric), [], None
+    if published is not None:
+        differs = [reason for reason in (*ours.differs, measure.differs, row.differs) if reason]
+        difference = score.value - published if score and not differs else None
+    parts = {part: scores[metric] for part, scores in ours.parts.items() if metric in scores}
+    return Cell(column, metric, row.name, ours.source, published, score, difference, differs, parts)
+
+
+def render(reproduction: Reproduction) -> str:
+    return "\n\n".join(_parts(reproduction))
+
+
+def _parts(reproduction: Reproduction) -> Iterator[str]:
+    yield f"{reproduction.table}: {reproduction.title}"
+    yield paragraph(f"{reproduction.citation}. {reproduction.protocol}")
+    reasons = list(dict.fromkeys(reason for cell in reproduction.cells for reason in cell.differs))
+    blocks: dict[tuple[str, str], list[Cell]] = {}
+    for cell in reproduction.cells:
+        blocks.setdefault((cell.column, cell.metric), []).append(cell)
+    for (column, metric), cells in blocks.items():
+        parts = list(dict.fromkeys(part for cell in cells for part in cell.parts))
+        rows = [_line(cell, parts, reasons) for cell in cells]
+        header = ["", "published", "ours", "difference", *parts]
+        yield f"{column}, beside our {metric}\n{columns(header, rows)}"
+    if reasons:
+        lines = (paragraph(f"({number}) {reason}") for number, reason in enumerate(reasons, 1))
+        yield "\n".join(["Not compared, because:", *lines])
+    if any(cell.source == wording.RECONSTRUCTION for cell in reproduction.cells):
+        yield wording.RECONSTRUCTION_NOTE
+    yield from map(paragraph, reproduction.notes)
+
+
+def _line(cell: Cell, parts: Sequence[str], reasons: list[str]) -> list[str]:
+    whole = isinstance(cell.published, int)
+    difference = "" if cell.difference is None else f"{cell.difference:+z.{0 if whole else 2}f}"
+    if cell.differs:
+        difference = f"see ({','.join(str(reasons.index(each) + 1) for each in cell.differs)})"
+    return [
+        wording.marked(cell.name, cell.source),
+        "" if cell.published is None else f"{cell.published:,.{0 if whole else 2}f}",
+        f"{cell.ours.value:,.0f}" if cell.ours and whole else wording.cell(cell.ours),
+        difference,
+        *(wording.cell(cell.parts.get(part)) for part in parts),
+    ]

@@ -1,0 +1,170 @@
+"""`harness reproduce`: run what a published table needs, and set our values beside its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, unknown_name
+from harness.human.rating_file import import_ratings, read_rating_file
+from harness.human.ratings import load_ratings, mean_rating
+from harness.metrics.catalog import find_metric
+from harness.report import wording
+from harness.report.reproduction import (
+    Reproduction,
+    Subject,
+    data_differences,
+    run_differences,
+    set_side_by_side,
+)
+from harness.report.scores import Comparison, Score, SystemScores
+from harness.runs.options import RunOptions
+from harness.runs.run import execute
+from harness.runs.store import Store
+from harness.suites.catalog import SUITES
+from harness.suites.inspection import data_stats, load_suite
+from harness.suites.published import TABLES, Counterpart, PublishedTable
+from harness.suites.split import Split
+
+Findings = tuple[dict[str, Subject], list[str], Comparison | None]
+
+
+def reproduce(
+    table: str,
+    *,
+    ratings: str | PathLike[str] | None = None,
+    config: str | PathLike[str] | None = None,
+    dry_run: bool = False,
+    **options: Any,
+) -> Reproduction:
+    """`options` are those of `run`; `models` keeps only some of the table's rows.
+
+    `ratings` is a file of human ratings to import first. A system that fails is left out, and is
+    named in the result's `comparison.failures`.
+    """
+    published = TABLES.get(table)
+    if ratings and published.kind != "ratings":
+        raise InputError(f"{table} is not a table of human ratings; leave out --ratings")
+    chosen = RunOptions.of(options, Path(config) if config else None, suite=published.suite)
+    measures = {name: list(map(_installed, each)) for name, each in published.columns.items()}
+    metrics = [measure.metric for column in measures.values() for measure in column]
+    if published.kind == "counts":
+        ours, notes, comparison = _counts(published, chosen)
+    elif published.kind == "ratings":
+        ours, notes, comparison = _ratings(published, chosen, metrics, ratings, dry_run)
+    else:
+        ours, notes, comparison = _scores(published, chosen, metrics, dry_run)
+    cells = set_side_by_side(published, measures, ours)
+    about = published.description, published.citation, published.protocol
+    return Reproduction(table, *about, cells, notes, comparison)
+
+
+def _installed(measure: Counterpart) -> Counterpart:
+    if not measure.instead:
+        return measure
+    try:
+        for statistic in find_metric(measure.metric).statistics:
+            statistic.check_installed()
+    except InputError as error:
+        return replace(measure.instead, differs=f"{measure.instead.differs} ({error})")
+    return measure
+
+
+def _counts(table: PublishedTable, options: RunOptions) -> Findings:
+    data = load_suite(options.suite, options.data)
+    sizes = {
+        name: (each.conversations, each.utterances, each.utterances * each.words_per_utterance)
+        for name, each in data_stats(data).items()
+    }
+    sizes["total"] = tuple(map(sum, zip(*sizes.values(), strict=True)))  # type: ignore[assignment]
+    ours = {}
+    for name, (conversations, utterances, words) in sizes.items():
+        counts = {
+            "conversations": conversations,
+            "utterances": utterances,
+            "utterances_per_conversation": utterances / max(conversations, 1),
+            "words_per_utterance": words / max(utterances, 1),
+        }
+        scores = {key: Score(value, None, None, f"{key}|count") for key, value in counts.items()}
+        ours[name] = Subject(scores, differs=data_differences(table, options.suite, data.variant))
+    return ours, list(data.notes), None
+
+
+def _systems(table: PublishedTable, options: RunOptions) -> list[str]:
+    names = list(dict.fromkeys(row.name for row in table.rows))
+    for name in set(options.models) - set(names):
+        raise unknown_name("system of this table:", name, names)
+    return [name for name in names if name in (options.models or names)]
+
+
+def _run(
+    table: PublishedTable,
+    options: RunOptions,
+    models: Sequence[str],
+    metrics: Sequence[str],
+    dry_run: bool,
+) -> Comparison:
+    needs = {"models": tuple(models), "metrics": (*metrics, *options.metrics)}
+    return execute(options.model_copy(update=needs), dry_run, gpu_preset=table.preset)
+
+
+def _subject(
+    table: PublishedTable,
+    run: Comparison,
+    system: SystemScores,
+    scores: Mapping[str, Score],
+    parts: Mapping[str, Mapping[str, Score]],
+) -> Subject:
+    return Subject(scores, parts, run_differences(table, run, system), system.source, system.floor)
+
+
+def _scores(
+    table: PublishedTable, options: RunOptions, metrics: list[str], dry_run: bool
+) -> Findings:
+    floors = SUITES.get(options.suite).floors if options.floors else ()
+    run = _run(table, options, [*floors, *_systems(table, options)], metrics, dry_run)
+    ours = {}
+    for system in run.systems:
+        parts = {name: part.scores for name, part in system.slices.get("leak", {}).items()}
+        ours[system.name] = _subject(table, run, system, system.scores, parts)
+    return ours, [wording.method(run), *run.notes] if run.systems else [], run
+
+
+def _ratings(
+    table: PublishedTable,
+    options: RunOptions,
+    criteria: list[str],
+    file: str | PathLike[str] | None,
+    dry_run: bool,
+) -> Findings:
+    names, rated = _systems(table, options), read_rating_file(Path(file), criteria) if file else []
+    for each in rated:
+        if each.system not in names:
+            raise InputError(f"{each.place}: {unknown_name('system', each.system, names)}")
+    run = _run(table, options, names, ["avg-len"], dry_run)
+    if not run.systems:
+        return {}, [], run
+    store = Store(options.out)
+    stages = {system.name: Path(system.folders["predictions"]).name for system in run.systems}
+    import_ratings(store, [each for each in rated if each.system in stages], stages)
+    examples = Split.load("", Path(run.systems[0].folders["examples"])).examples
+    groups: dict[str | None, dict[str, str]] = {None: {}}
+    for example in examples:
+        for group in {None, dict(example.labels).get("leak")}:
+            groups.setdefault(group, {})[example.id] = example.conversation
+    ours, notes = {}, []
+    for system in run.systems:
+        given = load_ratings(store, stages[system.name])
+        means = {
+            group: {c: mean for c in criteria if (mean := mean_rating(given, c, talks))}
+            for group, talks in groups.items()
+        }
+        parts = {group: means[group] for group in sorted(filter(None, means))}
+        ours[system.name] = _subject(table, run, system, means[None], parts)
+        notes += [f"{system.name}: {mean.note}." for mean in list(means[None].values())[:1]]
+    if len(notes) < len(ours):
+        notes.append(
+            "n/a: no ratings of these outputs are stored. Import them with --ratings FILE."
+        )
+    return ours, notes + run.notes, run

@@ -1,0 +1,54 @@
+"""One row of a user's table, whose cells are checked as they are read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from harness.errors import InputError, name_some
+
+MAX_TEXT_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`place` says where the row is. A column's name is lower-case, and may be in the plural."""
+
+    place: str
+    cells: dict[str, Any]
+
+    def text(self, column: str, null: str | None = None) -> str:
+        """`null` stands in for a JSON null, which is otherwise an error."""
+        value = self._cell(column)
+        return self._checked(column, null if value is None else value)
+
+    def texts(self, column: str) -> list[str]:
+        value = self._cell(column)
+        return [
+            self._checked(column, each) for each in (value if isinstance(value, list) else [value])
+        ]
+
+    def name(self, column: str) -> str:
+        if name := self.text(column).strip():
+            return name
+        raise InputError(f"{self.place}: the {column} is blank")
+
+    def _cell(self, column: str) -> Any:
+        for name in (column, f"{column}s"):
+            if name in self.cells:
+                return self.cells[name]
+        fields = name_some(list(self.cells), 8)
+        raise InputError(f"{self.place} has no {column}; its fields are {fields}")
+
+    def _checked(self, column: str, value: Any) -> str:
+        if not isinstance(value, str):
+            found = "null" if value is None else f"a {type(value).__name__}"
+            raise InputError(
+                f"{self.place}: the {column} is {found}; it must be text, even if empty"
+            )
+        if len(value) > MAX_TEXT_CHARACTERS:
+            limit = f"{MAX_TEXT_CHARACTERS:,} characters"
+            raise InputError(f"{self.place}: the {column} is over the limit of {limit}")
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"{self.place}: the {column} holds half of a \\u pair") from error
+        return value

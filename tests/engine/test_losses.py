@@ -1,0 +1,24 @@
+import pytest
+import torch
+from torch.nn.functional import cross_entropy, linear
+
+from harness.engine.losses import Output
+
+
+@pytest.mark.parametrize("tokens", [1, 32, 301])
+@pytest.mark.parametrize(("has_bias", "smoothing"), [(False, 0), (True, 0), (True, 0.1)])
+def test_the_blockwise_loss_is_cross_entropy(tokens, has_bias, smoothing):
+    torch.manual_seed(0)
+    shapes = [(tokens + 3, 8), (50, 8), (50,)][: 2 + has_bias]
+    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    states, output, gold = inputs[0], Output(*inputs[1:]), torch.randint(50, (tokens,))
+    logits = linear(*inputs)
+    whole = cross_entropy(logits[:tokens], gold, reduction="sum", label_smoothing=smoothing)
+    found, expected = (
+        (loss, *torch.autograd.grad(loss / 3, inputs))
+        for loss in (output.summed_nll(states, gold, smoothing), whole)
+    )
+    torch.testing.assert_close(found, expected)
+    each = cross_entropy(logits[:tokens], gold, reduction="none")
+    torch.testing.assert_close(output.token_nll(states, gold), each)
+    assert output.likeliest(states).equal(logits.argmax(-1))
