@@ -136,7 +136,7 @@ class _Decoding:
         return network.next_word(attended, reading).flatten(0, 1)
 
     def select(self, rows: Tensor, examples: Tensor | None) -> None:
-        self.state = self.state[0][:, rows], self.state[1][:, rows]
+        self.state = self.state[0].index_select(1, rows), self.state[1].index_select(1, rows)
         if examples is not None:
             old = self.reading
             summary, words = (x if x is None else x[examples] for x in (old.summary, old.words))

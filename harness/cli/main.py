@@ -1,6 +1,7 @@
 """The command's entry point, and the one place where errors become exit statuses."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -45,6 +46,8 @@ def overview(
 def main(arguments: Sequence[str] | None = None) -> int:
     # A suite is half a million small records with no cycles; collecting often only rescans them.
     gc.set_threshold(200_000, 20, 20)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(arguments, prog_name="harness", standalone_mode=False) or 0
         sys.stdout.flush()

@@ -66,7 +66,7 @@ class WordModel:
             "parameters": sum(each.numel() for each in self.network.parameters()),
             "vocabulary": len(self.vocabulary),
             "steps": history.step,
-            "kept_step": history.best_step if self.settings.keep == "best" else history.step,
+            "kept_step": (self.settings.keep == "best" and history.best_step) or history.step,
             "training_seconds": history.seconds,
             "device": device_name(self.device),
             "examples": len(train),

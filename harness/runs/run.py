@@ -1,8 +1,9 @@
 """`harness run`: plan each system's stages, run what the store lacks, compare and report."""
 
+import sys
 import traceback
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -31,6 +32,12 @@ class SystemsFailed(HarnessError):
             "; ".join(f"{name} failed: {why}" for name, why in comparison.failures.items())
         )
         self.comparison = comparison
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    with redirect_stdout(sys.stderr):
+        yield
 
 
 def run(
@@ -63,6 +70,8 @@ def run(
     return comparison
 
 
+# Standard output is for results, whatever a user's model prints.
+@_printing_to_stderr()
 def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") -> Comparison:
     store = Store(options.out)
     plan, executor = plan_run(options, gpu_preset), Executor(store)

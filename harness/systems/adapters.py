@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import EllipsisType, ModuleType, NoneType
 from typing import Any
 
 from pydantic import create_model
@@ -17,6 +17,11 @@ from harness.errors import InputError, describe, unknown_name
 from harness.files import hash_file, hash_value
 from harness.systems.settings import Settings
 from harness.systems.system import System
+
+# An argument with any other default, such as a function, keeps it and is not a setting.
+_STORABLE = (str, int, float, list, tuple, dict, Path, NoneType, EllipsisType)
+
+_hashes_when_imported: dict[Path, str] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +34,7 @@ class Adapter(System):
 
 def load_adapter(spec: str) -> System:
     where, _, name = spec.rpartition(":")
+    _forget_if_edited()
     try:
         module = _run_file(Path(where)) if where.endswith(".py") else _import(where)
     except Exception as error:
@@ -48,6 +54,17 @@ def load_adapter(spec: str) -> System:
         version=source,
         loaded=found,
     )
+
+
+def _forget_if_edited() -> None:
+    """In a notebook, Python would go on running old code, whose outputs we would file as new."""
+    known = _hashes_when_imported
+    if any(not path.is_file() or hash_file(path) != known[path] for path in known):
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if file and name != "__main__" and Path(file).resolve() in known:
+                del sys.modules[name]
+        known.clear()
 
 
 def _import(name: str) -> ModuleType:
@@ -80,6 +97,8 @@ def _settings_of(model: type) -> type[Settings]:
         if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
             continue
         default = ... if argument.default is argument.empty else argument.default
+        if not isinstance(default, _STORABLE):
+            continue
         kind = argument.annotation
         if kind is argument.empty or isinstance(kind, str):
             kind = type(default) if isinstance(default, int | float | str) else Any
@@ -96,7 +115,9 @@ def _source_hash(module: ModuleType) -> str:
         if (path := waiting.pop()) not in seen:
             seen.add(path)
             waiting += _imported_files(path, root)
-    return hash_value(sorted(map(hash_file, seen)))[:16]
+    hashes = {path: hash_file(path) for path in seen}
+    _hashes_when_imported.update(hashes)
+    return hash_value(sorted(hashes.values()))[:16]
 
 
 def _imported_files(path: Path, root: Path) -> Iterator[Path]:

@@ -29,7 +29,12 @@ Schedule = Literal["constant", "linear", "inverse_sqrt"]
 
 class Settings(BaseModel):
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_default=True,
+        defer_build=True,
+        arbitrary_types_allowed=True,
     )
 
     def keyed(self, *, decoding: bool) -> dict[str, Any]:

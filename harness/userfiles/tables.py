@@ -22,7 +22,9 @@ def read_table(path: Path, column: str) -> list[Row]:
     if not text.strip():
         raise InputError(f"{path} is empty")
     suffix = path.suffix.lower()
-    if suffix == ".txt":
+    # Spreadsheets save tab-separated tables as .txt too.
+    first_cells = text.partition("\n")[0].strip().lower().split("\t")
+    if suffix == ".txt" and not (len(first_cells) > 1 and names.intersection(first_cells)):
         lines = enumerate(_lines(text.removesuffix("\n").removesuffix("\r")), 1)
         return [Row(f"{path}, line {number}", {column: line}) for number, line in lines]
     if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip()[0] in "[{":
@@ -99,10 +101,7 @@ def _find_header(
                 if len(set(named)) < len(named):
                     raise InputError(f"{path}, line {number}: two columns have the same name")
                 return number, delimiter, header
-    raise InputError(
-        f"{path} has no header with the columns id and {column}; "
-        f"name a file with one {column} a line .txt"
-    )
+    raise InputError(f"{path} has no header row with an id and a column named {column}")
 
 
 def _records(path: Path, body: str, delimiter: str, above: int) -> list[tuple[int, list[str]]]:

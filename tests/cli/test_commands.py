@@ -181,6 +181,4 @@ def test_a_reconstruction_is_marked_wherever_it_appears(cli):
     assert len(lines) == 8
     assert all("reconstruction" in line for line in lines)
     page = Path("runs/report.html").read_text()
-    assert not re.search(
-        r'[>"]bctce(?!†| <span class="tag">smoke</span> <span class="tag">recon)', page
-    )
+    assert not re.search(r'[>"]bctce(?!†| <span class="tags">.*reconstruction)', page)

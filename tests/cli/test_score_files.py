@@ -41,7 +41,7 @@ FORMS = {
     "semicolons.csv": delimited(";"),
     "tabs.tsv": delimited("\t"),
     "bom.csv": delimited().encode("utf-8-sig"),
-    "wide.csv": delimited("\t").encode("utf-16"),
+    "wide.txt": delimited("\t").encode("utf-16"),
     "windows.csv": delimited().encode("cp1252"),
     "titled.csv": "My predictions, run 3\n\n,,\n" + delimited() + "\n,,\n",
     "CAPITALS.CSV": delimited(header=[" ID", "Prediction ", "REFERENCE"]),
@@ -116,7 +116,7 @@ def test_a_missing_repeated_or_unknown_id_is_named(cli, change, message):
     [
         ("a.csv", "", "a.csv is empty"),
         ("a.csv", "id,prediction\n", "has no rows"),
-        ("a.csv", "id,output\n1,x\n", "no header with the columns id and prediction"),
+        ("a.csv", "id,output\n1,x\n", "no header row with an id and a column named prediction"),
         ("a.csv", "id,prediction\n1,x\n", "has no references"),
         ("a.csv", "id,prediction,reference\n1,yes, sir,x\n", "line 2 has 4 cells"),
         ("a.csv", "id,prediction,reference\n1,yes\n", "line 2 has 2 cells"),

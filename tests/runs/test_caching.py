@@ -21,10 +21,11 @@ READER = """
     from words_of_reader import PREFIX
 
     class Reader:
-        def __init__(self, weights="weights.txt", times=1):
+        def __init__(self, weights="weights.txt", times=1, clean=str.strip):
             self.text = Path(weights).read_text() * times
 
         def generate(self, contexts):
+            print("this must not reach the results")
             return [PREFIX + self.text for _ in contexts]
 """
 
@@ -77,7 +78,7 @@ def test_changed_training_data_is_a_miss(monkeypatch):
     assert to_run(run("transformer", "generic", "echo", dry_run=True)) == expected
 
 
-def test_changed_adapter_code_helper_code_or_weights_are_a_miss():
+def test_changed_adapter_code_helper_code_or_weights_are_a_miss(capsys):
     def output(spec="reader.py:Reader"):
         folder = Path(run(spec).systems[0].folders["predictions"])
         return pd.read_json(folder / "predictions.jsonl", lines=True).prediction[0]
@@ -92,7 +93,8 @@ def test_changed_adapter_code_helper_code_or_weights_are_a_miss():
     write_code("reader.py", READER.replace("self.text for", "self.text.upper() for"))
     assert output() == "B"
     write_code("words_of_reader.py", "PREFIX = 'new'")
-    assert to_run(run("reader.py:Reader", dry_run=True)) == {"Reader": ["generate", "score"]}
+    assert output() == "newB"
+    assert capsys.readouterr().out == ""
 
 
 @pytest.mark.parametrize("name", ["model/weights.safetensors", "manifest.json"])
