@@ -1,5 +1,6 @@
 """Timing a whole process, and printing a figure beside its target."""
 
+import math
 import os
 import subprocess
 import sys
@@ -26,7 +27,10 @@ def timed(module: str, *arguments: object) -> Timed:
     return Timed(time.monotonic() - began, usage.ru_maxrss / 2**20, output)
 
 
-def check(what: str, figure: float, *, under: float = float("inf"), over: float = 0) -> bool:
-    met, target = over < figure < under, f"over {over:g}" if over else f"under {under:g}"
-    print(f"{what:52} {figure:9.2f}  target {target:10} {'met' if met else 'MISSED'}", flush=True)
+def check(what: str, figure: float, *, under: float = math.inf, over: float = -math.inf) -> bool:
+    met, target = (
+        over < figure < under,
+        f"over {over:g}" if under == math.inf else f"under {under:g}",
+    )
+    print(f"{what:48} {figure:9.3f}  target {target:10} {'met' if met else 'MISSED'}", flush=True)
     return met

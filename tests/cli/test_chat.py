@@ -71,7 +71,7 @@ def test_mistakes(chat):
     assert "name a model of runs" in chat("runs").mistake
     assert "one of Earth, Jupiter" in chat("seq").mistake
     assert "did you mean 'Mars'" in chat("seq --document marz").mistake
-    write_code("parrot.py", PARROT + "# edited")
+    write_code("parrot.py", PARROT.replace("learned", "edited"))
     assert "code has changed" in chat("Parrot --document Mars").mistake
     harness.export_results("runs", "a.zip")
     harness.merge_results("a.zip", "laptop")
