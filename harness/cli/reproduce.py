@@ -22,7 +22,7 @@ def reproduce(flags: RunFlags, table: Table, ratings: Ratings = None) -> None:
     It runs what the table needs and reuses what is stored. With a GPU, the preset defaults to the
     paper's. --model keeps only some rows.
     """
-    from harness.report.reproduction import render
+    from harness.report.reproduction_text import render
 
     result = harness.reproduce(table, ratings=ratings, **flags.arguments())
     if flags.as_json:

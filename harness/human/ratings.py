@@ -1,6 +1,6 @@
 """Stored ratings. They belong to the very predictions that were rated, not to a system's name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -11,6 +11,7 @@ from harness.errors import InputError
 from harness.files import json_lines, read_json_lines, write_bytes
 from harness.metrics.metric import ratio
 from harness.metrics.resampling import Estimate, resampled_sums
+from harness.records import Example
 from harness.report.scores import Score
 from harness.runs.store import Store
 
@@ -45,22 +46,22 @@ def add_ratings(store: Store, predictions: str, new: Iterable[Rating], update: b
         write_bytes(ratings_file(store, predictions), json_lines(kept[key] for key in sorted(kept)))
 
 
-def mean_rating(
-    ratings: Iterable[Rating], criterion: str, conversations: Mapping[str, str]
-) -> Score | None:
-    """The mean over responses of the mean over annotators.
+def mean_ratings(ratings: Iterable[Rating], examples: Sequence[Example]) -> dict[str, Score]:
+    """By criterion: the mean, over these examples' rated responses, of the mean over annotators."""
+    conversations = {example.id: example.conversation for example in examples}
+    given: dict[str, dict[str, list[float]]] = {}
+    for each in ratings:
+        if each.id in conversations:
+            given.setdefault(each.criterion, {}).setdefault(each.id, []).append(each.value)
+    return {criterion: _mean(criterion, given[criterion], conversations) for criterion in given}
 
-    Only the examples in `conversations`, which maps an id to its conversation, are counted.
-    """
-    given: dict[str, list[float]] = {}
-    for rating in ratings:
-        if rating.criterion == criterion and rating.id in conversations:
-            given.setdefault(rating.id, []).append(rating.value)
-    if not given:
-        return None
+
+def _mean(
+    criterion: str, given: Mapping[str, list[float]], conversations: Mapping[str, str]
+) -> Score:
     table = np.array([(fmean(values), 1) for values in given.values()])
     (sums,), units = resampled_sums([table], [conversations[name] for name in given])
     means = ratio(sums)
     estimate = Estimate(float(means[0]), means[1:] if units > 1 else None, units)
-    note = f"{len(given):,} rated, in {units:,} of the conversations"
+    note = f"{len(given):,} rated for {criterion}, in {units:,} of the conversations"
     return Score(estimate.value, *estimate.interval, f"{criterion}|human|scale:0-2|v1", note=note)

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.errors import InputError, unknown_name
 from harness.human.rating_file import import_ratings, read_rating_file
-from harness.human.ratings import load_ratings, mean_rating
+from harness.human.ratings import load_ratings, mean_ratings
 from harness.metrics.catalog import find_metric
 from harness.report import wording
 from harness.report.reproduction import (
@@ -23,7 +23,7 @@ from harness.runs.options import RunOptions
 from harness.runs.run import execute
 from harness.runs.store import Store
 from harness.suites.catalog import SUITES
-from harness.suites.inspection import data_stats, load_suite
+from harness.suites.inspection import count_split, data_stats, load_suite
 from harness.suites.published import TABLES, Counterpart, PublishedTable
 from harness.suites.split import Split
 
@@ -50,7 +50,7 @@ def reproduce(
     measures = {name: list(map(_installed, each)) for name, each in published.columns.items()}
     metrics = [measure.metric for column in measures.values() for measure in column]
     if published.kind == "counts":
-        ours, notes, comparison = _counts(published, chosen)
+        ours, notes, comparison = _counts(published, chosen, metrics)
     elif published.kind == "ratings":
         ours, notes, comparison = _ratings(published, chosen, metrics, ratings, dry_run)
     else:
@@ -71,22 +71,20 @@ def _installed(measure: Counterpart) -> Counterpart:
     return measure
 
 
-def _counts(table: PublishedTable, options: RunOptions) -> Findings:
+def _counts(table: PublishedTable, options: RunOptions, metrics: list[str]) -> Findings:
     data = load_suite(options.suite, options.data)
-    sizes = {
-        name: (each.conversations, each.utterances, each.utterances * each.words_per_utterance)
-        for name, each in data_stats(data).items()
-    }
-    sizes["total"] = tuple(map(sum, zip(*sizes.values(), strict=True)))  # type: ignore[assignment]
-    ours = {}
-    for name, (conversations, utterances, words) in sizes.items():
-        counts = {
-            "conversations": conversations,
-            "utterances": utterances,
-            "utterances_per_conversation": utterances / max(conversations, 1),
-            "words_per_utterance": words / max(utterances, 1),
+    counts, ours = data_stats(data), {}
+    everything = [talk for name in counts for talk in data.split(name).conversations]
+    counts["total"] = count_split(
+        Split("total", tuple(everything)), sum(data.blank_messages.values())
+    )
+    for name, each in counts.items():
+        values = vars(each) | {
+            "utterances_per_conversation": each.utterances / max(each.conversations, 1)
         }
-        scores = {key: Score(value, None, None, f"{key}|count") for key, value in counts.items()}
+        scores = {
+            metric: Score(values[metric], None, None, f"{metric}|count") for metric in metrics
+        }
         ours[name] = Subject(scores, differs=data_differences(table, options.suite, data.variant))
     return ours, list(data.notes), None
 
@@ -149,20 +147,17 @@ def _ratings(
     stages = {system.name: Path(system.folders["predictions"]).name for system in run.systems}
     import_ratings(store, [each for each in rated if each.system in stages], stages)
     examples = Split.load("", Path(run.systems[0].folders["examples"])).examples
-    groups: dict[str | None, dict[str, str]] = {None: {}}
-    for example in examples:
-        for group in {None, dict(example.labels).get("leak")}:
-            groups.setdefault(group, {})[example.id] = example.conversation
+    leaks = sorted({value for each in examples for name, value in each.labels if name == "leak"})
     ours, notes = {}, []
     for system in run.systems:
         given = load_ratings(store, stages[system.name])
-        means = {
-            group: {c: mean for c in criteria if (mean := mean_rating(given, c, talks))}
-            for group, talks in groups.items()
+        means = mean_ratings(given, examples)
+        parts = {
+            leak: mean_ratings(given, [each for each in examples if ("leak", leak) in each.labels])
+            for leak in leaks
         }
-        parts = {group: means[group] for group in sorted(filter(None, means))}
-        ours[system.name] = _subject(table, run, system, means[None], parts)
-        notes += [f"{system.name}: {mean.note}." for mean in list(means[None].values())[:1]]
+        ours[system.name] = _subject(table, run, system, means, parts)
+        notes += [f"{system.name}: {mean.note}." for mean in list(means.values())[:1]]
     if len(notes) < len(ours):
         notes.append(
             "n/a: no ratings of these outputs are stored. Import them with --ratings FILE."

@@ -109,7 +109,7 @@ CMU_DOG = Suite(
     ),
     floors=("echo", "generic", "lookup", "extract"),
     # Cheapest first, so that the report fills soon.
-    models=("seq", "seqs", "transformer", "bctce", "triple_channel", "d3g", "itdd"),
+    models=("seq", "seqs", "transformer", "bctce", "triple_channel", "itdd", "d3g"),
     slices=("document",),
 )  # fmt: skip
 

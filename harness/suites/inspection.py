@@ -1,5 +1,6 @@
 """Looking at a data set: its counts, the overlap between its splits, and its examples."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 from os import PathLike
@@ -8,6 +9,7 @@ from typing import Any
 
 from harness.records import Conversation, Example
 from harness.suites.catalog import SUITES
+from harness.suites.split import Split
 from harness.suites.suite import Dataset
 
 
@@ -40,24 +42,23 @@ def load_suite(suite: str, data: str | PathLike[str] | None = None) -> Dataset:
 
 
 def data_stats(data: Dataset) -> dict[str, SplitCounts]:
-    counts = {}
-    for name in data.builders:
-        split, labels = data.split(name), dict[str, int]()
-        texts = [turn.text for talk in split.conversations for turn in talk.turns]
-        utterances = len(texts) + data.blank_messages.get(name, 0)
-        for example in split.examples:
-            for label in map(": ".join, example.labels):
-                labels[label] = labels.get(label, 0) + 1
-        counts[name] = SplitCounts(
-            conversations=len(split.conversations),
-            examples=len(split.examples),
-            utterances=utterances,
-            words_per_utterance=sum(len(text.split()) for text in texts) / max(utterances, 1),
-            documents=len(split.documents),
-            labels=dict(sorted(labels.items())),
-            fingerprint=split.fingerprint,
-        )
-    return counts
+    blank = data.blank_messages
+    return {name: count_split(data.split(name), blank.get(name, 0)) for name in data.builders}
+
+
+def count_split(split: Split, blank_messages: int) -> SplitCounts:
+    texts = [turn.text for talk in split.conversations for turn in talk.turns]
+    utterances = len(texts) + blank_messages
+    labels = Counter(label for example in split.examples for label in example.labels)
+    return SplitCounts(
+        conversations=len(split.conversations),
+        examples=len(split.examples),
+        utterances=utterances,
+        words_per_utterance=sum(len(text.split()) for text in texts) / max(utterances, 1),
+        documents=len(split.documents),
+        labels={": ".join(label): labels[label] for label in sorted(labels)},
+        fingerprint=split.fingerprint,
+    )
 
 
 def audit_data(data: Dataset) -> list[Overlap]:

@@ -59,7 +59,7 @@ def _table(paper: dict[str, Any], table: dict[str, Any]) -> PublishedTable:
             name: list(map(_counterpart, paper["columns"][name])) for name in table["columns"]
         },
         rows=[PublishedRow(**row) for row in table["rows"]],
-        protocol=f"{paper['protocol']} {table.get('note', '')}".strip(),
+        protocol=f"{table.get('protocol', paper['protocol'])} {table.get('note', '')}".strip(),
         **{key: paper[key] for key in ("citation", "suite", "split", "preset")},
     )
 
