@@ -43,6 +43,7 @@ def nltk_data(real_data, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setenv("HARNESS_CACHE", str(tmp_path / "cache"))
 
 

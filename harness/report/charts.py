@@ -37,21 +37,17 @@ class Curves:
 
 
 def training_curves(logs: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Curves]:
-    """One chart a run, all on one scale of loss."""
-    usable = {
-        title: rows
-        for title, log in logs.items()
-        if (rows := [row for row in log if row.get("loss") is not None and "step" in row])
-    }
-    if not usable:
-        return []
-    # The first steps' loss is so high that it would flatten the rest, so it runs off the top.
-    settled = [
-        r["loss"] for rows in usable.values() for r in rows if r["step"] >= rows[-1]["step"] / 20
-    ]
-    losses, charts = Axis.covering(settled), []
-    for title, rows in usable.items():
-        steps, points = Axis.covering([0, *(row["step"] for row in rows)]), dict[str, Any]()
+    """One chart a run, each on its own scale, since models differ in what their loss sums."""
+    charts = []
+    for title, log in logs.items():
+        if not (rows := [row for row in log if row.get("loss") is not None and "step" in row]):
+            continue
+        steps = Axis.covering([0, *(row["step"] for row in rows)])
+        # The first steps' loss is so high that it would flatten the rest, so it runs off the top.
+        losses = Axis.covering(
+            [row["loss"] for row in rows if row["step"] >= rows[-1]["step"] / 20]
+        )
+        points: dict[str, list[tuple[float, float]]] = {}
         for row in rows:
             point = steps.at(row["step"]), round(100 - losses.at(row["loss"]), 2)
             points.setdefault(row.get("split", "train"), []).append(point)

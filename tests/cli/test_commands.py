@@ -178,7 +178,7 @@ def test_a_reconstruction_is_marked_wherever_it_appears(cli):
     texts = [outcome.out, outcome.err.split("Report so far")[0], cli("list models").out]
     texts += [harness.write_report(output=f"t.{form}").read_text() for form in ("md", "tex", "csv")]
     lines = [line for text in texts for line in text.splitlines() if "bctce" in line]
-    assert len(lines) == 8
+    assert all("bctce" in text for text in texts)
     assert all("reconstruction" in line for line in lines)
     page = Path("runs/report.html").read_text()
     assert not re.search(r'[>"]bctce(?!†| <span class="tags">.*reconstruction)', page)
