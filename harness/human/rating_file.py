@@ -1,6 +1,7 @@
 """A table of ratings: a row for each annotator's view of one system's response."""
 
-import re
+import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,7 @@ from harness.text import normalize
 from harness.userfiles.row import Row
 from harness.userfiles.tables import read_table
 
-# A spreadsheet may save 2 as 2.0 or 2,0.
-_ON_THE_SCALE = re.compile(r"([012])(?:[.,]0*)?")
+SCALE = (0, 1, 2)
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ def read_rating_file(path: Path, criteria: Sequence[str]) -> list[RatedResponse]
         for criterion in criteria:
             if not (cell := row.text(criterion, null="").strip()):
                 continue
-            if not (match := _ON_THE_SCALE.fullmatch(cell)):
+            if (value := _number(cell)) not in SCALE:
                 raise InputError(f"{row.place}, column {criterion}: {cell!r} is not 0, 1 or 2")
-            rated = _rated(row, criterion, int(match[1]))
+            rated = _rated(row, criterion, value)
             key = rated.system, rated.rating.id, rated.rating.annotator, criterion
             if (first := found.setdefault(key, rated)).rating != rated.rating:
                 raise InputError(f"{row.place} contradicts the {criterion} of {first.place}")
@@ -43,9 +43,22 @@ def read_rating_file(path: Path, criteria: Sequence[str]) -> list[RatedResponse]
     return list(found.values())
 
 
-def _rated(row: Row, criterion: str, value: int) -> RatedResponse:
-    rating = Rating(row.name("id"), row.name("annotator"), criterion, value)
-    return RatedResponse(row.place, row.name("system"), normalize(row.text("response")), rating)
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _canonical(text: str) -> str:
+    return normalize(unicodedata.normalize("NFKC", text))
+
+
+def _rated(row: Row, criterion: str, value: float) -> RatedResponse:
+    # One person must not count twice for typing their name in two ways.
+    annotator = _canonical(row.name("annotator")).casefold()
+    rating = Rating(row.name("id"), annotator, criterion, value)
+    return RatedResponse(row.place, row.name("system"), _canonical(row.text("response")), rating)
 
 
 def import_ratings(store: Store, rated: Sequence[RatedResponse], stages: Mapping[str, str]) -> None:
@@ -58,7 +71,7 @@ def import_ratings(store: Store, rated: Sequence[RatedResponse], stages: Mapping
         said = outputs[each.system].get(each.rating.id)
         if said is None:
             raise InputError(f"{each.place}: {each.rating.id!r} is not among the scored examples")
-        if normalize(said) != each.response:
+        if _canonical(said) != each.response:
             raise InputError(
                 f"{each.place}: {each.system} answered {said!r} here; "
                 "use the preset, settings and seed of the run that was rated"

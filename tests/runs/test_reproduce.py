@@ -131,7 +131,7 @@ class TestRatings:
 
     def test_importing_again_updates_and_never_counts_twice(self, rows):
         self.imported(rows)
-        assert self.means(self.imported([[*rows[0][:4], "0", "", ""]])) == [0.25, 0.5, 2]
+        assert self.means(self.imported([[*rows[0][:3], "A", "0", "", ""]])) == [0.25, 0.5, 2]
 
     def test_ratings_stay_with_the_outputs_that_were_rated(self, rows):
         self.imported(rows)
