@@ -1,6 +1,7 @@
 """`harness chat`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,6 +42,11 @@ def chat(
     _tell(f"Talking to {name}. Commands: {COMMANDS}")
     _show_document(talk)
     sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]
+    with suppress(KeyboardInterrupt):
+        _converse(talk)
+
+
+def _converse(talk: "Chat") -> None:
     while True:
         if sys.stdin.isatty():
             print("you> ", end="", file=sys.stderr, flush=True)

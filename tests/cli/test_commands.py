@@ -182,3 +182,21 @@ def test_a_reconstruction_is_marked_wherever_it_appears(cli):
     assert all("reconstruction" in line for line in lines)
     page = Path("runs/report.html").read_text()
     assert not re.search(r'[>"]bctce(?!†| <span class="tags">.*reconstruction)', page)
+
+
+def test_several_seeds_show_as_mean_and_deviation(cli):
+    command = (
+        "run --suite demo --model seq --preset smoke --limit 18 --metric ppl --seed 1 --seed 2"
+    )
+    text, ppl = cli(command).out, cli(command, "--json").json["systems"][0]["scores"]["ppl"]
+    shown = f"{ppl['value']:.2f} ± {ppl['sd']:.2f}"
+    assert "2 seeds" in text
+    assert shown in text
+    assert shown in Path("runs/report.html").read_text()
+
+
+def test_cut_inputs_and_outputs_are_counted(cli):
+    command = "run --suite demo --model seq,output_tokens=1,turn_tokens=1 --preset smoke --limit 18"
+    (system,) = cli(command, "--no-floors", "--json").json["systems"]
+    assert (system["counts"]["cut-turn"], system["shares"]["hit-limit"]) == (18, 100)
+    assert "hit-limit" in Path("runs/report.html").read_text()
