@@ -80,17 +80,16 @@ class Loop(Generic[Item, Batch]):
         settings: TrainingSettings,
         *,
         seed: int,
-        precision: str,
         checkpoints: Path,
         hooks: Sequence[Hook] = (),
     ) -> None:
         self.network, self.train, self.valid, self.settings = network, train, valid, settings
-        self.seed, self.precision, self.checkpoints = seed, precision, checkpoints
+        self.seed, self.checkpoints = seed, checkpoints
         self.hooks = {f"hook{number}": hook for number, hook in enumerate(hooks)}
         self.epoch_steps = math.ceil(len(train) / settings.batch_size)
         all_epochs = settings.epochs * self.epoch_steps
         self.total_steps = min(settings.steps or all_epochs, all_epochs)
-        self.optimizer = Optimizer(network, settings, precision, self.total_steps)
+        self.optimizer = Optimizer(network, settings, self.total_steps)
         self.limit = BatchLimit(settings.micro_batch or settings.batch_size)
         self.history = History()
         self._best: dict[str, Tensor] = {}
@@ -148,7 +147,7 @@ class Loop(Generic[Item, Batch]):
         counts = Counter(self.network.loss_counts(items))
         parts = []
         for start in range(0, len(items), micro):
-            with autocast(self.network.device, self.precision):
+            with autocast(self.network.device, self.settings.precision):
                 sums = self.network.losses(self.network.collate(items[start : start + micro]))
             part = torch.stack([sums[name] / max(counts[name], 1) for name in sums]).sum()
             if torch.is_grad_enabled():

@@ -7,16 +7,14 @@ from harness.systems.settings import TrainingSettings
 
 
 class Optimizer:
-    def __init__(
-        self, network: nn.Module, settings: TrainingSettings, precision: str, total_steps: int
-    ) -> None:
+    def __init__(self, network: nn.Module, settings: TrainingSettings, total_steps: int) -> None:
         self._settings, self._total_steps = settings, total_steps
         self._parameters = [each for each in network.parameters() if each.requires_grad]
         self._adam = torch.optim.Adam(
             self._parameters, betas=(0.9, settings.adam_beta2), fused=True
         )
         device = self._parameters[0].device.type
-        self._scaler = torch.amp.GradScaler(device, enabled=precision == "float16")
+        self._scaler = torch.amp.GradScaler(device, enabled=settings.precision == "float16")
 
     def learning_rate(self, step: int) -> float:
         """The rate of update number `step`, counting from 1."""

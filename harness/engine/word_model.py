@@ -59,7 +59,6 @@ class WordModel:
             self._encode(training.valid.limited(self.settings.validation_examples)),
             self.settings,
             seed=training.seed,
-            precision=self.settings.precision,
             checkpoints=training.scratch,
         ).run()
         facts = {

@@ -11,19 +11,19 @@ from harness.report.scores import Comparison, Score
 _GAP = "  "
 
 
-def columns(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -> str:
-    """A table whose first `left` columns are text. One that is too wide continues below."""
+def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first column names its rows. One that is too wide continues below."""
     table, room = [header, *rows], shutil.get_terminal_size((110, 24)).columns
     widths = [max(len(row[place]) for row in table) for place in range(len(header))]
-    blocks = [list(range(left))]
-    for place in range(left, len(header)):
+    blocks = [[0]]
+    for place in range(1, len(header)):
         needed = sum(widths[each] + len(_GAP) for each in blocks[-1]) + widths[place]
-        if needed > room and len(blocks[-1]) > left:
-            blocks.append(list(range(left)))
+        if needed > room and len(blocks[-1]) > 1:
+            blocks.append([0])
         blocks[-1].append(place)
     return "\n\n".join(
         "\n".join(
-            _GAP.join(f"{row[p]:{'<' if p < left else '>'}{widths[p]}}" for p in block).rstrip()
+            _GAP.join(f"{row[p]:{'>' if p else '<'}{widths[p]}}" for p in block).rstrip()
             for row in table
         )
         for block in blocks

@@ -48,7 +48,6 @@ def loop(folder="a", hook=None, examples=None, **changes):
         encoded(model, demo("valid").examples[:9]),
         model.settings,
         seed=1,
-        precision=model.settings.precision,
         checkpoints=Path(folder),
         hooks=[hook or At()],
     )
@@ -171,5 +170,5 @@ def test_each_epoch_sees_every_example_once_in_a_new_order():
 )
 def test_schedules(schedule, rates):
     settings = TrainingSettings(learning_rate=1, warmup_steps=2, schedule=schedule)
-    optimizer = Optimizer(torch.nn.Linear(1, 1), settings, "float32", total_steps=8)
+    optimizer = Optimizer(torch.nn.Linear(1, 1), settings, total_steps=8)
     assert [optimizer.learning_rate(step) for step in (1, 2, 3, 8)] == pytest.approx(rates)
