@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from baselines.scratch.recurrent_layers import Lstm, LuongAttention, Memory, State
 from baselines.scratch.settings import RecurrentSettings
 from harness.engine.batches import Sequences, Targets
+from harness.engine.devices import autocast
 from harness.engine.inputs import Encoded, Segment
 from harness.engine.losses import Output
 from harness.engine.network import Network
@@ -113,7 +114,7 @@ class Recurrent(Network[Batch]):
             return _Decoding(self, self.read(batch.items), beams)
 
     def full_precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, enabled=False)
+        return autocast(self.device, "float32")
 
 
 class _Decoding:

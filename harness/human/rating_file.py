@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.human.ratings import Rating, add_ratings
-from harness.runs.scoring_stages import read_predictions
+from harness.runs.scoring_stages import read_responses
 from harness.runs.store import Store
 from harness.text import normalize
 from harness.userfiles.row import Row
@@ -63,10 +63,8 @@ def _rated(row: Row, criterion: str, value: float) -> RatedResponse:
 
 def import_ratings(store: Store, rated: Sequence[RatedResponse], stages: Mapping[str, str]) -> None:
     """`stages` names each system's predictions. Nothing is stored unless every row is of them."""
-    outputs = {
-        system: {row["id"]: row["prediction"] for row in read_predictions(store.stage(name).folder)}
-        for system, name in stages.items()
-    }
+    systems = {each.system for each in rated}
+    outputs = {system: read_responses(store.stage(stages[system]).folder) for system in systems}
     for each in rated:
         said = outputs[each.system].get(each.rating.id)
         if said is None:
@@ -76,5 +74,5 @@ def import_ratings(store: Store, rated: Sequence[RatedResponse], stages: Mapping
                 f"{each.place}: {each.system} answered {said!r} here; "
                 "use the preset, settings and seed of the run that was rated"
             )
-    for system in {each.system for each in rated}:
+    for system in systems:
         add_ratings(store, stages[system], [each.rating for each in rated if each.system == system])

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from harness.text import normalize
+
 if TYPE_CHECKING:
     import regex
 
@@ -38,7 +40,7 @@ def _is_mostly_other_scripts(text: str) -> bool:
 def space_characters(text: str) -> str:
     """Make a word of each character, with its marks, in scripts written without spaces."""
     scripts = "".join(rf"\p{{{name}}}" for name in _UNSPACED.split())
-    return " ".join(_pattern(rf"[{scripts}]\p{{M}}*").sub(r" \g<0> ", text).split())
+    return normalize(_pattern(rf"[{scripts}]\p{{M}}*").sub(r" \g<0> ", text))
 
 
 def alphanumeric_runs(text: str) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from harness.report.rows import Rows
 from harness.report.wording import marked
-from harness.runs.scoring_stages import read_predictions
+from harness.runs.scoring_stages import read_responses
 from harness.runs.store import Store
 from harness.suites.split import Split
 
@@ -20,10 +20,7 @@ def side_by_side(store: Store, rows: Rows, split: Split) -> dict[str, Any]:
         return texts.setdefault(text, len(texts))
 
     outputs = [
-        {
-            row["id"]: row["prediction"]
-            for row in read_predictions(store.stage(seeds[0].stages["predictions"]).folder)
-        }
+        read_responses(store.stage(seeds[0].stages["predictions"]).folder)
         for seeds in rows.values()
     ]
     shown = split.limited(MOST_EXAMPLES)

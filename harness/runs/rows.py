@@ -1,6 +1,5 @@
 """Writing one row an example, so that an interrupted stage redoes only the rows that it lacks."""
 
-import os
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import orjson
 
 from harness.errors import HarnessError
-from harness.files import json_lines
+from harness.files import json_lines, replacing
 from harness.progress import progress
 from harness.runs.stage import Job
 
@@ -35,10 +34,8 @@ def write_rows(
             done += len(rows)
             bar.update(len(rows))
     # A copy, so that a kill before the stage is committed still finds the journal.
-    with journal.open("rb") as source, (job.output / journal.name).open("wb") as copy:
-        shutil.copyfileobj(source, copy)
-        copy.flush()
-        os.fsync(copy.fileno())
+    with replacing(job.output / journal.name) as copy:
+        shutil.copyfile(journal, copy)
     return len(ids) - already
 
 

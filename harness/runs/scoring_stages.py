@@ -82,6 +82,11 @@ def read_predictions(folder: Path) -> list[dict[str, Any]]:
     return read_json_lines(folder / "predictions.jsonl")
 
 
+def read_responses(folder: Path) -> dict[str, str]:
+    """Each prediction's text, by its example's id."""
+    return {row["id"]: row["prediction"] for row in read_predictions(folder)}
+
+
 @lru_cache(maxsize=2)
 def _outputs(folder: Path, split: Split, train: Split | None) -> Outputs:
     if (folder / "likelihood.jsonl").exists():

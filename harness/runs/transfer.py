@@ -3,7 +3,6 @@
 import re
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -14,6 +13,7 @@ from harness.human.ratings import add_ratings, load_ratings, ratings_file
 from harness.runs.results import Result, load_results
 from harness.runs.stage import MODEL_FOLDER
 from harness.runs.store import MANIFEST, MARKER, DamagedStage, Finished, Store
+from harness.suites.archives import UNREADABLE_ZIP
 
 MAX_UNPACKED_BYTES = 16 << 30
 _STAGE_NAME = re.compile(r"[\w.]+(-[\w.]+)*-[0-9a-f]{16}-[0-9a-f]{16}")
@@ -76,14 +76,7 @@ def _unpack(archive: Path, folder: Path) -> None:
             if sum(member.file_size for member in packed.infolist()) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{archive} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB")
             packed.extractall(folder)  # which drops any `..` or root from a member's name
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        FileNotFoundError,
-        IsADirectoryError,
-    ) as error:
+    except (*UNREADABLE_ZIP, FileNotFoundError, IsADirectoryError) as error:
         raise InputError(f"{archive} is not a file from `harness store export`: {error}") from error
 
 

@@ -13,6 +13,7 @@ from harness.errors import InputError
 from harness.progress import say
 
 MAX_UNPACKED_BYTES = 1 << 30
+UNREADABLE_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _TIMEOUT_SECONDS = 30
 
 
@@ -85,7 +86,7 @@ def read_members(source: Path, pattern: re.Pattern[str]) -> Iterator[tuple[re.Ma
             found = [m for name in sorted(archive.namelist()) if (m := pattern.search(name))]
             _check_size(source, sum(archive.getinfo(match.string).file_size for match in found))
             yield from ((match, archive.read(match.string)) for match in found)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except UNREADABLE_ZIP as error:
         raise InputError(
             f"{source} is cut off, damaged or not a zip archive ({error}); "
             "get it again, or pass its unpacked folder"
