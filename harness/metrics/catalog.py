@@ -25,6 +25,7 @@ def _total(f1: Numbers, matches: Numbers, meteor: Numbers, rouge: Numbers) -> Nu
 @cache
 def _built_in() -> dict[str, Metric]:
     lowered, cased = ngrams.NgramMatches(), ngrams.NgramMatches(lower=False)
+    f1, meteor, rouge = WordF1(), Meteor(), RougeL()
     own = likelihood.ReferenceLikelihood()
     shuffled = likelihood.ReferenceLikelihood("shuffled-likelihood")
     return {
@@ -39,14 +40,12 @@ def _built_in() -> dict[str, Metric]:
         "sacrebleu": Metric(
             "BLEU with sacrebleu's defaults", (cased,), partial(ngrams.bleu, order=4, smooth=True)
         ),
-        "meteor": Metric("NLTK's METEOR, mean over examples", (Meteor(),), percentage),
+        "meteor": Metric("NLTK's METEOR, mean over examples", (meteor,), percentage),
         "meteor-1.5": Metric("The Java METEOR 1.5 corpus score", (MeteorJava(),), meteor_java),
-        "rouge-l": Metric("rouge-score's ROUGE-L F-measure, unstemmed", (RougeL(),), percentage),
-        "f1": Metric("SQuAD's word F1", (WordF1(),), percentage),
+        "rouge-l": Metric("rouge-score's ROUGE-L F-measure, unstemmed", (rouge,), percentage),
+        "f1": Metric("SQuAD's word F1", (f1,), percentage),
         "em": Metric("SQuAD's exact match", (ExactMatch(),), percentage),
-        "total": Metric(
-            "f1 + sacrebleu + meteor + rouge-l", (WordF1(), cased, Meteor(), RougeL()), _total
-        ),
+        "total": Metric("f1 + sacrebleu + meteor + rouge-l", (f1, cased, meteor, rouge), _total),
         "doc-bleu": Metric(
             "Clipped unigram precision of the outputs against their document",
             (ngrams.DocumentMatches(),),

@@ -42,16 +42,16 @@ def load_adapter(spec: str) -> System:
     if not hasattr(module, name):
         classes = [name for name, value in vars(module).items() if isinstance(value, type)]
         raise unknown_name(f"class in {where}:", name, classes)
-    found, source = getattr(module, name), _source_hash(module)
+    found = getattr(module, name)
     if isinstance(found, System):
-        return replace(found, version=f"{found.version}-{source}")
+        return replace(found, version=f"{found.version}-{_source_hash(module)}")
     if not (isinstance(found, type) and callable(getattr(found, "generate", None))):
         raise InputError(f"{spec} must be a class with a method generate(self, contexts)")
     return Adapter(
         description=(found.__doc__ or "Your own model").strip().partition("\n")[0],
         model=name,
         settings=_settings_of(found),
-        version=source,
+        version=_source_hash(module),
         loaded=found,
     )
 
