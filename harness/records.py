@@ -1,8 +1,10 @@
 """The frozen records that flow from a suite, through a model, to the metrics."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 Labels = tuple[tuple[str, str], ...]
+Span = tuple[int, int]  # from and up to a character of a passage's text
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +17,62 @@ class Document:
 
 
 @dataclass(frozen=True, slots=True)
+class Passage:
+    """A piece of a document. `id` is its place in the collection.
+
+    The text before `body` is a header. A grounding starts and ends with one of the `phrases`.
+    """
+
+    id: int
+    document: str
+    text: str
+    body: int
+    phrases: tuple[Span, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """The passages to retrieve from."""
+
+    passages: tuple[Passage, ...] = field(repr=False)
+    fingerprint: str
+
+    def __len__(self) -> int:
+        return len(self.passages)
+
+    def __iter__(self) -> Iterator[Passage]:
+        return iter(self.passages)
+
+    def __getitem__(self, id_: int) -> Passage:
+        return self.passages[id_]
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A retrieved passage, with a reader's spans in it, the best first."""
+
+    passage: Passage
+    score: float = 0.0
+    spans: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Grounding:
+    """What a response rests on.
+
+    `passages` are the gold ones by the published rule, which matches text and so mislabels short
+    or repeated groundings. `places` are exact: a passage's id and a span of it, the longest first.
+    A `derived` grounding was guessed from the response.
+    """
+
+    text: str
+    document: str | None = None
+    passages: tuple[int, ...] = ()
+    places: tuple[tuple[int, Span], ...] = ()
+    derived: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Turn:
     speaker: str
     text: str
@@ -23,12 +81,17 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """All that a model may see. `turns` runs from the oldest to the newest."""
+    """All that a model may see. `turns` runs from the oldest to the newest.
+
+    It has a `document` or a `collection`. `retrieved` is what a pipeline's earlier stages found.
+    """
 
     id: str
     turns: tuple[Turn, ...]
     responder: str
     document: Document | None = None
+    collection: Collection | None = None
+    retrieved: tuple[Hit, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +102,7 @@ class Example:
     references: tuple[str, ...]
     conversation: str
     labels: Labels = ()
+    grounding: Grounding | None = None
 
     @property
     def id(self) -> str:
@@ -56,10 +120,15 @@ class Conversation:
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """A response. Each flag, such as `hit-limit`, is counted in the report."""
+    """A response. Each flag, such as `hit-limit`, is counted in the report.
+
+    `passages` is a ranking, the best first, and `grounding` the text that the response rests on.
+    """
 
     text: str
     flags: tuple[str, ...] = ()
+    passages: Sequence[Hit | Passage] | None = None
+    grounding: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,15 @@
-"""Whitespace and 13a word tokens, which suites, metrics and models must all agree on."""
+"""Whitespace and word tokens, which suites, metrics and models must all agree on."""
 
+import re
+import string
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 
 _NO_SPACE_BEFORE = frozenset(".,!?:;)]}%/")
 _NO_SPACE_AFTER = frozenset("([{$/")
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 def normalize(text: str) -> str:
@@ -32,6 +36,12 @@ def tokens_13a(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """Lower-cased 13a tokens."""
     return tokens_13a(text.lower())
+
+
+@lru_cache(maxsize=1 << 16)
+def squad_words(text: str) -> list[str]:
+    """Lower-cased, without ASCII punctuation or articles."""
+    return _ARTICLES.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split()
 
 
 def detokenize(tokens: Sequence[str]) -> str:

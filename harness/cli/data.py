@@ -35,6 +35,8 @@ def stats(suite: Suite, data: Data = None, as_json: Json = False) -> None:
         rows.append(
             ["words per utterance", *(f"{each.words_per_utterance:.2f}" for each in counts)]
         )
+        for name in dict.fromkeys(name for each in counts for name in each.retrieval):
+            rows.append([name, *(f"{each.retrieval.get(name, 0):,}" for each in counts)])
         for label in sorted({label for each in counts for label in each.labels}):
             rows.append(
                 [f"examples with {label}", *(f"{c.labels.get(label, 0):,}" for c in counts)]
@@ -75,8 +77,12 @@ def show(
         print_json(rows)
         return
     for row in rows:
-        print(f"id: {row['id']}\ndocument {row['document_id']}: {row['document']}")
+        print(f"id: {row['id']}")
+        if row["document"] is not None:
+            print(f"document {row['document_id']}: {row['document']}")
         print(*(f"  {turn['speaker']}: {turn['text']}" for turn in row["history"]), sep="\n")
+        if "gold_grounding" in row:
+            print(f"grounding, in {row['gold_document']}: {row['gold_grounding']}")
         print(f"reference, from {row['responder']}: {row['reference']}\n")
 
 
@@ -88,13 +94,17 @@ def export(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
     ] = None,
+    passages: Annotated[bool, Option("--passages", help="The passages instead.")] = False,
     as_json: Annotated[bool, Option("--json", help="One JSON list, not JSON Lines.")] = False,
 ) -> None:
     """Write a split's examples as JSON Lines."""
     from harness.files import json_lines, write_bytes
     from harness.suites.inspection import example_row
 
-    rows = map(example_row, _split(suite, data, split).examples)
+    chosen = _split(suite, data, split)
+    rows = chosen.collection if passages else map(example_row, chosen.examples)
+    if rows is None:
+        raise InputError(f"{suite} has no passages: each of its examples names its document")
     content = json_lines([list(rows)] if as_json else rows)
     if output:
         write_bytes(output, content)

@@ -1,17 +1,14 @@
 """ROUGE-L as rouge-score defines it, and SQuAD's F1 and exact match."""
 
 import re
-import string
 from collections.abc import Callable
-from functools import lru_cache
 
 from harness.metrics.metric import BestOfReferences, Outputs
 from harness.metrics.ngrams import clipped_matches
 from harness.metrics.scripts import alphanumeric_runs
+from harness.text import squad_words
 
 _ASCII_RUNS = re.compile(r"[a-z0-9]+")
-_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
-_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class RougeL(BestOfReferences):
@@ -43,17 +40,16 @@ class ExactMatch(BestOfReferences):
     definition = WordF1.definition
 
     def scorer(self, outputs: Outputs) -> Callable[[str, str], float]:
-        return lambda prediction, reference: _squad_words(prediction) == _squad_words(reference)
+        return exact_match
+
+
+def exact_match(prediction: str, reference: str) -> float:
+    return squad_words(prediction) == squad_words(reference)
 
 
 def word_f1(prediction: str, reference: str) -> float:
-    predicted, wanted = _squad_words(prediction), _squad_words(reference)
+    predicted, wanted = squad_words(prediction), squad_words(reference)
     return _f_measure(clipped_matches(predicted, [wanted]), len(predicted), len(wanted))
-
-
-@lru_cache(maxsize=1 << 16)
-def _squad_words(text: str) -> list[str]:
-    return _ARTICLES.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split()
 
 
 def _f_measure(shared: int, predicted: int, wanted: int) -> float:

@@ -24,11 +24,30 @@ _NOTE = (
 Option = TypeVar("Option")
 
 
-def load(data: Path | None) -> Dataset:
+class Picker:
+    """Seeded choices. Of Python's sampling methods, only random() is promised to stay the same."""
+
+    def __init__(self, seed: str) -> None:
+        self._draw = random.Random(seed).random
+
+    def __call__(self, options: Sequence[Option]) -> Option:
+        return options[int(self._draw() * len(options))]
+
+    def some(self, options: Sequence[Option], count: int) -> list[Option]:
+        return sorted(options, key=lambda _: self._draw())[:count]
+
+
+def read_phrasings(suite: str, data: Path | None) -> tuple[dict[str, Any], str]:
+    """A demo's parts, and the note that goes with its scores."""
     if data:
-        raise InputError("the demo suite ships with the package; leave out --data")
-    parts = tomllib.loads(files("harness.suites").joinpath("data", "demo.toml").read_text("utf-8"))
-    return Dataset({name: partial(_split, parts, name) for name in _CONVERSATIONS}, notes=(_NOTE,))
+        raise InputError(f"the {suite} suite ships with the package; leave out --data")
+    text = files("harness.suites").joinpath("data", f"{suite}.toml").read_text("utf-8")
+    return tomllib.loads(text), _NOTE
+
+
+def load(data: Path | None) -> Dataset:
+    parts, note = read_phrasings("demo", data)
+    return Dataset({name: partial(_split, parts, name) for name in _CONVERSATIONS}, notes=(note,))
 
 
 def _split(parts: dict[str, Any], name: str) -> Split:
@@ -41,12 +60,7 @@ def _split(parts: dict[str, Any], name: str) -> Split:
 
 
 def _conversation(parts: dict[str, Any], planet: dict[str, str], name: str) -> Conversation:
-    draw, chat = random.Random(name).random, parts["chat"]
-
-    def pick(options: Sequence[Option]) -> Option:
-        # Of Python's sampling methods, only random() is promised to stay the same.
-        return options[int(draw() * len(options))]
-
+    pick, chat = Picker(name), parts["chat"]
     script = [(0, pick(chat["openings"]), pick(chat["welcomes"]))]
     for number, section in enumerate(parts["sections"]):
         exchange = pick(section["exchanges"])

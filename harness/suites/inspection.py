@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from harness.records import Conversation, Example
+from harness.records import Conversation, Example, Grounding
 from harness.suites.catalog import SUITES
 from harness.suites.split import Split
 from harness.suites.suite import Dataset
@@ -15,7 +15,10 @@ from harness.suites.suite import Dataset
 
 @dataclass(frozen=True)
 class SplitCounts:
-    """`utterances` counts the blank ones too, as published tables do. Words end at whitespace."""
+    """`utterances` counts the blank ones too, as published tables do. Words end at whitespace.
+
+    `retrieval` has the counts that only a suite with passages has.
+    """
 
     conversations: int
     examples: int
@@ -24,6 +27,7 @@ class SplitCounts:
     documents: int
     labels: dict[str, int]
     fingerprint: str
+    retrieval: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -55,10 +59,26 @@ def count_split(split: Split, blank_messages: int) -> SplitCounts:
         examples=len(split.examples),
         utterances=utterances,
         words_per_utterance=sum(len(text.split()) for text in texts) / max(utterances, 1),
-        documents=len(split.documents),
+        documents=len(split.documents or {each.document for each in split.collection or ()}),
         labels={": ".join(label): labels[label] for label in sorted(labels)},
         fingerprint=split.fingerprint,
+        retrieval=_retrieval_counts(split),
     )
+
+
+def _retrieval_counts(split: Split) -> dict[str, int]:
+    if not (collection := split.collection):
+        return {}
+    golds = [example.grounding for example in split.examples if example.grounding]
+    return {
+        "passages": len(collection),
+        "derived groundings": sum(each.derived for each in golds),
+        "without a gold passage": len(split.examples) - sum(bool(each.passages) for each in golds),
+        "citing another document": sum(
+            any(collection[passage].document != each.document for passage, _ in each.places)
+            for each in golds
+        ),
+    }
 
 
 def audit_data(data: Dataset) -> list[Overlap]:
@@ -78,7 +98,7 @@ def _identities(talk: Conversation) -> tuple[object, object]:
 
 def example_row(example: Example) -> dict[str, Any]:
     """A form that `harness score` reads back, once a `prediction` is added."""
-    context = example.context
+    context, gold = example.context, example.grounding
     return {
         "id": example.id,
         "conversation": example.conversation,
@@ -88,4 +108,13 @@ def example_row(example: Example) -> dict[str, Any]:
         "responder": context.responder,
         "reference": example.references[0] if len(example.references) == 1 else example.references,
         "labels": dict(example.labels),
+    } | (_gold_fields(gold) if gold else {})
+
+
+def _gold_fields(gold: Grounding) -> dict[str, Any]:
+    # Not `grounding` and `passages`, which `score` would take for a system's own.
+    return {
+        "gold_document": gold.document,
+        "gold_passages": gold.passages,
+        "gold_grounding": gold.text,
     }

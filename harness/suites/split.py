@@ -1,13 +1,22 @@
 """One split of a data set, with its fingerprint and its stored form."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from harness.files import hash_bytes, json_lines, read_json_lines, write_bytes
-from harness.records import Context, Conversation, Document, Example, Turn
+from harness.records import (
+    Collection,
+    Context,
+    Conversation,
+    Document,
+    Example,
+    Grounding,
+    Turn,
+)
+from harness.suites.passages import PASSAGES_FILE, load_collection
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +35,10 @@ class Split:
         by_id = {document.id: document for document in cited if document}
         return tuple(by_id[name] for name in sorted(by_id))
 
+    @property
+    def collection(self) -> Collection | None:
+        return self.examples[0].context.collection if self.examples else None
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that a model or a metric can see of the split."""
@@ -43,6 +56,12 @@ class Split:
                 return replace(self, conversations=tuple(chosen))
             count -= 1
 
+    def with_examples(self, change: Callable[[Example], Example]) -> Self:
+        talks = (
+            replace(talk, examples=tuple(map(change, talk.examples))) for talk in self.conversations
+        )
+        return replace(self, conversations=tuple(talks))
+
     def save(self, folder: Path) -> None:
         for name, content in self._files().items():
             write_bytes(folder / name, content)
@@ -51,13 +70,15 @@ class Split:
     def load(cls, name: str, folder: Path) -> Self:
         rows = read_json_lines(folder / "documents.jsonl")
         documents = {row["id"]: Document(**row) for row in rows}
+        collection = load_collection(folder)
         rows = read_json_lines(folder / "conversations.jsonl")
-        return cls(name, tuple(_from_row(row, documents) for row in rows))
+        return cls(name, tuple(_from_row(row, documents, collection) for row in rows))
 
     def _files(self) -> dict[str, bytes]:
         return {
             "documents.jsonl": json_lines(self.documents),
             "conversations.jsonl": json_lines(map(_to_row, self.conversations)),
+            **({PASSAGES_FILE: json_lines(self.collection)} if self.collection else {}),
         }
 
 
@@ -87,21 +108,28 @@ def _to_row(talk: Conversation) -> dict[str, Any]:
             "document": example.context.document and example.context.document.id,
             "references": example.references,
             "labels": dict(example.labels),
+            **({"grounding": example.grounding} if example.grounding else {}),
         }
         for example in talk.examples
     ]
     return {"id": talk.id, "turns": turns, "examples": examples}
 
 
-def _from_row(row: dict[str, Any], documents: dict[str, Document]) -> Conversation:
+def _from_row(row: dict[str, Any], documents: dict[str, Document], collection: Collection | None) -> Conversation:
     turns = tuple(
         Turn(turn["speaker"], turn["text"], documents.get(turn["document"]))
         for turn in row["turns"]
     )
     examples = []
     for each in row["examples"]:
-        document = documents.get(each["document"])
-        context = Context(each["id"], turns[: each["history"]], each["responder"], document)
+        document, history = documents.get(each["document"]), turns[: each["history"]]
+        context = Context(each["id"], history, each["responder"], document, collection)
         labels = tuple(each["labels"].items())
-        examples.append(Example(context, tuple(each["references"]), row["id"], labels))
+        grounding = _grounding(**each["grounding"]) if "grounding" in each else None
+        examples.append(Example(context, tuple(each["references"]), row["id"], labels, grounding))
     return Conversation(row["id"], turns, tuple(examples))
+
+
+def _grounding(passages: list[int], places: list[Any], **rest: Any) -> Grounding:
+    exact = tuple((passage, (start, end)) for passage, (start, end) in places)
+    return Grounding(passages=tuple(passages), places=exact, **rest)

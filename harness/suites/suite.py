@@ -1,13 +1,18 @@
 """What a suite is: a way to load a data set, and the protocol that it is scored by."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from harness.errors import unknown_name
+from harness.errors import InputError, unknown_name
+from harness.files import hash_value
 from harness.suites.split import Split
 
 _SPLIT_SPELLINGS = {"validation": "valid", "dev": "valid", "val": "valid"}
+_HELD_OUT_SHARE = 0.1
+_MOST_HELD_OUT = 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +22,9 @@ class Dataset:
     `notes` are caveats that go wherever the scores go. `variant` is a hash of data that is not the
     official release. `source` is the data as distributed, where the suite has cleaned it.
     `blank_messages` counts, by split, the messages that were dropped.
+
+    With `holds_out`, validation is a reported split. Models then learn from the `fit` part of
+    train, and their checkpoints are chosen on its `heldout` part.
     """
 
     builders: Mapping[str, Callable[[], Split]]
@@ -24,15 +32,33 @@ class Dataset:
     variant: str | None = None
     source: "Dataset | None" = None
     blank_messages: Mapping[str, int] = field(default_factory=dict)
+    holds_out: bool = False
     _built: dict[str, Split] = field(default_factory=dict, init=False, repr=False)
 
     def split(self, name: str) -> Split:
+        builders = dict(self.builders)
+        if self.holds_out and "train" in builders:
+            builders |= {part: partial(self._part_of_train, part) for part in ("fit", "heldout")}
         name = split_name(name)
-        if name not in self.builders:
-            raise unknown_name("split", name, self.builders)
         if name not in self._built:
-            self._built[name] = self.builders[name]()
+            by_spelling = {split_name(each): build for each, build in builders.items()}
+            if name not in by_spelling:
+                raise unknown_name("split", name, builders)
+            self._built[name] = by_spelling[name]()
         return self._built[name]
+
+    def learning_splits(self) -> tuple[Split, Split]:
+        """The split to learn from, and the one to choose a checkpoint on."""
+        if "train" not in self.builders:
+            raise InputError("the data has no train split, so only untrained systems can run on it")
+        first, second = ("fit", "heldout") if self.holds_out else ("train", "valid")
+        return self.split(first), self.split(second)
+
+    def _part_of_train(self, name: str) -> Split:
+        talks = self.split("train").conversations
+        count = min(math.ceil(len(talks) * _HELD_OUT_SHARE), _MOST_HELD_OUT, len(talks) - 1)
+        held = set(sorted((talk.id for talk in talks), key=hash_value)[:count])
+        return Split(name, tuple(t for t in talks if (t.id in held) == (name == "heldout")))
 
 
 @dataclass(frozen=True)
