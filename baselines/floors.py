@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from harness.records import Context
+from baselines.retrieval.bm25 import Bm25
+from harness.records import Context, Prediction
+from harness.runs.evidence import as_hits
 from harness.systems.model import Training
 from harness.text import words
 
@@ -14,6 +16,7 @@ _SENTENCE_BREAK = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Lt|vs)\.)(?<!\bMrs\.) (?=[\"'(]?[A-Z0-9])"
     r"|(?<=[.!?][\"')]) (?=[\"'(]?[A-Z0-9])"
 )
+_EXTRACTED_WORDS = 30
 
 
 class Echo:
@@ -53,11 +56,19 @@ class Extract:
     def __init__(self) -> None:
         self._matcher = cache(_sentence_matcher)
 
-    def generate(self, contexts: Sequence[Context]) -> list[str]:
+    def generate(self, contexts: Sequence[Context]) -> Sequence[Prediction | str]:
+        if contexts and contexts[0].collection:
+            return list(map(_opening_words, Bm25(stemmed=False, passages=10).generate(contexts)))
         return [
             self._matcher(each.document.text).answer(_recent(each, 1)) if each.document else ""
             for each in contexts
         ]
+
+
+def _opening_words(found: Prediction) -> Prediction:
+    top = as_hits(found.passages or ())[0].passage
+    text = " ".join(top.text[top.body :].split()[:_EXTRACTED_WORDS])
+    return Prediction(text, passages=found.passages, grounding=text)
 
 
 class _BestMatch:

@@ -1,9 +1,10 @@
-"""The registered systems. Importing this module imports no model."""
+"""The registered floors and from-scratch systems. Importing this module imports no model."""
 
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
+from baselines.presets import varied
 from baselines.scratch import presets, settings
 from harness.systems.system import NetworkSystem, System
 
@@ -16,7 +17,7 @@ lookup = _floor(
     model="baselines.floors:Lookup",
 )
 extract = _floor(
-    description="The document's sentence that best matches the last message",
+    description="The best-matching sentence of the document, or the start of BM25's top passage",
     model="baselines.floors:Extract",
 )
 
@@ -30,7 +31,7 @@ seq = NetworkSystem(
 seqs = replace(
     seq,
     description="seq, with the document as one vector",
-    presets=presets.varied(seq.presets, reads_document=True),
+    presets=varied(seq.presets, reads_document=True),
 )
 d3g = NetworkSystem(
     description="LSTMs with a document reader, copying from three sources",
@@ -69,8 +70,8 @@ triple_channel = replace(
 
 
 def _variant(difference: str, **changes: object) -> System:
-    varied = presets.varied(triple_channel.presets, **changes)
-    return replace(triple_channel, description=f"triple_channel {difference}", presets=varied)
+    changed = varied(triple_channel.presets, **changes)
+    return replace(triple_channel, description=f"triple_channel {difference}", presets=changed)
 
 
 def _reading(order: str) -> str:

@@ -108,6 +108,14 @@ class Example:
     def id(self) -> str:
         return self.context.id
 
+    @property
+    def knowledge(self) -> str:
+        """The document's text or, with retrieval, that of the gold passages."""
+        document, collection = self.context.document, self.context.collection
+        if collection and self.grounding:
+            return " ".join(collection[each].text for each, _ in sorted(self.grounding.places))
+        return document.text if document else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Conversation:

@@ -1,9 +1,6 @@
 """Each preset's departures from the paper-size settings. `quick` was chosen on validation loss."""
 
-from collections.abc import Mapping
-from typing import Any
-
-Presets = dict[str, dict[str, Any]]
+from baselines.presets import Presets
 
 _SHORT_SCHEDULE = {"schedule": "linear", "adam_beta2": 0.98, "clip_norm": 1.0, "beams": 1}
 _SMOKE = _SHORT_SCHEDULE | {
@@ -52,8 +49,3 @@ RECURRENT: Presets = {
     "standard": _EARLY_STOPPING,
     "paper": _EARLY_STOPPING,
 }
-
-
-def varied(presets: Mapping[str, Mapping[str, Any]], **settings: Any) -> Presets:
-    """A named variant: the same presets, each with these settings."""
-    return {name: {**values, **settings} for name, values in presets.items()}

@@ -1,7 +1,7 @@
 """Greedy and beam decoding, for any network that can advance by one token."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -23,6 +23,18 @@ class DecoderState(Protocol):
         """Keep these rows, in this order. `examples` are those that stay, or None for all."""
 
 
+class Marks(NamedTuple):
+    """A vocabulary's special tokens. The `banned` ones are never emitted, nor is padding."""
+
+    start: int = START
+    end: int = END
+    pad: int = PAD
+    banned: tuple[int, ...] = (UNKNOWN, START)
+
+
+_WORD_MARKS = Marks()
+
+
 @dataclass(frozen=True)
 class Hypothesis:
     tokens: list[int]
@@ -37,6 +49,7 @@ def decode(
     beams: int,
     limit: int,
     length_penalty: float = 1.0,
+    marks: Marks = _WORD_MARKS,
 ) -> list[Hypothesis]:
     """The best response of 1 to `limit` tokens for each example. One beam is greedy decoding.
 
@@ -45,22 +58,22 @@ def decode(
     """
     results: dict[int, Hypothesis] = {}
     active = torch.arange(examples, device=device)
-    tokens = torch.full((examples, beams, 1), START, device=device)
+    tokens = torch.full((examples, beams, 1), marks.start, device=device)
     ended = torch.zeros((examples, beams), dtype=torch.bool, device=device)
     scores = torch.full((examples, beams), -torch.inf, device=device)
     scores[:, 0] = 0
     for length in range(1, limit + 1):
         logits = state.step(tokens[:, :, -1].flatten()).float().unflatten(0, ended.shape)
-        scores, parents, chosen = _extend(logits, scores, ended, may_end=length > 1)
+        scores, parents, chosen = _extend(logits, scores, ended, marks, may_end=length > 1)
         tokens = torch.cat([tokens.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
-        ended = (chosen == END) | (chosen == PAD) | scores.isneginf()
+        ended = (chosen == marks.end) | (chosen == marks.pad) | scores.isneginf()
         rows = parents + beams * torch.arange(len(active), device=device)[:, None]
         done = ended.all(1) | (length == limit)
         if done.float().mean() < _SHRINK_AT:
             if beams > 1:
                 state.select(rows.flatten(), None)
             continue
-        best = _best(tokens[done, :, 1:], scores[done], length_penalty)
+        best = _best(tokens[done, :, 1:], scores[done], length_penalty, marks)
         results.update(zip(active[done].tolist(), best, strict=True))
         if len(results) == examples:
             break
@@ -71,31 +84,33 @@ def decode(
 
 
 def _extend(
-    logits: Tensor, scores: Tensor, ended: Tensor, may_end: bool
+    logits: Tensor, scores: Tensor, ended: Tensor, marks: Marks, may_end: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The new scores, parent beams and tokens, each [examples, beams]. Ended beams add padding."""
     beams = scores.shape[1]
     # One beam is never ranked against another, so it needs no normalising.
     gains = logits.log_softmax(-1) if beams > 1 else logits
-    gains[..., [PAD, UNKNOWN, START] if may_end else [PAD, UNKNOWN, START, END]] = -torch.inf
+    gains[..., [marks.pad, *marks.banned, *[marks.end] * (not may_end)]] = -torch.inf
     if beams == 1:
         gains, candidates = gains.max(-1, keepdim=True)
     else:
         gains, candidates = gains.topk(min(beams, gains.shape[-1]))
     gains = gains.masked_fill(ended[..., None], -torch.inf)
     gains[..., 0].masked_fill_(ended, 0)
-    candidates = candidates.masked_fill(ended[..., None], PAD)
+    candidates = candidates.masked_fill(ended[..., None], marks.pad)
     scores, picks = (scores[..., None] + gains).flatten(1).topk(beams)
     return scores, picks // gains.shape[-1], candidates.flatten(1).gather(1, picks)
 
 
-def _best(tokens: Tensor, scores: Tensor, length_penalty: float) -> list[Hypothesis]:
+def _best(tokens: Tensor, scores: Tensor, length_penalty: float, marks: Marks) -> list[Hypothesis]:
     """`tokens` is [examples, beams, steps]."""
     if scores.isnan().any():
         raise HarnessError("the model's output is not a number; try --set precision=float32")
-    ranks = scores / (tokens != PAD).sum(-1).clamp(min=1) ** length_penalty
+    ranks = scores / (tokens != marks.pad).sum(-1).clamp(min=1) ** length_penalty
     winners = tokens.take_along_dim(ranks.argmax(1)[:, None, None], 1)[:, 0].tolist()
     return [
-        Hypothesis(row[: row.index(END)], False) if END in row else Hypothesis(row, True)
+        Hypothesis(row[: row.index(marks.end)], False)
+        if marks.end in row
+        else Hypothesis(row, True)
         for row in winners
     ]

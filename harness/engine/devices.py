@@ -3,11 +3,13 @@
 import ctypes
 import platform
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
+from torch import nn
 
 from harness.errors import HarnessError, InputError
 from harness.progress import say
@@ -45,6 +47,20 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
     return torch.autocast(device.type, getattr(torch, precision))
 
 
+@contextmanager
+def without_gradient(network: nn.Module) -> Iterator[None]:
+    """Use a network as at evaluation, even in the middle of a training step."""
+    was_training = network.training
+    try:
+        with torch.no_grad():
+            network.eval()
+            yield
+    finally:
+        network.train(was_training)
+        # Autocast would reuse the weights that it cast here, which pass no gradient.
+        torch.clear_autocast_cache()
+
+
 def device_name(device: str) -> str:
     if device.startswith("cuda"):
         return torch.cuda.get_device_name(device)
@@ -78,7 +94,7 @@ class BatchLimit:
             if self.size == 1:
                 raise HarnessError(
                     "out of memory with one example at a time; "
-                    "use a smaller model, or lower document_tokens"
+                    "use a smaller model, or shorter or fewer inputs"
                 )
             self.size //= 2
             torch.cuda.empty_cache()

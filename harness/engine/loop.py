@@ -1,10 +1,11 @@
 """The one training loop: accumulation, mixed precision, early stopping and exact resume."""
 
 import math
+import random
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from harness.engine.checkpoints import load_checkpoint, save_checkpoint
-from harness.engine.devices import BatchLimit, autocast
+from harness.engine.devices import BatchLimit, autocast, device_name
 from harness.engine.interrupts import deferred_interrupt
 from harness.engine.optimizer import Optimizer
 from harness.engine.packing import Integers
@@ -33,6 +34,10 @@ _MOST_STEPS_UNCHECKED = 200
 class Trainable(nn.Module, ABC, Generic[Item, Batch]):
     """What the loop trains. The objective is the sum of each named loss over its count."""
 
+    # The loop keeps these up to date.
+    seed = 0
+    step = 0
+
     @abstractmethod
     def collate(self, items: Sequence[Item]) -> Batch: ...
 
@@ -43,6 +48,19 @@ class Trainable(nn.Module, ABC, Generic[Item, Batch]):
     @abstractmethod
     def losses(self, batch: Batch) -> Mapping[str, Tensor]:
         """Each loss, summed over the batch."""
+
+    def loss_parts(self, items: Sequence[Item], size: int) -> Iterator[Mapping[str, Tensor]]:
+        """Losses that add up to the batch's, each needing the memory of `size` examples."""
+        for start in range(0, len(items), size):
+            yield self.losses(self.collate(items[start : start + size]))
+
+    def rate_factors(self) -> Mapping[nn.Module, float]:
+        """The parts that learn at another multiple of the learning rate."""
+        return {}
+
+    def chance(self, name: str) -> random.Random:
+        """Draws for one item at this step, whatever batch it is in. Validation's never change."""
+        return random.Random(f"{self.seed} {self.step} {name}" if self.training else name)
 
     @property
     def device(self) -> torch.device:
@@ -89,7 +107,7 @@ class Loop(Generic[Item, Batch]):
         self.epoch_steps = math.ceil(len(train) / settings.batch_size)
         all_epochs = settings.epochs * self.epoch_steps
         self.total_steps = min(settings.steps or all_epochs, all_epochs)
-        self.optimizer = Optimizer(network, settings, self.total_steps)
+        self.optimizer = Optimizer(network, settings, self.total_steps, network.rate_factors())
         self.limit = BatchLimit(settings.micro_batch or settings.batch_size)
         self.history = History()
         self._best: dict[str, Tensor] = {}
@@ -125,11 +143,23 @@ class Loop(Generic[Item, Batch]):
         self.network.eval()
         return history
 
+    def facts(self) -> dict[str, Any]:
+        history = self.history
+        return {
+            "parameters": sum(each.numel() for each in self.network.parameters()),
+            "steps": history.step,
+            "kept_step": (self.settings.keep == "best" and history.best_step) or history.step,
+            "training_seconds": history.seconds,
+            "device": device_name(str(self.network.device)),
+            "examples": len(self.train),
+        }
+
     def _finished(self) -> bool:
         patience = self.settings.patience or math.inf
         return self.history.step >= self.total_steps or self.history.checks_since_best >= patience
 
     def _step(self) -> None:
+        self.network.seed, self.network.step = self.seed, self.history.step
         for hook in self.hooks.values():
             hook.before_step(self.history.step)
         epoch, place = divmod(self.history.step, self.epoch_steps)
@@ -145,15 +175,15 @@ class Loop(Generic[Item, Batch]):
         """The objective over `items`, and its gradient where gradients are on."""
         self.optimizer.clear()
         counts = Counter(self.network.loss_counts(items))
-        parts = []
-        for start in range(0, len(items), micro):
+        parts, pending = list[Tensor](), self.network.loss_parts(items, micro)
+        while True:
             with autocast(self.network.device, self.settings.precision):
-                sums = self.network.losses(self.network.collate(items[start : start + micro]))
+                if (sums := next(pending, None)) is None:
+                    return torch.stack(parts).sum()
             part = torch.stack([sums[name] / max(counts[name], 1) for name in sums]).sum()
             if torch.is_grad_enabled():
                 self.optimizer.accumulate(part)
             parts.append(part.detach())
-        return torch.stack(parts).sum()
 
     def _observe(self) -> None:
         step, last = self.history.step, self.history.step == self.total_steps
@@ -177,7 +207,7 @@ class Loop(Generic[Item, Batch]):
             history.best_loss, history.best_step, history.checks_since_best = loss, history.step, 0
             if self.settings.keep == "best":
                 weights = self.network.state_dict()
-                self._best = {name: value.clone() for name, value in weights.items()}
+                self._best = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 
     def _log(self, split: str, loss: Tensor) -> float:
         self._require_finite([loss])
@@ -196,14 +226,14 @@ class Loop(Generic[Item, Batch]):
 
     def _save(self) -> None:
         self._require_finite([*self._unlogged, *self.network.parameters()])
-        random = {"cpu": torch.get_rng_state()}
+        generators = {"cpu": torch.get_rng_state()}
         if self.network.device.type == "cuda":
-            random["cuda"] = torch.cuda.get_rng_state(self.network.device)
+            generators["cuda"] = torch.cuda.get_rng_state(self.network.device)
         groups = {
             "network": self.network.state_dict(),
             "optimizer": self.optimizer.state_dict(),
             "best": self._best,
-            "random": random,
+            "random": generators,
             **{name: hook.state_dict() for name, hook in self.hooks.items()},
         }
         state = {

@@ -1,5 +1,7 @@
 """Adam with its schedule, loss scaling and clipping, and its state as named tensors."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
@@ -7,12 +9,21 @@ from harness.systems.settings import TrainingSettings
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, settings: TrainingSettings, total_steps: int) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        settings: TrainingSettings,
+        total_steps: int,
+        rate_factors: Mapping[nn.Module, float],
+    ) -> None:
         self._settings, self._total_steps = settings, total_steps
         self._parameters = [each for each in network.parameters() if each.requires_grad]
-        self._adam = torch.optim.Adam(
-            self._parameters, betas=(0.9, settings.adam_beta2), fused=True
-        )
+        factors = {each: by for part, by in rate_factors.items() for each in part.parameters()}
+        by_factor: dict[float, list[nn.Parameter]] = {}
+        for each in self._parameters:
+            by_factor.setdefault(factors.get(each, 1.0), []).append(each)
+        groups = [{"params": group, "factor": factor} for factor, group in by_factor.items()]
+        self._adam = torch.optim.Adam(groups, betas=(0.9, settings.adam_beta2), fused=True)
         device = self._parameters[0].device.type
         self._scaler = torch.amp.GradScaler(device, enabled=settings.precision == "float16")
 
@@ -34,7 +45,8 @@ class Optimizer:
         self._scaler.scale(loss).backward()
 
     def update(self, step: int) -> None:
-        self._adam.param_groups[0]["lr"] = self.learning_rate(step)
+        for group in self._adam.param_groups:
+            group["lr"] = group["factor"] * self.learning_rate(step)
         if self._settings.clip_norm:
             self._scaler.unscale_(self._adam)
             nn.utils.clip_grad_norm_(self._parameters, self._settings.clip_norm, foreach=True)

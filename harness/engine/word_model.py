@@ -14,7 +14,6 @@ from harness.engine.decoding import decode
 from harness.engine.devices import (
     BatchLimit,
     autocast,
-    device_name,
     inference_precision,
     reuse_freed_memory,
 )
@@ -53,22 +52,17 @@ class WordModel:
         torch.manual_seed(training.seed)
         self.initialize(Vocabulary.build(training.train))
         train = self._encode(training.train)
-        history = Loop(
+        loop = Loop(
             self.network,
             train,
             self._encode(training.valid.limited(self.settings.validation_examples)),
             self.settings,
             seed=training.seed,
             checkpoints=training.scratch,
-        ).run()
-        facts = {
-            "parameters": sum(each.numel() for each in self.network.parameters()),
+        )
+        history = loop.run()
+        facts = loop.facts() | {
             "vocabulary": len(self.vocabulary),
-            "steps": history.step,
-            "kept_step": (self.settings.keep == "best" and history.best_step) or history.step,
-            "training_seconds": history.seconds,
-            "device": device_name(self.device),
-            "examples": len(train),
             "truncations": Counter(flag for item in train for flag in item.flags),
         }
         return TrainingRecord(history.log, facts)

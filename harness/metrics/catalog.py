@@ -1,13 +1,14 @@
 """The built-in metrics, by name."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
 
 from harness.errors import InputError, unknown_name
-from harness.metrics import likelihood, ngrams
+from harness.metrics import likelihood, ngrams, retrieval
 from harness.metrics.meteor import Meteor
 from harness.metrics.meteor_java import MeteorJava, meteor_java
-from harness.metrics.metric import Metric, Numbers, percentage, perplexity
+from harness.metrics.metric import Metric, Numbers, Statistic, percentage, perplexity
 from harness.metrics.overlap import ExactMatch, RougeL, WordF1
 from harness.metrics.trigram import OutputLikelihood
 from harness.registry import Registry
@@ -16,6 +17,12 @@ from harness.specs import split_spec
 WITHOUT_A_SUITE = (
     "bleu-1", "bleu-2", "bleu-3", "bleu-4", "sacrebleu", "meteor", "rouge-l", "f1", "avg-len",
 )  # fmt: skip
+
+GROUPS = {
+    "recall": (*(f"{of}recall@{k}" for of in ("", "doc-") for k in retrieval.CUTOFFS), "mrr"),
+    "doc-recall": tuple(f"doc-recall@{k}" for k in retrieval.CUTOFFS),
+    "grounding": ("grounding-f1", "grounding-em"),
+}
 
 
 def _total(f1: Numbers, matches: Numbers, meteor: Numbers, rouge: Numbers) -> Numbers:
@@ -98,10 +105,43 @@ def _built_in() -> dict[str, Metric]:
             likelihood.bits_per_byte,
             better="lower",
         ),
+        **_of_evidence(),
+    }
+
+
+def _of_evidence() -> dict[str, Metric]:
+    ranks, grounding = retrieval.Ranks(), retrieval.GroundingOverlap()
+
+    def share(description: str, statistic: Statistic, column: str) -> Metric:
+        formula = partial(retrieval.share, column=statistic.columns.index(column))
+        return Metric(description, (statistic,), formula)
+
+    return {
+        **{
+            f"{prefix}recall@{k}": share(
+                f"Queries with {found} in the top {k}", ranks, f"{unit}_in_{k}"
+            )
+            for prefix, unit, found in (
+                ("", "passage", "a gold passage"),
+                ("doc-", "document", "a passage of the gold document"),
+            )
+            for k in retrieval.CUTOFFS
+        },
+        "mrr": share(
+            "Mean reciprocal rank of a gold passage in the top 10", ranks, "reciprocal_rank"
+        ),
+        "grounding-f1": share("f1 of the top span against the grounding", grounding, "f1"),
+        "grounding-em": share("em of the top span against the grounding", grounding, "em"),
     }
 
 
 METRICS = Registry("metric", Metric, _built_in)
+
+
+def metric_names(typed: Iterable[str]) -> list[str]:
+    """Lower-cased and unrepeated, with each of the `GROUPS` spelled out."""
+    names = (name.lower() for name in typed)
+    return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, [name])))
 
 
 def find_metric(spec: str) -> Metric:

@@ -16,7 +16,7 @@ from harness.text import normalize
 
 Numbers = NDArray[np.float64]
 Row = Sequence[float]
-Source = Literal["predictions", "likelihood", "shuffled-likelihood"]
+Source = Literal["predictions", "evidence", "likelihood", "shuffled-likelihood"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,8 @@ class Outputs:
     predictions: Sequence[str] = ()
     likelihoods: Sequence[Likelihood] = ()
     train: Split | None = None
+    rankings: Sequence[Sequence[int] | None] = ()
+    groundings: Sequence[str | None] = ()
 
     @cached_property
     def other_scripts(self) -> bool:
@@ -52,6 +54,8 @@ class Statistic(ABC):
     columns: ClassVar[tuple[str, ...]]
     needs_documents: ClassVar[bool] = False
     needs_train: ClassVar[bool] = False
+    needs_grounding: ClassVar[bool] = False
+    needs_collection: ClassVar[bool] = False
     source: Source = "predictions"
 
     @property

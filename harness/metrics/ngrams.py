@@ -100,8 +100,7 @@ class DocumentMatches(Tokenized):
     def rows(self, outputs: Outputs) -> Iterable[Row]:
         count = cache(lambda text: Counter(self.tokens(outputs.prepare(text))))
         for (prediction, _), example in zip(outputs.pairs, outputs.examples, strict=True):
-            tokens, document = self.tokens(prediction), example.context.document
-            allowed = count(document.text if document else "")
+            tokens, allowed = self.tokens(prediction), count(example.knowledge)
             used = Counter([token for token in tokens if token in allowed])
             yield sum([min(times, allowed[token]) for token, times in used.items()]), len(tokens)
 

@@ -100,7 +100,9 @@ def _count_outputs(store: Store, seeds: Sequence[Result]) -> dict[str, float]:
     """The mean over seeds."""
     counts = Counter({"empty": 0, "commonest": 0})
     for result in seeds:
-        rows = read_predictions(store.stage(result.stages["predictions"]).folder)
+        if "predictions" not in result.stages:
+            return {}
+        rows = read_predictions(store.stage(result.output).folder)
         texts = Counter(normalize(row["prediction"]) for row in rows)
         counts.update({"empty": texts[""], "commonest": max(texts.values())})
         counts.update(flag for row in rows for flag in row["flags"])

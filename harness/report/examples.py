@@ -19,10 +19,7 @@ def side_by_side(store: Store, rows: Rows, split: Split) -> dict[str, Any]:
     def number(text: str) -> int:
         return texts.setdefault(text, len(texts))
 
-    outputs = [
-        read_responses(store.stage(seeds[0].stages["predictions"]).folder)
-        for seeds in rows.values()
-    ]
+    outputs = [read_responses(store.stage(seeds[0].output).folder) for seeds in rows.values()]
     shown = split.limited(MOST_EXAMPLES)
     documents = {document.id: place for place, document in enumerate(shown.documents)}
     conversations = [

@@ -24,7 +24,7 @@ class Provenance:
 
 def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
     entrant, stages = seeds[0].entrant, seeds[0].stages
-    generation = store.stage(stages["predictions"]).manifest
+    generation = store.stage(seeds[0].output).manifest
     training = store.stage(stages["training"]).manifest if "training" in stages else generation
     return Provenance(
         description=entrant.description,

@@ -62,7 +62,7 @@ def _parts(comparison: Comparison) -> Iterator[str]:
         yield "Checks on ppl. A model that uses its context has a context-gain above 0:"
         yield _scores(checked)
     for each in systems:
-        if each.counts["empty"]:
+        if each.counts.get("empty"):
             yield f"{each.name}: {each.counts['empty']:,g} empty outputs, each scored 0."
     yield from map(paragraph, comparison.notes)
 

@@ -17,7 +17,7 @@ from harness.progress import say
 from harness.runs.stage import Job, Stage
 from harness.runs.store import Finished, Store
 
-_LIBRARIES = ("harness", "numpy", "nltk", "sacrebleu", "bm25s", "torch")
+_LIBRARIES = ("harness", "numpy", "nltk", "sacrebleu", "bm25s", "torch", "transformers")
 _WORTH_MENTIONING_SECONDS = 5
 
 
@@ -104,7 +104,7 @@ def _run(stage: Stage, job: Job) -> dict[str, Any]:
     facts = stage.run(job)
     seconds = time.monotonic() - began
     if seconds > _WORTH_MENTIONING_SECONDS:
-        say(f"{job.label}: {stage.kind} took {seconds:.0f} s")
+        say(f"{job.label}: {stage.title} took {seconds:.0f} s")
     return {
         "kind": stage.kind,
         "version": stage.version,

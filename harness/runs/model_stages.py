@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,6 +10,7 @@ from harness.errors import HarnessError
 from harness.files import json_lines, write_bytes
 from harness.progress import say
 from harness.records import Context, Likelihood, Prediction
+from harness.runs.evidence import evidence_fields, with_evidence
 from harness.runs.rows import write_rows
 from harness.runs.stage import MODEL_FOLDER, Facts, Job, Stage
 from harness.suites.split import Split
@@ -30,9 +30,8 @@ class Lesson:
     def identity(self) -> dict[str, str]:
         return {"train": self.train.fingerprint, "valid": self.valid.fingerprint}
 
-    def teach(self, model: Model, seed: int | None, scratch: Path) -> TrainingRecord:
-        training = Training(self.train, self.valid, seed or 0, scratch)
-        return cast(Learns, model).fit(training) or TrainingRecord()
+    def training(self, seed: int | None, scratch: Path) -> Training:
+        return Training(self.train, self.valid, seed or 0, scratch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +43,51 @@ class Train(Stage):
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"model": self.model.identity(decoding=False)}
 
+    @property
+    def title(self) -> str:
+        role = self.model.system.role
+        return self.kind if role == "generator" else f"{self.kind} {role}"
+
     def run(self, job: Job) -> Facts:
-        say(f"{job.label}: training on {len(self.lesson.train.examples):,} examples")
+        what = self.title.replace(self.kind, "training")
+        say(f"{job.label}: {what} on {len(self.lesson.train.examples):,} examples")
+        release_model()
         model = self.model.build()
-        record = self.lesson.teach(model, self.model.seed, job.scratch)
+        record = cast(Learns, model).fit(self._training(job)) or TrainingRecord()
         (job.output / MODEL_FOLDER).mkdir()
         cast(Saves, model).save(job.output / MODEL_FOLDER)
         write_bytes(job.output / "log.jsonl", json_lines(record.log))
         return record.facts
+
+    def _training(self, job: Job) -> Training:
+        return self.lesson.training(self.model.seed, job.scratch)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainOnEvidence(Train):
+    """Its contexts hold what the stages before it found for them."""
+
+    train_evidence: Stage
+    valid_evidence: Stage
+
+    def _training(self, job: Job) -> Training:
+        return replace(
+            super()._training(job),
+            train=with_evidence(self.lesson.train, job.inputs["train_evidence"]),
+            valid=with_evidence(self.lesson.valid, job.inputs["valid_evidence"]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class TrainFromRetriever(Train):
+    """`start` is the retriever's training, if it has any."""
+
+    retriever: "Variant"
+    start: Train | None
+
+    def _training(self, job: Job) -> Training:
+        start = job.inputs["start"] / MODEL_FOLDER if self.start else None
+        return replace(super()._training(job), start=start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +97,14 @@ class _Inference(Stage):
     model: "Variant"
     learning: Train | Lesson | None
     split: Split
+    evidence: Stage | None = field(default=None, kw_only=True)
+
+    def identity(self) -> dict[str, Any]:
+        return {name: value for name, value in super().identity().items() if name != "evidence"}
+
+    def _contexts(self, job: Job) -> list[Context]:
+        examples = with_evidence(self.split, job.inputs.get("evidence")).examples
+        return [example.context for example in examples]
 
     def _ready_model(self, job: Job) -> Model:
         """A system's consecutive stages share one model, which may be slow to load."""
@@ -71,7 +115,7 @@ class _Inference(Stage):
             if isinstance(self.learning, Train):
                 cast(Saves, model).load(job.inputs["learning"] / MODEL_FOLDER)
             elif self.learning:
-                self.learning.teach(model, self.model.seed, job.scratch)
+                cast(Learns, model).fit(self.learning.training(self.model.seed, job.scratch))
             _loaded[key] = model
         return _loaded[key]
 
@@ -92,13 +136,25 @@ class Generate(_Inference):
 
     def run(self, job: Job) -> Facts:
         model, began = self._ready_model(job), time.monotonic()
-        contexts = [example.context for example in self.split.examples]
+        contexts = self._contexts(job)
 
         def compute(span: slice) -> list[Any]:
             return [prediction_row(each) for each in _listed(model.generate(contexts[span]))]
 
-        new = write_rows(job, "predictions", self._ids, self.model.system.chunk, compute)
+        new = write_rows(job, "predictions", self._ids, self.model.system.chunk, compute, self.kind)
         return {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
+
+
+class Retrieve(Generate):
+    kind = "retrieve"
+
+
+class Rerank(Generate):
+    kind = "rerank"
+
+
+class Read(Generate):
+    kind = "read"
 
 
 def _listed(results: Any) -> list[Any]:
@@ -109,7 +165,8 @@ def _listed(results: Any) -> list[Any]:
 
 def prediction_row(prediction: Prediction | str) -> dict[str, Any]:
     if isinstance(prediction, Prediction):
-        return {**prediction_row(prediction.text), "flags": prediction.flags}
+        row = prediction_row(prediction.text) | {"flags": prediction.flags}
+        return row | evidence_fields(prediction)
     if not isinstance(prediction, str):
         raise HarnessError(f"a response must be text, not {type(prediction).__name__}")
     return {"prediction": str(prediction), "flags": ()}
@@ -126,7 +183,9 @@ class ScoreReferences(_Inference):
 
     def run(self, job: Job) -> None:
         model, examples = cast(ScoresReferences, self._ready_model(job)), self.split.examples
-        contexts = _strangers(self.split) if self.shuffled else [each.context for each in examples]
+        contexts = self._contexts(job)
+        if self.shuffled:
+            contexts = [contexts[place] for place in _strangers(self.split)]
         references = [example.references[0] for example in examples]
 
         def compute(span: slice) -> list[Any]:
@@ -141,8 +200,8 @@ def _likelihood_row(likelihood: Likelihood) -> dict[str, Any]:
     return asdict(likelihood) | {"nll": float(likelihood.nll), "tokens": int(likelihood.tokens)}
 
 
-def _strangers(split: Split) -> Sequence[Context]:
-    """For each example, a random context of another conversation, where the split has another."""
+def _strangers(split: Split) -> list[int]:
+    """For each example, the place of a random one of another conversation, if there is another."""
     import numpy as np
 
     random, total = np.random.default_rng(0), len(split.examples)
@@ -151,4 +210,4 @@ def _strangers(split: Split) -> Sequence[Context]:
         size = len(talk.examples)
         after_it = len(picks) + size + random.integers(total - size or total, size=size)
         picks += (after_it % total).tolist()
-    return [split.examples[pick].context for pick in picks]
+    return picks

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,6 +18,7 @@ from pydantic import (
 
 from harness.errors import InputError, unknown_name
 from harness.systems.settings import explain
+from harness.systems.system import ROLES
 from harness.userfiles.text import read_text
 
 # A configuration file may use the flags' own names.
@@ -65,6 +66,15 @@ class RunOptions(BaseModel):
             raise InputError(explain(error)) from error
 
 
+def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """TOML reads `retriever.steps = 5` as a table."""
+    for key, value in settings.items():
+        if key in ROLES and isinstance(value, dict):
+            yield from ((f"{key}.{name}", each) for name, each in value.items())
+        else:
+            yield key, value
+
+
 def _read_config(path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(read_text(path))
@@ -75,6 +85,8 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} gives one option under two spellings; keep one")
     for name in options.keys() - RunOptions.model_fields.keys():
         raise unknown_name(f"option in {path}:", name, RunOptions.model_fields)
+    if isinstance(options.get("settings"), dict):
+        options["settings"] = dict(_dotted(options["settings"]))
     for name in ("data", "out"):
         if isinstance(options.get(name), str):
             options[name] = path.parent / Path(options[name]).expanduser()

@@ -11,7 +11,8 @@ from harness.runs.scorecard import Entry
 from harness.runs.target import Target
 from harness.suites.catalog import SUITES
 from harness.suites.split import Split
-from harness.systems.selection import Choice, choose
+from harness.systems.selection import Choice, choose, require_used
+from harness.systems.settings import Affects
 from harness.systems.system import Variant
 
 
@@ -22,6 +23,7 @@ class Plan:
     examples: Split
     asked: list[Entry]
     entries: list[Entry]
+    variants: dict[Entry, Variant]
 
 
 def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
@@ -31,50 +33,62 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
     taken = {name for choice in asked for name in (choice.name, choice.label)}
     only_floors = all(choice.system.floor for choice in asked)
     added = [] if only_floors else choose([name for name in floors if name not in taken], {})
-    device = None
-    if any(choice.system.uses_device for choice in asked):
-        from harness.engine.devices import choose_device
-
-        device = choose_device(options.device)
-    preset = options.preset or (gpu_preset if device and device != "cpu" else "quick")
+    needs_device = any(choice.system.uses_device for choice in asked)
+    device, preset = device_and_preset(options, gpu_preset, needs_device)
     seeds = list(dict.fromkeys(options.seeds)) or [1]
     # Settings are resolved first, so that a mistake in them never waits for a download.
     groups = [
         [(choice, each) for choice in group for each in choice.variants(preset, seeds, device)]
         for group in (asked, added)
     ]
+    require_used(options.settings, [variant for _, variant in groups[0]])
     target = Target.load(options.suite, options.data, options.split, options.metrics, options.limit)
-    wanted, extra = ([_entry(*pair, preset, target) for pair in group] for group in groups)
-    return Plan(
-        target.split, wanted, sorted(wanted + extra, key=lambda each: not each.entrant.floor)
+    wanted, extra = (
+        {_entry(choice, variant, preset, target): variant for choice, variant in group}
+        for group in groups
     )
+    entries = sorted(wanted | extra, key=lambda each: not each.entrant.floor)
+    return Plan(target.split, list(wanted), entries, wanted | extra)
+
+
+def device_and_preset(
+    options: RunOptions, gpu_preset: str, needs_device: bool = True
+) -> tuple[str | None, str]:
+    device = None
+    if needs_device:
+        from harness.engine.devices import choose_device
+
+        device = choose_device(options.device)
+    return device, options.preset or (gpu_preset if device and device != "cpu" else "quick")
 
 
 def _entry(choice: Choice, variant: Variant, preset: str, target: Target) -> Entry:
-    system = choice.system
-    learns_from = target.data.split("train").fingerprint if system.can("fit") else None
-    settings = variant.settings.model_dump(mode="json")
-    effective = variant.settings.keyed(decoding=True)
+    system, stages = choice.system, [variant, *variant.parts.values()]
+    pipeline = system.pipeline(variant, target.data, target.split)
+    learns = any(each.system.learns(each.settings) for each in stages)
+    learns_from = target.data.split("train").fingerprint if learns else None
+    own, *earlier = (each.identity() | {"seed": None} for each in stages)
+    settings, effective = variant.all_settings(), variant.all_settings(Affects.NOTHING)
     entrant = Entrant(
         label=choice.label,
         system=choice.name,
         description=system.description,
-        recipe=hash_value([variant.identity() | {"seed": None}, learns_from])[:16],
+        recipe=hash_value([own, learns_from, *earlier, *filter(None, [variant.oracle])])[:16],
         source=system.source,
         floor=system.floor,
-        preset=preset if system.presets else None,
-        seed=variant.seed,
+        preset=preset if any(each.system.presets for each in stages) else None,
+        seed=next((each.seed for each in stages if each.seed is not None), None),
         overrides={key: settings[key] for key in choice.overrides if key in effective},
         settings=settings,
     )
-    return target.scorecard.entry(entrant, system.pipeline(variant, target.data, target.split))
+    return target.scorecard.entry(entrant, pipeline)
 
 
 def remaining_work(entry: Entry, executor: Executor) -> PlannedSystem:
     stages = dict.fromkeys(each for target in entry.targets for each in in_order(target))
     stages.pop(entry.stages["examples"])
-    to_run = [stage.kind for stage in stages if not executor.stored(stage)]
-    stored = [stage.kind for stage in stages if stage.kind not in to_run]
+    to_run = [stage.title for stage in stages if not executor.stored(stage)]
+    stored = [stage.title for stage in stages if stage.title not in to_run]
     return PlannedSystem(
         entry.title,
         entry.entrant.preset,

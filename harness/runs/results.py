@@ -9,6 +9,9 @@ from harness.errors import InputError
 from harness.files import hash_value, read_json, write_json
 from harness.runs.store import Store
 
+# The roles of the stages that hold what a system said, and what that rests on.
+OUTPUTS = ("predictions", "evidence")
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -46,6 +49,15 @@ class Entrant:
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def staged(self) -> bool:
+        return bool(self.settings.get("retriever")) and any("." in key for key in self.settings)
+
+    @property
+    def oracle(self) -> str | None:
+        """What it was given of the gold evidence, if anything."""
+        return self.settings.get("oracle") if self.staged else None
+
+    @property
     def row(self) -> str:
         """Entrants share a row of a table if the user asked for them in the same way."""
         return hash_value([self.label, self.system, self.preset, self.overrides])
@@ -68,6 +80,18 @@ class Result:
     @property
     def name(self) -> str:
         return hash_value(asdict(self) | {"time": None})[:24]
+
+    @property
+    def output(self) -> str:
+        """The stage of its responses or, if it only retrieves, of its rankings."""
+        return next(self.stages[role] for role in OUTPUTS if role in self.stages)
+
+    @property
+    def trainings(self) -> dict[str, str]:
+        """Its training stages by role, in order. That of its last stage has the role ""."""
+        found = {role: name for role, name in self.stages.items() if role.endswith("training")}
+        ordered = sorted(found, key=lambda role: role == "training")
+        return {role.removesuffix("training").rstrip("-"): found[role] for role in ordered}
 
     def save(self, store: Store) -> None:
         write_json(store.results / f"{self.name}.json", asdict(self))
@@ -100,7 +124,7 @@ def current(results: Iterable[Result]) -> list[Result]:
         newest[entrant.row] = entrant.recipe
         seeds = rows.setdefault(entrant.row, {}).setdefault(entrant.recipe, {})
         earlier = seeds.get(entrant.seed)
-        if earlier and earlier.stages["predictions"] == result.stages["predictions"]:
+        if earlier and earlier.output == result.output:
             result = replace(
                 result,
                 stages=earlier.stages | result.stages,

@@ -14,14 +14,19 @@ from harness.runs.stage import Job
 
 
 def write_rows(
-    job: Job, name: str, ids: Sequence[str], chunk: int, compute: Callable[[slice], list[Any]]
+    job: Job,
+    name: str,
+    ids: Sequence[str],
+    chunk: int,
+    compute: Callable[[slice], list[Any]],
+    doing: str | None = None,
 ) -> int:
     """Fill `name`.jsonl with what `compute` gives for each chunk. Returns the rows added."""
     journal = job.scratch / f"{name}.jsonl"
     already = done = _keep_sound_rows(journal, ids)
     with (
         journal.open("ab") as file,
-        progress(f"{job.label} {name}", len(ids), "examples", done) as bar,
+        progress(f"{job.label} {doing or name}", len(ids), "examples", done) as bar,
     ):
         while done < len(ids):
             # Chunks end where they would in an unbroken run, and so the batches are the same.

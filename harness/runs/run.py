@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, describe
-from harness.files import write_bytes, write_json
+from harness.files import hash_value, write_bytes, write_json
 from harness.progress import say
 from harness.report.compare import compare
 from harness.report.publish import write_store_report
-from harness.report.scores import Comparison
+from harness.report.scores import Comparison, PlannedSystem
 from harness.runs.executor import Executor
 from harness.runs.model_stages import release_model
 from harness.runs.options import RunOptions
-from harness.runs.planning import plan_run, remaining_work
+from harness.runs.planning import Plan, plan_run, remaining_work
 from harness.runs.results import Result
 from harness.runs.scorecard import Entry
+from harness.runs.scoring_stages import Measure
 from harness.runs.store import Store
 
 
@@ -79,6 +80,7 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     evaluation = plan.asked[0].evaluation
     if dry_run:
         return Comparison.of(evaluation, plan=work)
+    _check_ready(plan, work)
     say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
     store.create()
     results: dict[Entry, Result] = {}
@@ -106,6 +108,18 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     if finished:
         write_json(store.root / "scores.json", comparison.to_dict())
     return comparison
+
+
+def _check_ready(plan: Plan, work: Sequence[PlannedSystem]) -> None:
+    """A backbone that will not load must stop the run now, not after hours of other training."""
+    variants = {
+        hash_value(each.identity() | {"seed": None}): each
+        for entry, planned in zip(plan.entries, work, strict=True)
+        if set(planned.to_run) - {Measure.kind}
+        for each in (*plan.variants[entry].parts.values(), plan.variants[entry])
+    }
+    for variant in variants.values():
+        variant.system.check_ready(variant)
 
 
 def _explain(error: Exception, log: Path) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from harness.errors import InputError
-from harness.metrics.catalog import find_metric
+from harness.metrics.catalog import find_metric, metric_names
 from harness.metrics.metric import Metric, Statistic
 from harness.runs.executor import Executor
-from harness.runs.results import Entrant, Evaluation, Result
+from harness.runs.results import OUTPUTS, Entrant, Evaluation, Result
 from harness.runs.scoring_stages import KeepExamples, Measure
 from harness.runs.stage import Pipeline, Stage
 from harness.suites.split import Split
@@ -60,7 +60,7 @@ class Scorecard:
         if not split.examples:
             raise InputError(f"the {split.name} split has no examples to score")
         self.evaluation, self._split, self._train = evaluation, split, train
-        self._shown = list(dict.fromkeys(name.lower() for name in names))
+        self._shown = metric_names(names)
         checks = [check for name in self._shown for check in find_metric(name).checks]
         self._metrics = {name: find_metric(name) for name in self._shown + checks}
         for name, metric in self._metrics.items():
@@ -70,7 +70,8 @@ class Scorecard:
         stages: dict[str, Stage] = {"examples": KeepExamples(self._split)}
         if pipeline.training:
             stages["training"] = pipeline.training
-        stages["predictions"] = pipeline.outputs["predictions"]
+        stages |= {f"{role}-training": each for role, each in pipeline.earlier_training.items()}
+        stages |= {role: pipeline.outputs[role] for role in OUTPUTS if role in pipeline.outputs}
         measures: dict[Statistic, Measure] = {}
         metrics = {}
         for name, metric in self._metrics.items():
@@ -85,7 +86,12 @@ class Scorecard:
     def _check(self, name: str, metric: Metric) -> None:
         for statistic in metric.statistics:
             statistic.check_installed()
-            if statistic.needs_documents and not self._split.documents:
+            split = self._split
+            if statistic.needs_collection and not split.collection:
+                raise InputError(f"{name} needs a suite with passages, such as multidoc2dial")
+            if statistic.needs_grounding and not any(each.grounding for each in split.examples):
+                raise InputError(f"{name} needs gold groundings, and these examples have none")
+            if statistic.needs_documents and not (split.documents or split.collection):
                 raise InputError(f"{name} needs the documents; name their suite with --suite")
             if statistic.needs_train and not self._train:
                 raise InputError(f"{name} needs the training split; use run or score with --suite")

@@ -13,6 +13,7 @@ from harness.errors import HarnessError
 from harness.files import hash_value, json_lines, read_json, read_json_lines, write_bytes
 from harness.metrics.metric import Numbers, Outputs, Statistic
 from harness.records import Likelihood
+from harness.runs.evidence import PREDICTIONS_FILE
 from harness.runs.model_stages import prediction_row
 from harness.runs.stage import Facts, Job, Stage
 from harness.suites.split import Split
@@ -45,7 +46,7 @@ class KeepPredictions(Stage):
     def run(self, job: Job) -> None:
         pairs = zip(self.split.examples, self.texts, strict=True)
         rows = ({"id": example.id} | prediction_row(text) for example, text in pairs)
-        write_bytes(job.output / "predictions.jsonl", json_lines(rows))
+        write_bytes(job.output / PREDICTIONS_FILE, json_lines(rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ def read_statistics(folder: Path) -> Numbers:
 
 
 def read_predictions(folder: Path) -> list[dict[str, Any]]:
-    return read_json_lines(folder / "predictions.jsonl")
+    return read_json_lines(folder / PREDICTIONS_FILE)
 
 
 def read_responses(folder: Path) -> dict[str, str]:
@@ -93,5 +94,11 @@ def _outputs(folder: Path, split: Split, train: Split | None) -> Outputs:
         rows = read_json_lines(folder / "likelihood.jsonl")
         found = [Likelihood(r["nll"], r["tokens"], r["tokenizer"], r["unknown"]) for r in rows]
         return Outputs(split.examples, likelihoods=found, train=train)
-    texts = [row["prediction"] for row in read_predictions(folder)]
-    return Outputs(split.examples, texts, train=train)
+    rows = read_predictions(folder)
+    return Outputs(
+        split.examples,
+        [row.get("prediction", "") for row in rows],
+        train=train,
+        rankings=[row.get("passages") for row in rows],
+        groundings=[row.get("grounding") for row in rows],
+    )

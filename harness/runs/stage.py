@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -40,6 +40,11 @@ class Stage(ABC):
     def run(self, job: Job) -> Facts | None:
         """Write into `job.output`. Whatever varies between equal runs goes in the facts instead."""
 
+    @property
+    def title(self) -> str:
+        """Its name in a plan."""
+        return self.kind
+
     def upstream(self) -> dict[str, "Stage"]:
         return {name: value for name, value in self._fields().items() if isinstance(value, Stage)}
 
@@ -48,7 +53,7 @@ class Stage(ABC):
         return {name: _identity(value) for name, value in values if not isinstance(value, Stage)}
 
     def _fields(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 def _identity(value: Any) -> Any:
@@ -62,8 +67,11 @@ class Pipeline:
     """The ends of a system's graph of stages.
 
     `outputs` has the stage that writes `predictions`, and if the system can score references,
-    those that write `likelihood` and `shuffled-likelihood`.
+    those that write `likelihood` and `shuffled-likelihood`. With retrieval, `evidence` is the one
+    whose rows have the ranking and the grounding; a retriever has no other. `earlier_training` is
+    that of the stages before the last, by role.
     """
 
     outputs: Mapping[str, Stage]
     training: Stage | None = None
+    earlier_training: Mapping[str, Stage] = field(default_factory=dict)

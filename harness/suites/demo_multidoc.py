@@ -24,7 +24,9 @@ def load(data: Path | None) -> Dataset:
         for service in parts[domain]["services"]
     ]
     dialogues = {
-        split: [_dialogue(parts, domains[n % len(domains)], f"{split}-{n:03d}") for n in range(size)]
+        split: [
+            _dialogue(parts, domains[n % len(domains)], f"{split}-{n:03d}") for n in range(size)
+        ]
         for split, size in _DIALOGUES.items()
     }
     return replace(dataset_of(Corpus(sources, dialogues), cut_by_structure), notes=(note,))

@@ -61,7 +61,10 @@ def _runs(passage: Passage, wanted: Counter[str]) -> Iterator[tuple[float, Span]
                     shared += 1
             if not shared:  # a run that starts with no shared word is never the best
                 break
-            yield 2 * shared / (length + size), (passage.phrases[first][0], passage.phrases[last][1])
+            yield (
+                2 * shared / (length + size),
+                (passage.phrases[first][0], passage.phrases[last][1]),
+            )
 
 
 @lru_cache(maxsize=1 << 13)

@@ -140,7 +140,9 @@ def _dialogues(record: Any) -> list[Dialogue]:
 def _message(turn: Any) -> Message:
     if (role := turn["role"].strip().lower()) not in ("user", "agent"):
         raise ValueError(f"a role is {turn['role']!r}, not user or agent")
-    cited = tuple((_text(each["doc_id"]), str(each["id_sp"])) for each in turn.get("references", ()))
+    cited = tuple(
+        (_text(each["doc_id"]), str(each["id_sp"])) for each in turn.get("references", ())
+    )
     text = normalize(turn["utterance"])
     return Message(str(turn["turn_id"]), role, _text(turn.get("da", "")), text, cited)
 

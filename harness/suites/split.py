@@ -48,6 +48,16 @@ class Split:
         """Whole conversations, evenly spread, with at most `limit` examples (and at least one)."""
         if limit is None or limit >= len(self.examples):
             return self
+        if limit not in self._parts:
+            self._parts[limit] = self._spread(limit)
+        return self._parts[limit]
+
+    @cached_property
+    def _parts(self) -> dict[int, Self]:
+        """Kept, so that systems which ask for the same part share its fingerprint."""
+        return {}
+
+    def _spread(self, limit: int) -> Self:
         talks = [talk for talk in self.conversations if talk.examples]
         count = min(len(talks), limit * len(talks) // len(self.examples) + 1)
         while True:
@@ -115,7 +125,9 @@ def _to_row(talk: Conversation) -> dict[str, Any]:
     return {"id": talk.id, "turns": turns, "examples": examples}
 
 
-def _from_row(row: dict[str, Any], documents: dict[str, Document], collection: Collection | None) -> Conversation:
+def _from_row(
+    row: dict[str, Any], documents: dict[str, Document], collection: Collection | None
+) -> Conversation:
     turns = tuple(
         Turn(turn["speaker"], turn["text"], documents.get(turn["document"]))
         for turn in row["turns"]

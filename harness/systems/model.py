@@ -19,12 +19,16 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Training:
-    """What `fit` may learn from. `scratch` is a folder that outlives an interrupted run."""
+    """What `fit` may learn from. `scratch` is a folder that outlives an interrupted run.
+
+    `start` is the saved retriever, for a system that goes on tuning it.
+    """
 
     train: Split
     valid: Split
     seed: int
     scratch: Path
+    start: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,20 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Affects(Enum):
-    """Marks a setting that does not change the weights. An unmarked one is in every key."""
+    """Marks a setting that does not change the weights. An unmarked one is in every key.
+
+    One that affects the `INPUTS` chooses earlier stages, whose outputs are in the key instead.
+    """
 
     DECODING = "decoding"
+    INPUTS = "inputs"
     NOTHING = "nothing"
 
 
 Beams = Annotated[int, Field(ge=1, le=256), Affects.DECODING]
+BackboneName = Annotated[str, Field(min_length=1)]
+Passages = Annotated[int, Field(ge=1, le=1000)]
+EarlierStage = Annotated[str | None, Affects.INPUTS]
 Schedule = Literal["constant", "linear", "inverse_sqrt"]
 
 
@@ -39,10 +46,16 @@ class Settings(BaseModel):
 
     def keyed(self, *, decoding: bool) -> dict[str, Any]:
         """The settings that affect the weights and, if `decoding`, also the generated text."""
-        left_out = [Affects.NOTHING] if decoding else [Affects.NOTHING, Affects.DECODING]
-        fields = type(self).model_fields.items()
-        names = {name for name, about in fields if any(mark in left_out for mark in about.metadata)}
-        return self.model_dump(mode="json", exclude=names)
+        left_out = [Affects.NOTHING, Affects.INPUTS, *[Affects.DECODING] * (not decoding)]
+        return self.values_without(*left_out)
+
+    def values_without(self, *marks: Affects) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=self.names_without(*marks))
+
+    @classmethod
+    def names_without(cls, *marks: Affects) -> set[str]:
+        fields = cls.model_fields.items()
+        return {name for name, about in fields if not any(m in marks for m in about.metadata)}
 
 
 class TrainingSettings(Settings):
@@ -76,6 +89,25 @@ class NetworkSettings(TrainingSettings):
     length_penalty: Annotated[float, Field(ge=0), Affects.DECODING] = 1.0
     output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
     inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 256
+
+
+class PretrainedSettings(TrainingSettings):
+    """What every fine-tuned model has. `backbone` is a hub name, NAME@REVISION, or a folder."""
+
+    backbone: BackboneName
+    dropout: Share = 0.1
+    query_tokens: PositiveInt = 128
+    train_examples: PositiveInt | None = None
+    gradient_checkpointing: Annotated[bool, Affects.NOTHING] = False
+    inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 64
+
+    @property
+    def backbones(self) -> list[str]:
+        return [self.backbone]
+
+    @property
+    def learns_from_evidence(self) -> bool:
+        return True
 
 
 def explain(error: ValidationError) -> str:

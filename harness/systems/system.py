@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from harness.files import hash_file, hash_folder, hash_value
-from harness.runs.model_stages import Generate, Lesson, ScoreReferences, Train
-from harness.runs.stage import Pipeline, Stage
+from harness.runs.model_stages import Lesson
+from harness.runs.stage import Pipeline
 from harness.suites.split import Split
 from harness.suites.suite import Dataset
+from harness.systems.graph import build_pipeline
 from harness.systems.model import Model
-from harness.systems.settings import NetworkSettings, Settings
+from harness.systems.settings import Affects, NetworkSettings, Settings
 
 CAPABILITIES = ("fit", "save", "load", "likelihood")
+ROLES = ("retriever", "reranker", "reader", "generator")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,8 @@ class System:
     `source` says how well the design is sourced: paper, code or reconstruction. Change `version`
     when the same settings would give other outputs. `chunk` contexts go to the model in a call.
     With `likelihood_decodes`, the decoding settings affect the likelihood too.
-    A subclass may override `pipeline` to bring its own kinds of stage.
+    `role` is its place among the `ROLES` of a pipeline. One that `tunes_retriever` starts from its
+    retriever's weights and searches by itself. A subclass may override `pipeline` to bring its own kinds of stage.
     """
 
     description: str
@@ -38,8 +41,16 @@ class System:
     version: str = "1"
     chunk: int = 64
     likelihood_decodes: bool = False
+    role: str = "generator"
+    tunes_retriever: bool = False
+    needs_document: bool = False
 
     uses_device: ClassVar[bool] = False
+
+    @property
+    def responds(self) -> bool:
+        """A reader answers with its span. A ranking alone is no response."""
+        return self.role in ("reader", "generator")
 
     def model_class(self) -> Any:
         return pkgutil.resolve_name(self.model)
@@ -47,8 +58,28 @@ class System:
     def can(self, method: str) -> bool:
         return callable(getattr(self.model_class(), method, None))
 
+    def earlier(self, settings: Settings) -> dict[str, str]:
+        """The names of the systems that run before this one, by role and in order."""
+        return {}
+
+    def learns(self, settings: Settings) -> bool:
+        return self.can("fit")
+
+    def learns_from_evidence(self, settings: Settings) -> bool:
+        """If not, one training serves whatever stages come before it."""
+        return True
+
+    def lesson(self, settings: Settings, train: Split, valid: Split) -> Lesson:
+        return Lesson(train, valid)
+
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
         return self.settings(**values)
+
+    def check_ready(self, variant: "Variant") -> None:
+        """Called before any work. Raise an InputError if the model could not be built."""
+
+    def assemble(self, variant: "Variant") -> Model:
+        return self.build(variant.settings, variant.device)
 
     def build(self, settings: Settings, device: str | None) -> Model:
         return self.model_class()(**dict(settings))
@@ -64,16 +95,7 @@ class System:
         return hashes
 
     def pipeline(self, variant: "Variant", data: Dataset, split: Split) -> Pipeline:
-        lesson = Lesson(data.split("train"), data.split("valid")) if self.can("fit") else None
-        train = Train(variant, lesson) if lesson and self.can("save") and self.can("load") else None
-        learning = train or lesson
-        outputs: dict[str, Stage] = {"predictions": Generate(variant, learning, split)}
-        if self.can("likelihood"):
-            outputs["likelihood"] = ScoreReferences(variant, learning, split)
-            outputs["shuffled-likelihood"] = ScoreReferences(
-                variant, learning, split, shuffled=True
-            )
-        return Pipeline(outputs, train)
+        return build_pipeline(variant, data, split)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +104,7 @@ class NetworkSystem(System):
 
     settings: type[Settings] = NetworkSettings
     chunk: int = 1024
+    needs_document: bool = True
 
     uses_device = True
 
@@ -108,15 +131,29 @@ class NetworkSystem(System):
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """A system with nothing left to choose."""
+    """A system with nothing left to choose. `parts` are the stages before it, by role."""
 
     system: System
     settings: Settings
     seed: int | None = None
     device: str | None = None
+    name: str = ""
+    parts: Mapping[str, "Variant"] = field(default_factory=dict)
+
+    @property
+    def oracle(self) -> str | None:
+        return getattr(self.settings, "oracle", None) if self.parts else None
 
     def build(self) -> Model:
-        return self.system.build(self.settings, self.device)
+        return self.system.assemble(self)
+
+    def all_settings(self, *without: Affects) -> dict[str, Any]:
+        """Its own, and those of its parts under keys such as `retriever.steps`."""
+        return self.settings.values_without(*without) | {
+            f"{role}.{key}": value
+            for role, part in self.parts.items()
+            for key, value in part.settings.values_without(Affects.INPUTS, *without).items()
+        }
 
     def identity(self, decoding: bool = True) -> dict[str, Any]:
         return {

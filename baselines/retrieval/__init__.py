@@ -1,0 +1,1 @@
+"""Retrievers, the reranker and the reader."""

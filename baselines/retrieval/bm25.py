@@ -1,0 +1,127 @@
+"""BM25: the official baseline's, and a library's with stemming and stop words."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baselines.retrieval.queries import query_text
+from harness.records import Collection, Context, Hit, Prediction
+
+Scores = NDArray[np.floating[Any]]
+
+_K1, _B, _IDF_FLOOR = 1.5, 0.75, 0.25
+_SCORES_AT_ONCE = 1 << 21
+
+
+def best(scores: Scores, number: int) -> NDArray[np.intp]:
+    """The places of the highest scores. Ties go to the lower id, as many passages are copies."""
+    last = len(scores) - min(number, len(scores))
+    contenders = np.flatnonzero(scores >= np.partition(scores, last)[last])
+    return contenders[np.argsort(-scores[contenders], kind="stable")[:number]]
+
+
+def ranking(collection: Collection, scores: Scores, number: int) -> tuple[Hit, ...]:
+    places = best(scores, number)
+    return tuple(map(Hit, map(collection.__getitem__, places.tolist()), scores[places].tolist()))
+
+
+class Index(ABC):
+    @abstractmethod
+    def scores(self, queries: Sequence[str]) -> Iterator[Scores]:
+        """For each query, the score of every passage."""
+
+    @abstractmethod
+    def query(self, context: Context) -> str: ...
+
+
+class OfficialIndex(Index):
+    """Okapi on lower-cased whitespace tokens, with rank_bm25's floor under negative idf."""
+
+    def __init__(self, collection: Collection) -> None:
+        numbering = defaultdict[str, int](count().__next__)
+        texts = [[numbering[word] for word in each.text.lower().split()] for each in collection]
+        self._words = dict(numbering)
+        counts = self._counts(texts)
+        lengths, holders = counts.sum(axis=1), np.bincount(counts.indices)
+        idf = np.log(len(texts) - holders + 0.5) - np.log(holders + 0.5)
+        idf[idf < 0] = _IDF_FLOOR * idf.mean()
+        damping = np.repeat(_K1 * (1 - _B + _B * lengths / lengths.mean()), np.diff(counts.indptr))
+        counts.data = idf[counts.indices] * counts.data * (_K1 + 1) / (counts.data + damping)
+        self._weights = counts.T.tocsr()
+
+    def query(self, context: Context) -> str:
+        return query_text(context)
+
+    def scores(self, queries: Sequence[str]) -> Iterator[Scores]:
+        words, block = self._words, max(_SCORES_AT_ONCE // self._weights.shape[1], 1)
+        for start in range(0, len(queries), block):
+            known = [
+                [words[word] for word in query.lower().split() if word in words]
+                for query in queries[start : start + block]
+            ]
+            yield from (self._counts(known) @ self._weights).toarray()
+
+    def _counts(self, texts: list[list[int]]) -> Any:
+        """[texts, words], sparse."""
+        from scipy.sparse import csr_array
+
+        columns = np.fromiter(chain.from_iterable(texts), np.int64)
+        rows = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+        return csr_array((np.ones(len(rows)), (rows, columns)), (len(texts), len(self._words)))
+
+
+class StemmedIndex(Index):
+    def __init__(self, collection: Collection) -> None:
+        import bm25s
+        import Stemmer
+
+        self._stemmer, self._index = Stemmer.Stemmer("english"), bm25s.BM25()
+        texts = self._tokenize([each.text for each in collection])
+        self._index.index([words or [""] for words in texts], show_progress=False)
+
+    def query(self, context: Context) -> str:
+        return " ".join(turn.text for turn in context.turns)
+
+    def scores(self, queries: Sequence[str]) -> Iterator[Scores]:
+        for words in self._tokenize(queries):
+            yield self._index.get_scores_from_ids(self._index.get_tokens_ids(words))
+
+    def _tokenize(self, texts: Sequence[str]) -> list[list[str]]:
+        import bm25s
+
+        return bm25s.tokenize(
+            list(texts), stemmer=self._stemmer, return_ids=False, show_progress=False
+        )
+
+
+@lru_cache(maxsize=2)
+def index_of(collection: Collection, stemmed: bool) -> Index:
+    return (StemmedIndex if stemmed else OfficialIndex)(collection)
+
+
+def collection_of(contexts: Sequence[Context]) -> Collection:
+    """The contexts of one call share their collection."""
+    assert contexts[0].collection
+    return contexts[0].collection
+
+
+def sparse_scores(contexts: Sequence[Context], stemmed: bool) -> Iterator[Scores]:
+    index = index_of(collection_of(contexts), stemmed)
+    return index.scores([index.query(context) for context in contexts])
+
+
+class Bm25:
+    def __init__(self, stemmed: bool, passages: int) -> None:
+        self._stemmed, self._passages = stemmed, passages
+
+    def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
+        return [
+            Prediction("", passages=ranking(collection_of(contexts), scores, self._passages))
+            for scores in sparse_scores(contexts, self._stemmed)
+        ]

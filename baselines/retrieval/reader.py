@@ -1,0 +1,168 @@
+"""G4's reader (section 2.3): a span starts where a phrase starts and ends where one ends."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from baselines.retrieval.negatives import Pool, labelled
+from baselines.retrieval.queries import query_ids
+from baselines.retrieval.settings import ReaderSettings
+from harness.engine.backbone import Shelf
+from harness.engine.devices import autocast
+from harness.engine.length_groups import Group
+from harness.engine.pretrained import PretrainedNetwork
+from harness.engine.subwords import Input
+from harness.records import Context, Passage, Prediction, Span
+from harness.runs.evidence import top_span
+from harness.suites.split import Split
+
+_START, _END, _RELEVANT = range(3)
+_NEGATIVE_DEPTH = 50
+
+
+class Question(NamedTuple):
+    """`gold` is the first and the last phrase of the grounding."""
+
+    context: Context
+    query: list[int]
+    passage: Passage
+    gold: tuple[int, int]
+    others: Pool
+
+
+class Reading(NamedTuple):
+    """A query with one passage. `gold` is None where the passage is irrelevant, or unknown."""
+
+    query: list[int]
+    passage: Passage
+    gold: tuple[int, int] | None = None
+
+
+class Logits(NamedTuple):
+    """`starts` and `ends` are [phrases]. `relevant` is above 0 where the passage is accepted."""
+
+    starts: Tensor
+    ends: Tensor
+    relevant: Tensor
+
+
+class Reader(PretrainedNetwork[Question, list[Reading]]):
+    def __init__(self, shelf: Shelf, settings: ReaderSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.backbone = shelf.take(
+            ["reader"], settings.backbone, "encoder", settings, lambda width: nn.Linear(width, 3)
+        )
+        self.backbone.require_room(settings.input_tokens, "input_tokens")
+
+    def items(self, split: Split) -> list[Question]:
+        items = []
+        for label in labelled(split.examples):
+            context, gold = label.example.context, label.example.grounding
+            assert gold and context.collection
+            passage, (start, end) = context.collection[label.positive], gold.places[0][1]
+            starts, ends = zip(*passage.phrases, strict=True)
+            wrong = label.wrong(hit.passage.id for hit in context.retrieved[:_NEGATIVE_DEPTH])
+            others = Pool(wrong, int(self.settings.reject))
+            phrases = starts.index(start), ends.index(end)
+            items.append(Question(context, self._query(context), passage, phrases, others))
+        return items
+
+    def collate(self, items: Sequence[Question]) -> list[Reading]:
+        readings = []
+        for context, query, passage, gold, others in items:
+            assert context.collection
+            readings.append(Reading(query, passage, gold))
+            drawn = others.draw(self.chance(context.id))
+            readings += [Reading(query, context.collection[each]) for each in drawn]
+        return readings
+
+    def loss_counts(self, items: Sequence[Question]) -> Mapping[str, int]:
+        negatives = sum(min(item.others.drawn, len(item.others.passages)) for item in items)
+        return {"span": len(items), "reject": len(items) + negatives}
+
+    def losses(self, batch: list[Reading]) -> Mapping[str, Tensor]:
+        spans, verdicts = [], []
+        for (_, _, gold), (starts, ends, relevant) in zip(batch, self._read(batch), strict=True):
+            verdicts.append(softplus(-relevant if gold else relevant))
+            if gold:
+                spans.append(-starts.log_softmax(0)[gold[0]] - ends.log_softmax(0)[gold[1]])
+        losses = {"span": torch.stack(spans).sum(), "reject": torch.stack(verdicts).sum()}
+        return losses if self.settings.reject else {"span": losses["span"]}
+
+    def predict(self, contexts: Sequence[Context]) -> list[Prediction]:
+        depth = self.settings.passages
+        readings = [
+            Reading(query, hit.passage)
+            for context, query in zip(contexts, map(self._query, contexts), strict=True)
+            for hit in context.retrieved[:depth]
+        ]
+        found = map(self._best_spans, readings, self._read(readings, to_host=True))
+        predictions = []
+        for hits in (context.retrieved for context in contexts):
+            read = [*(replace(hit, spans=next(found)) for hit in hits[:depth]), *hits[depth:]]
+            span = top_span(read)
+            flags = ("no-span",) * (span is None)
+            predictions.append(Prediction(span or "", flags, read, span or ""))
+        return predictions
+
+    def _query(self, context: Context) -> list[int]:
+        return query_ids(self.backbone.subwords, context, self.settings.query_tokens)
+
+    def _edges(self, passage: Passage) -> NDArray[np.intp]:
+        """[phrases, 2]: each one's first and last token."""
+        tokens = self.backbone.subwords.tokens(passage.text)
+        ranges = [tokens.within(phrase) for phrase in passage.phrases]
+        edges = np.array([(first, max(first, stop - 1)) for first, stop in ranges], np.intp)
+        return edges.reshape(-1, 2).clip(max=max(len(tokens.ids) - 1, 0))
+
+    def _windows(self, reading: Reading) -> tuple[list[Input], NDArray[np.intp], NDArray[np.intp]]:
+        """The inputs, and for each edge the window that shows most around it and its place there."""
+        subwords, settings = self.backbone.subwords, self.settings
+        ids = subwords.tokens(reading.passage.text).ids
+        room = settings.input_tokens - subwords.pair_overhead - len(reading.query)
+        step = room - min(settings.overlap, room // 2)
+        starts = np.arange(0, max(len(ids) - room, 0) + step, step)
+        inputs = [subwords.pair(reading.query, ids[start : start + room]) for start in starts]
+        edges = self._edges(reading.passage)
+        window = np.abs(edges[..., None] - (starts + (room - 1) / 2)).argmin(-1)
+        return inputs, window, edges - starts[window] + inputs[0].second
+
+    def _read(self, readings: Sequence[Reading], to_host: bool = False) -> list[Logits]:
+        """A passage's windows share one softmax, so a span may cross from one to the next."""
+
+        def score(group: Group) -> Tensor:
+            states = self.backbone.states(group).float()
+            with autocast(self.device, "float32"):
+                scores = self.backbone.head(states)
+            return scores.cpu() if to_host else scores
+
+        layouts = list(map(self._windows, readings))
+        rows = iter(self.backbone.each([each for inputs, *_ in layouts for each in inputs], score))
+        found = []
+        for inputs, window, place in layouts:
+            own = [next(rows) for _ in inputs]
+            offsets = np.cumsum([0, *map(len, own[:-1])])
+            scores, edges = torch.cat(own), offsets[window] + place
+            starts, ends = scores[edges[:, 0], _START], scores[edges[:, 1], _END]
+            found.append(Logits(starts, ends, scores[offsets, _RELEVANT].max()))
+        return found
+
+    def _best_spans(self, reading: Reading, logits: Logits) -> tuple[Span, ...]:
+        """A single phrase is always allowed, however long."""
+        if self.settings.reject and logits.relevant < 0:
+            return ()
+        phrases, edges = reading.passage.phrases, self._edges(reading.passage)
+        first, last = np.triu_indices(len(phrases))
+        length = edges[last, 1] - edges[first, 0] + 1
+        allowed = (first == last) | ((length > 0) & (length <= self.settings.span_tokens))
+        first, last = first[allowed], last[allowed]
+        scores = logits.starts.numpy()[first] + logits.ends.numpy()[last]
+        order = np.argsort(-scores, kind="stable")[: self.settings.nbest]
+        return tuple((phrases[first[each]][0], phrases[last[each]][1]) for each in order)

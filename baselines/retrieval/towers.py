@@ -1,0 +1,121 @@
+"""The encoders of a dense retriever, and the passage vectors that it searches."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from baselines.retrieval.bm25 import Scores
+from baselines.retrieval.queries import query_ids
+from baselines.retrieval.settings import DenseSettings
+from harness.engine.backbone import Backbone, Shelf
+from harness.engine.checkpoints import save_tensors
+from harness.engine.devices import autocast, without_gradient
+from harness.engine.length_groups import Group
+from harness.engine.subwords import Input
+from harness.progress import progress
+from harness.records import Collection, Context, Passage
+
+_VECTORS_FILE = "vectors.safetensors"
+_PASSAGES_AT_ONCE = 512
+_QUERIES_AT_ONCE = 256
+
+
+class Towers(nn.Module):
+    """With `apart`, a shared encoder becomes two, so that one can learn without the other."""
+
+    def __init__(self, shelf: Shelf, settings: DenseSettings, apart: bool = False) -> None:
+        super().__init__()
+        self.settings = settings
+        sources = {"query": settings.backbone}
+        if apart or not settings.shared:
+            sources["passage"] = settings.passage_backbone or settings.backbone
+        self.encoders = nn.ModuleList(
+            shelf.take([role, "query"], source, "encoder", settings, self._head)
+            for role, source in sources.items()
+        )
+        self.query_encoder.require_room(settings.query_tokens, "query_tokens")
+        self.passage_encoder.require_room(settings.passage_tokens, "passage_tokens")
+        saved = shelf.folder and shelf.folder / _VECTORS_FILE
+        # By the collection's fingerprint.
+        self.index: dict[str, Tensor] = load_file(saved) if saved and saved.exists() else {}
+
+    @property
+    def query_encoder(self) -> Backbone:
+        return self.encoders[0]  # type: ignore[return-value]
+
+    @property
+    def passage_encoder(self) -> Backbone:
+        return self.encoders[-1]  # type: ignore[return-value]
+
+    def query_input(self, context: Context) -> Input:
+        subwords = self.query_encoder.subwords
+        room = max(self.settings.query_tokens - subwords.single_overhead, 1)
+        return subwords.single(query_ids(subwords, context, room))
+
+    def queries(self, inputs: Sequence[Input], recompute: int | None = None) -> Tensor:
+        """[queries, width]. A score is the dot product of one with a passage's vector."""
+        return (self.settings.cosine_scale or 1) * self._embed(
+            self.query_encoder, inputs, recompute
+        )
+
+    def passages(self, passages: Sequence[Passage], recompute: int | None = None) -> Tensor:
+        return self._embed(self.passage_encoder, list(map(self._input, passages)), recompute)
+
+    def vectors(self, collection: Collection) -> Tensor:
+        """[passages, width], as of the last `refresh`."""
+        if collection.fingerprint not in self.index:
+            self.refresh(collection)
+        vectors = self.index[collection.fingerprint].to(self.query_encoder.model.device)
+        self.index[collection.fingerprint] = vectors
+        return vectors
+
+    def refresh(self, collection: Collection) -> None:
+        # Copies are embedded once, which also makes them tie exactly.
+        keys = [(self.settings.titled and each.document, each.text) for each in collection]
+        rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
+        distinct, blocks = list(dict(zip(keys, collection, strict=True)).values()), []
+        with (
+            without_gradient(self),
+            autocast(self.query_encoder.model.device, self.settings.precision),
+            progress("indexing", len(distinct), "passages") as bar,
+        ):
+            for start in range(0, len(distinct), _PASSAGES_AT_ONCE):
+                blocks.append(self.passages(distinct[start : start + _PASSAGES_AT_ONCE]))
+                bar.update(len(blocks[-1]))
+        self.index = {collection.fingerprint: torch.cat(blocks)[[rows[key] for key in keys]]}
+
+    def scores(self, queries: Tensor, collection: Collection) -> Iterator[Scores]:
+        """Exact search. In float64, so that neither autocast nor the batch reorders near ties."""
+        vectors = self.vectors(collection).double()
+        for block in queries.detach().double().split(_QUERIES_AT_ONCE):
+            yield from (block @ vectors.T).float().cpu().numpy()
+
+    def save_index(self, folder: Path) -> None:
+        save_tensors(folder / _VECTORS_FILE, self.index)
+
+    def _head(self, width: int) -> nn.Module:
+        if self.settings.pooling == "projected":
+            return nn.Sequential(nn.Linear(width, width), nn.LayerNorm(width))
+        return nn.Identity()
+
+    def _input(self, passage: Passage) -> Input:
+        subwords, limit = self.passage_encoder.subwords, self.settings.passage_tokens
+        ids = subwords.tokens(passage.text).ids
+        if not self.settings.titled:
+            return subwords.single(ids[: max(limit - subwords.single_overhead, 1)])
+        title = subwords.tokens(passage.document).ids[: limit // 4]
+        return subwords.pair(title, ids[: max(limit - subwords.pair_overhead - len(title), 1)])
+
+    def _embed(self, encoder: Backbone, inputs: Sequence[Input], recompute: int | None) -> Tensor:
+        def pooled(group: Group) -> Tensor:
+            states, mask = encoder.states(group).float(), group.mask[..., None]
+            mean = self.settings.pooling == "mean"
+            vectors = encoder.head((states * mask).sum(1) / mask.sum(1) if mean else states[:, 0])
+            # A copy, or the first token's view would keep every state alive.
+            return normalize(vectors) if self.settings.cosine_scale else vectors.float().clone()
+
+        return torch.stack(encoder.each(inputs, pooled, recompute))

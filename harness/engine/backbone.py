@@ -1,0 +1,180 @@
+"""A pretrained transformer with its tokeniser and head: loading, running and saving it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+import transformers
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers.utils import logging
+
+from harness.engine.checkpoints import save_tensors
+from harness.engine.length_groups import Group, length_groups
+from harness.engine.subwords import Input, Subwords
+from harness.engine.tiny_backbones import tiny_backbone
+from harness.errors import InputError, describe, name_some
+from harness.systems import backbones
+from harness.systems.settings import PretrainedSettings
+
+Kind = Literal["encoder", "scorer", "generator"]
+
+_HEAD_FILE = "head.safetensors"
+# A checkpoint that lacks these has lost nothing that was pretrained.
+_MAY_BE_NEW = ("pooler.", "classifier.", "classification_head.")
+
+
+class Backbone(nn.Module):
+    def __init__(self, role: str, model: Any, tokenizer: Any, head: nn.Module) -> None:
+        super().__init__()
+        self.role, self.model, self.head = role, model, head
+        self.subwords = Subwords(tokenizer)
+        positions = getattr(model.config, "max_position_embeddings", None) or 1 << 20
+        # RoBERTa's first two positions are spent on padding.
+        self.most_tokens = positions - 2 * ("roberta" in model.config.model_type)
+
+    def require_room(self, tokens: int, setting: str) -> None:
+        if tokens > self.most_tokens:
+            raise InputError(
+                f"{setting} is {tokens}, and the {self.role} backbone takes {self.most_tokens}"
+            )
+
+    def arguments(self, group: Group) -> dict[str, Tensor]:
+        typed = getattr(self.model.config, "type_vocab_size", 1) > 1
+        plain = {"input_ids": group.ids, "attention_mask": group.mask}
+        return plain | {"token_type_ids": group.second} if typed else plain
+
+    def states(self, group: Group) -> Tensor:
+        """The encoder's last layer, [rows, width, hidden]."""
+        model = self.model
+        encoder = model.get_encoder() if model.config.is_encoder_decoder else model.base_model
+        return encoder(**self.arguments(group), return_dict=True).last_hidden_state
+
+    def each(
+        self, inputs: Sequence[Input], work: Callable[[Group], Tensor], recompute: int | None = None
+    ) -> list[Tensor]:
+        """Each input's row of what `work` gives for its group.
+
+        With `recompute`, groups have at most that many rows, and keep nothing for the backward
+        pass, which runs them again one at a time. That is gradient caching.
+        """
+        rows: dict[int, Tensor] = {}
+        for group in length_groups(
+            inputs,
+            self.subwords.tokenizer.pad_token_id,
+            self.model.device,
+            widest=self.most_tokens,
+            training=self.training,
+            most_rows=recompute,
+        ):
+            if recompute and torch.is_grad_enabled():
+                # As tensors, from which it learns the device whose random state it must restore.
+                found = checkpoint(lambda *each: work(Group(*each)), *group, use_reentrant=False)
+            else:
+                found = work(group)
+            rows.update(zip(group.places, found.unbind(), strict=True))
+        return [rows[place] for place in range(len(inputs))]
+
+    def save(self, folder: Path) -> None:
+        """In the form that `transformers` loads."""
+        with _quietly():
+            self.model.save_pretrained(folder / self.role)
+            self.subwords.tokenizer.save_pretrained(folder / self.role)
+        if head := self.head.state_dict():
+            save_tensors(folder / self.role / _HEAD_FILE, head)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where a network's backbones come from: `folder` where it has them, else their sources."""
+
+    folder: Path | None
+    device: str
+
+    def take(
+        self,
+        roles: Sequence[str],
+        source: str,
+        kind: Kind,
+        settings: PretrainedSettings,
+        head: Callable[[int], nn.Module] = nn.Identity,
+    ) -> Backbone:
+        """It plays the first of `roles`, and starts as the first of them that was saved."""
+        saved = [self.folder / role for role in roles if self.folder]
+        with _quietly():
+            folder = next(filter(Path.is_dir, saved), None) or _fetch(source)
+            try:
+                model, tokenizer = _load(folder, kind, settings.dropout, self.device)
+            except Exception as error:
+                why = describe(error)[:300]
+                raise InputError(f"the backbone {source} does not load: {why}") from error
+        backbone = Backbone(roles[0], model, tokenizer, head(model.config.hidden_size))
+        if folder in saved and (folder / _HEAD_FILE).exists():
+            backbone.head.load_state_dict(load_file(folder / _HEAD_FILE))
+        if settings.gradient_checkpointing:
+            model.gradient_checkpointing_enable({"use_reentrant": False})
+        return backbone
+
+
+def _fetch(source: str) -> Path:
+    return tiny_backbone(source) if source in backbones.TINY else backbones.fetch(source)
+
+
+def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, Any]:
+    config = transformers.AutoConfig.from_pretrained(folder)
+    if config.is_encoder_decoder != (kind == "generator"):
+        wanted = (
+            "an encoder-decoder, such as T5" if kind == "generator" else "an encoder, such as BERT"
+        )
+        raise InputError(f"it is a {config.model_type} model, and this stage needs {wanted}")
+    for name, value in config.to_dict().items():
+        if "dropout" in name and isinstance(value, float):
+            setattr(config, name, dropout)
+    if kind == "scorer":
+        config.num_labels = 1
+    model, report = _model_class(config, kind).from_pretrained(
+        folder,
+        config=config,
+        dtype=torch.float32,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+    )
+    unloaded = [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
+    if lost := sorted(name for name in unloaded if not any(new in name for new in _MAY_BE_NEW)):
+        raise InputError(f"its weights lack {name_some(lost)}")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    if tokenizer.pad_token_id is None:
+        raise InputError("its tokeniser has no padding token")
+    return model, tokenizer
+
+
+def _model_class(config: Any, kind: Kind) -> Any:
+    if config.model_type == "dpr" and kind == "encoder":
+        if config.projection_dim:
+            raise InputError("a DPR encoder with a projection layer is not supported")
+        # AutoModel would make a question encoder of a context encoder, with random weights.
+        is_context = "DPRContextEncoder" in (config.architectures or ())
+        return transformers.DPRContextEncoder if is_context else transformers.DPRQuestionEncoder
+    return {
+        "encoder": transformers.AutoModel,
+        "scorer": transformers.AutoModelForSequenceClassification,
+        "generator": transformers.AutoModelForSeq2SeqLM,
+    }[kind]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without the library's bars and load reports; `_load` checks what those would show."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,113 @@
+"""A network on pretrained backbones, as a model: trained in the one loop, saved and loaded."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from harness.engine.backbone import Backbone, Shelf
+from harness.engine.devices import BatchLimit, autocast, reuse_freed_memory, without_gradient
+from harness.engine.loop import Batch, Hook, Item, Loop, Trainable
+from harness.errors import HarnessError
+from harness.records import Context, Likelihood, Prediction
+from harness.suites.split import Split
+from harness.systems.model import Training, TrainingRecord
+
+Output = TypeVar("Output")
+
+
+class PretrainedNetwork(Trainable[Item, Batch]):
+    """Built from a `Shelf` and its settings. All its weights are in its `Backbone`s."""
+
+    @abstractmethod
+    def items(self, split: Split) -> Sequence[Item]:
+        """What the loop trains or validates on."""
+
+    @abstractmethod
+    def predict(self, contexts: Sequence[Context]) -> list[Prediction]: ...
+
+    def likelihood(
+        self, contexts: Sequence[Context], references: Sequence[str]
+    ) -> list[Likelihood]:
+        raise HarnessError("only a generator gives the likelihood of a response")
+
+    def hooks(self, train: Sequence[Item], epoch_steps: int) -> Sequence[Hook]:
+        return ()
+
+    def conclude(self) -> None:
+        """Called once training has chosen the weights."""
+
+    def save(self, folder: Path) -> None:
+        for module in self.modules():
+            if isinstance(module, Backbone):
+                module.save(folder)
+
+
+class PretrainedModel:
+    """`settings` are the network's, followed by those of a retriever that it goes on tuning."""
+
+    def __init__(
+        self,
+        build_network: Callable[..., PretrainedNetwork[Any, Any]],
+        settings: Sequence[Any],
+        device: str,
+    ) -> None:
+        self._build_network, self._all_settings = build_network, settings
+        self.settings, self.device = settings[0], device
+        self._network: PretrainedNetwork[Any, Any] | None = None
+        self._limit = BatchLimit(self.settings.inference_batch)
+        reuse_freed_memory()
+
+    @property
+    def network(self) -> PretrainedNetwork[Any, Any]:
+        return self.open(None) if self._network is None else self._network
+
+    def open(self, folder: Path | None, seed: int = 0) -> PretrainedNetwork[Any, Any]:
+        """Start from what `folder` holds. The seed is for heads that no checkpoint has."""
+        torch.manual_seed(seed)
+        network = self._build_network(Shelf(folder, self.device), *self._all_settings)
+        self._network = network.to(self.device).eval()
+        return self._network
+
+    def fit(self, training: Training) -> TrainingRecord:
+        network = self.open(training.start, training.seed)
+        train, valid = network.items(training.train), network.items(training.valid)
+        if not train:
+            raise HarnessError("no training example has a grounding to learn from")
+        loop = Loop(
+            network,
+            train,
+            valid,
+            self.settings,
+            seed=training.seed,
+            checkpoints=training.scratch,
+            hooks=network.hooks(train, -(-len(train) // self.settings.batch_size)),
+        )
+        history = loop.run()
+        network.conclude()
+        return TrainingRecord(history.log, loop.facts())
+
+    def save(self, folder: Path) -> None:
+        self.network.save(folder)
+
+    def load(self, folder: Path) -> None:
+        self.open(folder)
+
+    def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
+        return self._batched(len(contexts), lambda part: self.network.predict(contexts[part]))
+
+    def likelihood(
+        self, contexts: Sequence[Context], references: Sequence[str]
+    ) -> list[Likelihood]:
+        return self._batched(
+            len(contexts), lambda part: self.network.likelihood(contexts[part], references[part])
+        )
+
+    def _batched(self, count: int, work: Callable[[slice], list[Output]]) -> list[Output]:
+        outputs: list[Output] = []
+        with without_gradient(self.network), autocast(self.network.device, self.settings.precision):
+            while len(outputs) < count:
+                outputs += self._limit.fit(lambda n: work(slice(len(outputs), len(outputs) + n)))
+        return outputs

@@ -1,0 +1,61 @@
+"""Tiny backbones with random weights, so that `smoke` needs no download."""
+
+import atexit
+import shutil
+import string
+import tempfile
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+
+_SPECIAL = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+_PAD, _START, _END = 0, 2, 3
+_WIDTH = 32
+
+
+@cache
+def tiny_backbone(name: str) -> Path:
+    """The folder of one of `systems.backbones.TINY`, the same each time."""
+    folder = Path(tempfile.mkdtemp(prefix="harness-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    tokenizer = _tokenizer(generates=name == "tiny-t5")
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        (_t5 if name == "tiny-t5" else _encoder)(len(tokenizer)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def _tokenizer(generates: bool) -> transformers.PreTrainedTokenizerFast:
+    """Word pieces of one or two letters."""
+    pieces = [*string.ascii_lowercase, *string.digits, *string.punctuation]
+    pieces += map("".join, product(string.ascii_lowercase, repeat=2))
+    words = [*_SPECIAL.values(), *pieces, *(f"##{piece}" for piece in pieces)]
+    core = Tokenizer(models.WordPiece({word: id_ for id_, word in enumerate(words)}))
+    core.normalizer = normalizers.BertNormalizer()
+    core.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    core.decoder = decoders.WordPiece()
+    single = "$A [SEP]" if generates else "[CLS] $A [SEP]"
+    core.post_processor = processors.TemplateProcessing(
+        single, f"{single} $B:1 [SEP]:1", [("[CLS]", _START), ("[SEP]", _END)]
+    )
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, **_SPECIAL)
+
+
+def _encoder(words: int) -> transformers.PreTrainedModel:
+    sizes = {"hidden_size": _WIDTH, "intermediate_size": 2 * _WIDTH, "num_attention_heads": 2}
+    return transformers.BertModel(
+        transformers.BertConfig(vocab_size=words, num_hidden_layers=1, **sizes)
+    )
+
+
+def _t5(words: int) -> transformers.PreTrainedModel:
+    sizes = {"d_model": _WIDTH, "d_kv": _WIDTH // 2, "d_ff": 2 * _WIDTH, "num_heads": 2}
+    marks = {"pad_token_id": _PAD, "eos_token_id": _END, "decoder_start_token_id": _PAD}
+    return transformers.T5ForConditionalGeneration(
+        transformers.T5Config(vocab_size=words, num_layers=1, **sizes, **marks)
+    )

@@ -1,0 +1,72 @@
+"""The metrics of what a response rests on: its ranked passages and its grounding span."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from harness.metrics.metric import Numbers, Outputs, Row, Source, Statistic, divide
+from harness.metrics.overlap import exact_match, word_f1
+from harness.text import normalize
+
+CUTOFFS = (1, 5, 10)
+
+
+class _AgainstGold(Statistic):
+    """The last two columns count the examples, and the outputs that had anything to score."""
+
+    source: Source = "evidence"
+    needs_grounding = True
+
+    def signature(self, outputs: Outputs) -> str:
+        derived = any(each.grounding and each.grounding.derived for each in outputs.examples)
+        return self.definition + "|labels:derived" * derived
+
+
+class Ranks(_AgainstGold):
+    name = "ranks"
+    columns = (
+        *(f"passage_in_{k}" for k in CUTOFFS),
+        *(f"document_in_{k}" for k in CUTOFFS),
+        "reciprocal_rank",
+        "examples",
+        "ranked",
+    )
+    definition = f"gold:text-match|depth:{CUTOFFS[-1]}|v1"
+    needs_collection = True
+
+    def rows(self, outputs: Outputs) -> Iterable[Row]:
+        for ranking, example in zip(outputs.rankings, outputs.examples, strict=True):
+            gold, collection = example.grounding, example.context.collection
+            passage = document = np.inf
+            if gold and ranking and collection:
+                top = list(enumerate(ranking[: CUTOFFS[-1]], 1))
+                passage = next((rank for rank, each in top if each in gold.passages), np.inf)
+                document = next(
+                    (rank for rank, each in top if collection[each].document == gold.document),
+                    np.inf,
+                )
+            found = [rank <= k for rank in (passage, document) for k in CUTOFFS]
+            yield *found, 1 / passage, 1, ranking is not None
+
+
+class GroundingOverlap(_AgainstGold):
+    name = "grounding"
+    columns = ("f1", "em", "examples", "grounded")
+    definition = "tok:squad|case:lower|v1"
+
+    def rows(self, outputs: Outputs) -> Iterable[Row]:
+        for text, example in zip(outputs.groundings, outputs.examples, strict=True):
+            if text and text.strip() and example.grounding:
+                pair = outputs.prepare(normalize(text)), outputs.prepare(example.grounding.text)
+                yield word_f1(*pair), exact_match(*pair), 1, 1
+            else:
+                yield 0, 0, 1, text is not None
+
+    def signature(self, outputs: Outputs) -> str:
+        return super().signature(outputs) + "|script:characters" * outputs.other_scripts
+
+
+def share(sums: Numbers, column: int) -> Numbers:
+    """Absent for a system that gave nothing to score. A draw of none of its outputs is a 0."""
+    values = 100 * divide(sums[..., column], sums[..., -2])
+    return values if sums[..., -1].any() else np.full_like(values, np.nan)

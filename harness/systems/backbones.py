@@ -1,0 +1,114 @@
+"""Finding a pretrained backbone's files: in a folder, or on the Hugging Face hub by name."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, describe
+from harness.files import hash_file, hash_value, read_json
+from harness.progress import say
+
+# Random weights, made on the spot: for tests, with no download.
+TINY = ("tiny-encoder", "tiny-t5")
+
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "merges.txt", "spiece.model")
+_SMALL_FILES = ["config.json", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
+_WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+
+
+def revision(name: str) -> str:
+    """A hub model's commit, or the hash of a folder's files."""
+    if name in TINY:
+        return "1"
+    folder = _home(name)
+    if not _is_folder(name):
+        return folder.name
+    _require_whole(name, folder)
+    used = {path for pattern in (*_SMALL_FILES, *_WEIGHT_FILES) for path in folder.glob(pattern)}
+    return hash_value({path.name: _hash(path, path.stat().st_ctime_ns) for path in used})[:16]
+
+
+def configuration(name: str) -> dict[str, Any]:
+    try:
+        return dict(read_json(_home(name) / "config.json"))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the backbone {name} has a damaged config.json: {error}") from error
+
+
+def overflows_float16(name: str) -> bool:
+    return "t5" in (name if name in TINY else str(configuration(name).get("model_type")))
+
+
+def fetch(name: str) -> Path:
+    """A folder with the configuration, tokeniser and weights, downloading what is missing."""
+    folder = _home(name)
+    if not _is_folder(name) and _lacking(folder):
+        from huggingface_hub import snapshot_download
+
+        say(f"Downloading {name}")
+        # The weights come last, so that having them means having the rest.
+        for patterns in (_SMALL_FILES, *([each, f"{each}.index.json"] for each in _WEIGHT_FILES)):
+            if patterns is _SMALL_FILES or not _has_weights(folder):
+                try:
+                    repository = name.partition("@")[0]
+                    snapshot_download(repository, revision=folder.name, allow_patterns=patterns)
+                except Exception as error:
+                    raise _unavailable(name, error) from error
+    _require_whole(name, folder)
+    return folder
+
+
+def _is_folder(name: str) -> bool:
+    return Path(name).expanduser().exists() or name.startswith((".", "/", "~"))
+
+
+def _home(name: str) -> Path:
+    """The folder that holds its config.json. A copy in the hub's cache is never updated."""
+    if _is_folder(name):
+        if not (Path(name).expanduser() / "config.json").is_file():
+            raise InputError(f"the backbone {name} is not a folder with a config.json")
+        return Path(name).expanduser()
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository, _, commit = name.partition("@")
+    try:
+        path = try_to_load_from_cache(repository, "config.json", revision=commit or None)
+        if not isinstance(path, str):
+            path = hf_hub_download(repository, "config.json", revision=commit or None)
+    except Exception as error:
+        raise _unavailable(name, error) from error
+    return Path(path).parent
+
+
+def _unavailable(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"the backbone {name} is not a folder here, and the Hugging Face hub did not give it "
+        f"({describe(error).partition(':')[0]}); check the name and the connection, or set "
+        "backbone to a folder"
+    )
+
+
+def _has_weights(folder: Path) -> bool:
+    for pattern in _WEIGHT_FILES:
+        whole = folder / pattern.replace("*", "")
+        index = whole.with_name(f"{whole.name}.index.json")
+        shards = read_json(index)["weight_map"].values() if index.exists() else [whole.name]
+        if all((folder / shard).exists() for shard in set(shards)):
+            return True
+    return False
+
+
+def _lacking(folder: Path) -> str | None:
+    if not any((folder / name).exists() for name in _TOKENIZER_FILES):
+        return "tokeniser"
+    return None if _has_weights(folder) else "weights"
+
+
+def _require_whole(name: str, folder: Path) -> None:
+    if what := _lacking(folder):
+        raise InputError(f"the backbone {name} has no {what}; save them with save_pretrained")
+
+
+@cache
+def _hash(path: Path, changed: int) -> str:
+    return hash_file(path)
