@@ -2,16 +2,18 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from tokenizers import Tokenizer
 
+from harness.files import hash_value
 from harness.records import Span
 
 # No token is near this long, so text past it cannot be among the first tokens.
 _MOST_CHARACTERS_A_TOKEN = 32
 _TEXTS_KEPT = 1 << 15
+_RARE_TEXT = "\N{LINEAR B SYLLABLE B008 A}"
 
 
 class Input(NamedTuple):
@@ -68,6 +70,16 @@ class Subwords:
 
     def text(self, ids: Sequence[int]) -> str:
         return self._core.decode(ids, skip_special_tokens=True).strip()
+
+    @cached_property
+    def signature(self) -> str:
+        """Perplexities compare only where this is equal."""
+        return f"subwords-{hash_value(self._core.get_vocab())[:8]}"
+
+    def unknown(self, ids: list[int]) -> int | None:
+        """How many are the unknown token, or None if the tokeniser can spell any text."""
+        token = self.tokenizer.unk_token_id
+        return ids.count(token) if token in self.tokens(_RARE_TEXT).ids else None
 
     def _tokens(self, text: str) -> Tokens:
         found = self._core.encode(text, add_special_tokens=False)

@@ -29,7 +29,12 @@ class Plan:
 def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
     suite = SUITES.get(options.suite)
     floors = suite.floors if options.floors else ()
-    asked = choose(options.models or (*floors, *suite.models), options.settings)
+    models = suite.models
+    if not options.models and suite.quick_models:
+        models = (
+            suite.quick_models if device_and_preset(options, gpu_preset)[1] == "quick" else models
+        )
+    asked = choose(options.models or (*floors, *models), options.settings)
     taken = {name for choice in asked for name in (choice.name, choice.label)}
     only_floors = all(choice.system.floor for choice in asked)
     added = [] if only_floors else choose([name for name in floors if name not in taken], {})

@@ -111,7 +111,8 @@ MULTIDOC2DIAL = Suite(
     load=partial(load, cut_by_structure),
     metrics=("f1", "sacrebleu", "meteor", "rouge-l", "total", "em", "recall", "grounding"),
     floors=("echo", "generic", "lookup", "extract"),
-    models=("bm25", "dpr", "reader"),
+    models=("rag", "fid", "emdr2", "g4_base", "g4_aug", "g4_fin", "g4", "g4_plus"),
+    quick_models=("rag", "fid", "g4_base"),
     slices=("domain",),
     split="validation",
 )

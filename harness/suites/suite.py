@@ -63,7 +63,10 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Suite:
-    """`load` takes the user's `--data`. `slices` names the example labels that are scored apart."""
+    """`load` takes the user's `--data`. `slices` names the example labels that are scored apart.
+
+    `models` run when none is named, or at the preset `quick` the `quick_models`, if there are any.
+    """
 
     description: str
     load: Callable[[Path | None], Dataset]
@@ -72,6 +75,7 @@ class Suite:
     floors: tuple[str, ...]
     slices: tuple[str, ...] = ()
     split: str = "test"
+    quick_models: tuple[str, ...] = ()
 
 
 def split_name(typed: str) -> str:

@@ -1,0 +1,1 @@
+"""Generators on pretrained encoder-decoders."""

@@ -1,0 +1,59 @@
+"""RAG-Token (Lewis et al., 2020): each token's probability is a mixture over the passages."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from baselines.generation.joint import JointModel
+from baselines.generation.seq2seq import CachedDecoder, Exchange, Memory, Targets, mixture
+from baselines.generation.settings import RagSettings
+from baselines.retrieval.bm25 import collection_of
+from baselines.retrieval.queries import history, last_turn
+from harness.engine.backbone import Shelf
+from harness.engine.decoding import DecoderState
+from harness.engine.subwords import Input
+from harness.records import Context, Hit, Prediction
+from harness.systems.settings import Settings
+
+
+class Rag(JointModel):
+    settings: RagSettings
+
+    def __init__(self, shelf: Shelf, settings: RagSettings, retriever: Settings) -> None:
+        super().__init__(shelf, settings, retriever, towers_apart=True)
+        self.towers.passage_encoder.requires_grad_(False)
+        self._separator = self.subwords.ids(" //")
+
+    def inputs(self, context: Context, hits: Sequence[Hit]) -> list[Input]:
+        subwords, settings = self.subwords, self.settings
+        text = f"{last_turn(context)} {history(context, ' ')}".rstrip()
+        head = subwords.ids(text, settings.query_tokens) + self._separator
+        room = settings.input_tokens - subwords.single_overhead
+        return [subwords.single((head + subwords.tokens(h.passage.text).ids)[:room]) for h in hits]
+
+    def read(
+        self, contexts: Sequence[Context], passages: int
+    ) -> tuple[Memory, Tensor, list[tuple[Hit, ...]]]:
+        """A memory for each passage, their log-weights [contexts, passages], and the rankings."""
+        queries, rankings = self.search(contexts, passages)
+        top = [hits[:passages] for hits in rankings]
+        ids = torch.tensor([[hit.passage.id for hit in hits] for hits in top], device=self.device)
+        scores = (self.towers.vectors(collection_of(contexts))[ids] * queries[:, None]).sum(-1)
+        inputs = [each for pair in zip(contexts, top, strict=True) for each in self.inputs(*pair)]
+        return self.memory(self.encode(inputs)), scores.log_softmax(-1), rankings
+
+    def log_probs(
+        self, contexts: Sequence[Context], targets: Targets, passages: int | None = None
+    ) -> Tensor:
+        memory, weights, _ = self.read(contexts, passages or self.settings.passages)
+        return mixture(self.next_tokens(memory, targets.repeated(weights.shape[1]).inputs), weights)
+
+    def losses(self, batch: Sequence[Exchange]) -> Mapping[str, Tensor]:
+        targets, contexts = self.targets(batch), [item.context for item in batch]
+        log_probs = self.log_probs(contexts, targets, self.settings.train_passages)
+        return {"response": self.response_loss(log_probs, targets)}
+
+    def start_decoding(self, contexts: Sequence[Context]) -> tuple[DecoderState, list[Prediction]]:
+        memory, weights, rankings = self.read(contexts, self.settings.passages)
+        return CachedDecoder(self, memory, weights), [Prediction("", (), each) for each in rankings]

@@ -1,0 +1,89 @@
+"""Settings of the generators. The defaults are those at paper size."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from baselines.retrieval.settings import Depth, PairSettings, PassageOracle, Retriever
+from harness.systems.settings import (
+    Affects,
+    BackboneName,
+    Beams,
+    EarlierStage,
+    Passages,
+    Schedule,
+    Share,
+)
+
+
+class GeneratorSettings(PairSettings):
+    backbone: BackboneName = "google-t5/t5-base"
+    target_tokens: PositiveInt = 50
+    label_smoothing: Share = 0
+    batch_size: PositiveInt = 8
+    micro_batch: PositiveInt | None = 1
+    clip_norm: PositiveFloat | None = 1
+    gradient_checkpointing: Annotated[bool, Affects.NOTHING] = True
+    inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 8
+    beams: Beams = 1
+    length_penalty: Annotated[float, Field(ge=0), Affects.DECODING] = 1.0
+    output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
+
+
+class FidSettings(GeneratorSettings):
+    """Without a `retriever`, the one passage is the context's document."""
+
+    retriever: EarlierStage = "dpr"
+    reranker: EarlierStage = None
+    reader: EarlierStage = None
+    oracle: Annotated[Literal["passage", "span"] | None, Affects.INPUTS] = None
+    tune: bool = True
+    passages: Passages = 50
+    grounding: Literal["concat", "tag"] | None = None
+    noise: Literal["random", "nbest"] | None = None
+    noise_rate: Annotated[float, Field(ge=0, le=1)] = 0.3
+    passage_dropout: Share = 0
+
+    @model_validator(mode="after")
+    def _stages_fit_together(self) -> Self:
+        for wrong, message in (
+            (self.grounding and not self.reader, "grounding needs a reader"),
+            (self.reader and not self.grounding, "a reader needs grounding=tag or concat"),
+            (self.noise and not self.grounding, "noise needs a grounding to replace"),
+            (self.oracle == "span" and not self.reader, "oracle=span needs a system with a reader"),
+            (
+                not self.retriever and (self.reranker or self.reader or self.oracle),
+                "a reranker, a reader and an oracle each need a retriever",
+            ),
+        ):
+            if wrong:
+                raise ValueError(message)
+        return self
+
+
+class JointSettings(GeneratorSettings):
+    """`retriever` is where tuning starts. Without a rate of its own, it has the generator's."""
+
+    retriever: Retriever = "dpr"
+    oracle: PassageOracle = None
+    retriever_learning_rate: PositiveFloat | None = None
+
+
+class RagSettings(JointSettings):
+    backbone: BackboneName = "facebook/bart-large"
+    input_tokens: PositiveInt = 300
+    train_passages: Passages = 5
+    passages: Depth = 10
+    label_smoothing: Share = 0.1
+    micro_batch: PositiveInt | None = 4
+    epochs: PositiveInt = 2
+    learning_rate: PositiveFloat = 3e-5
+    schedule: Schedule = "linear"
+    warmup_steps: NonNegativeInt = 500
+    clip_norm: PositiveFloat | None = 0.1
+    beams: Beams = 4
+
+
+class Emdr2Settings(JointSettings):
+    passages: Passages = 50
+    index_every: PositiveInt = 500
