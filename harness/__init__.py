@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from harness.metrics.metric import Metric as Metric
     from harness.records import Context as Context
     from harness.records import Example as Example
+    from harness.records import Hit as Hit
     from harness.records import Likelihood as Likelihood
+    from harness.records import Passage as Passage
     from harness.records import Prediction as Prediction
     from harness.report.publish import write_report as write_report
     from harness.report.scores import Comparison as Comparison
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
     from harness.runs.run import SystemsFailed as SystemsFailed
     from harness.runs.run import run as run
     from harness.runs.score import score as score
+    from harness.runs.submission import export_dialdoc as export_dialdoc
     from harness.runs.transfer import export_results as export_results
     from harness.runs.transfer import merge_results as merge_results
+    from harness.runs.trec import export_trec as export_trec
     from harness.suites.inspection import audit_data as audit_data
     from harness.suites.inspection import data_stats as data_stats
     from harness.suites.inspection import load_suite as load_suite
@@ -32,13 +36,15 @@ _HOMES = {
     "errors": ("HarnessError", "InputError"),
     "listing": ("available",),
     "metrics.metric": ("Metric",),
-    "records": ("Context", "Example", "Likelihood", "Prediction"),
+    "records": ("Context", "Example", "Hit", "Likelihood", "Passage", "Prediction"),
     "report.publish": ("write_report",),
     "report.scores": ("Comparison",),
     "runs.chat": ("Chat",),
     "runs.reproduce": ("reproduce",),
     "runs.run": ("SystemsFailed", "run"),
     "runs.score": ("score",),
+    "runs.submission": ("export_dialdoc",),
+    "runs.trec": ("export_trec",),
     "runs.transfer": ("export_results", "merge_results"),
     "suites.inspection": ("audit_data", "data_stats", "load_suite"),
     "suites.suite": ("Suite",),

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import chat, data, listing, report, reproduce, run, score, store
+from harness.cli import chat, data, export, listing, report, reproduce, run, score, store
 from harness.errors import HarnessError, InputError, describe
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
@@ -22,6 +22,7 @@ app.command()(reproduce.reproduce)
 app.command()(chat.chat)
 app.command("list")(listing.list_installed)
 app.add_typer(data.app, name="data")
+app.add_typer(export.app, name="export")
 app.add_typer(store.app, name="store")
 
 

@@ -17,13 +17,16 @@ Data = Annotated[
     Option("--data", metavar="PATH", help="The suite's archive or folder, instead of a download."),
 ]
 SplitName = Annotated[
-    str | None, Option("--split", metavar="SPLIT", help="train, valid or test (the default).")
+    str | None,
+    Option("--split", metavar="SPLIT", help="train, valid or test. Default: the suite's."),
 ]
 Metrics = Annotated[
     list[str] | None,
     Option("--metric", metavar="NAME", help="Replaces the default metrics. Repeatable."),
 ]
 Out = Annotated[Path | None, Option("--out", metavar="DIR", help="The store (default: runs).")]
+StoreOption = Annotated[Path, Option("--store", metavar="DIR", help="The store.")]
+Seed = Annotated[int | None, Option("--seed", metavar="N", help="Default: the lowest stored.")]
 Device = Annotated[
     str | None, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
 ]

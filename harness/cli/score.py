@@ -15,6 +15,10 @@ Files = Annotated[
 References = Annotated[
     Path | None, Option("--references", metavar="FILE", help="Rows of id and reference.")
 ]
+Ids = Annotated[
+    Path | None,
+    Option("--ids", metavar="FILE", help="Score only the suite's examples listed here."),
+]
 
 
 def score(
@@ -23,6 +27,7 @@ def score(
     data: Data = None,
     split: SplitName = None,
     references: References = None,
+    ids: Ids = None,
     metrics: Metrics = None,
     out: Out = None,
     as_json: Json = False,
@@ -30,7 +35,7 @@ def score(
     """Score your own predictions, and add them to the store.
 
     Rows that also have a reference need no suite. A .txt file has one prediction a line, in the
-    order of `harness data export`.
+    order of `harness data export`. DialDoc submissions and references are read as they are.
     """
     comparison = harness.score(
         files,
@@ -38,6 +43,7 @@ def score(
         data=data,
         split=split,
         references=references,
+        ids=ids,
         metrics=metrics or (),
         out=out or "runs",
     )

@@ -140,6 +140,8 @@ def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, A
         folder,
         config=config,
         dtype=torch.float32,
+        # A CPU's fused kernel is the slower one in bfloat16, by up to 5 times going backward.
+        attn_implementation="eager" if device == "cpu" else None,
         output_loading_info=True,
         ignore_mismatched_sizes=True,
     )

@@ -70,10 +70,10 @@ def device_name(device: str) -> str:
 def reuse_freed_memory() -> None:
     """Have glibc keep a step's freed buffers, rather than fault them in again on the next step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        trim_threshold, most_mmaps = -1, -4  # from malloc.h
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 512 << 20)
-        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(most_mmaps, 0)
 
 
 @dataclass

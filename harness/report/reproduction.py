@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from harness.report.scores import Comparison, Score, SystemScores
+from harness.specs import split_spec
 from harness.suites.published import Counterpart, PublishedRow, PublishedTable
 
 
@@ -65,10 +66,11 @@ def run_differences(table: PublishedTable, run: Comparison, system: SystemScores
         reasons.append(f"the split is {run.split}, not {table.split}")
     if run.partial:
         reasons.append("only part of the split was scored")
-    if system.preset != table.preset:
+    if system.preset not in (None, table.preset):
         reasons.append(f"the preset is {system.preset}, not {table.preset}")
-    if system.overrides:
-        reasons.append(f"{', '.join(system.overrides)} set by hand")
+    _, the_rows_own = split_spec(system.name)
+    if changed := [key for key in system.overrides if key not in the_rows_own]:
+        reasons.append(f"{', '.join(changed)} set by hand")
     return reasons
 
 

@@ -1,4 +1,4 @@
-"""`harness chat`: a conversation with a stored model about one document."""
+"""`harness chat`: a conversation with a stored model about a document or a collection."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -6,11 +6,12 @@ from os.path import isfile
 from pathlib import Path
 
 from harness.errors import InputError, unknown_name
-from harness.records import Context, Document, Prediction, Turn
+from harness.records import Context, Document, Hit, Turn
+from harness.runs.evidence import as_hits
 from harness.runs.options import check_device
 from harness.runs.trained_models import find_trained, load_trained
 from harness.suites.split import Split
-from harness.text import normalize
+from harness.text import normalize, squad_words
 from harness.userfiles.text import read_text
 
 
@@ -18,12 +19,14 @@ class Chat:
     """`run` is a model's name in `store`, or the folder of its training stage.
 
     `document` is a topic or a document id among the model's scored examples, or a text file.
+    A system that retrieves takes none. After each of its replies, `cited` is the passage that it
+    read which shares the most words with the reply.
     """
 
     def __init__(
         self,
         run: str | PathLike[str],
-        document: str | PathLike[str] | None,
+        document: str | PathLike[str] | None = None,
         *,
         store: str | PathLike[str] = "runs",
         device: str = "auto",
@@ -31,19 +34,28 @@ class Chat:
         opened, self.name, result = find_trained(Path(run), Path(store))
         self.entrant = result.entrant
         examples = Split.load("", opened.stage(result.stages["examples"]).folder)
-        self._documents = examples.documents
+        self._documents, self.collection = examples.documents, examples.collection
         # Models may have learned who speaks first, so the user takes that part.
         speakers = [turn.speaker for talk in examples.conversations for turn in talk.turns]
         self._user, self._responder, *_ = dict.fromkeys([*speakers, "user", "model"])
         self.turns: list[Turn] = []
-        self.turn_to(document)
+        self.document: Document | None = None
+        self.cited: Hit | None = None
+        if document or not self.collection:
+            self.turn_to(document)
+        if self.collection:
+            self._user, self._responder = "user", examples.examples[0].context.responder
         self._model = load_trained(opened, result, check_device(device))
 
     def turn_to(self, document: str | PathLike[str] | None) -> None:
         """Go on about another document. Earlier turns keep theirs."""
+        if self.collection:
+            raise InputError(f"{self.name} searches its suite's passages, and takes no document")
         self.document = _choose_document(self._documents, str(document or ""))
 
     def next_section(self) -> None:
+        if not self.document:
+            raise InputError(f"{self.name} searches its suite's passages, and has no sections")
         sections = [each for each in self._documents if each.topic == self.document.topic]
         if self.document not in sections[:-1]:
             raise InputError(f"{self.document.topic} has no further section")
@@ -52,12 +64,21 @@ class Chat:
     def reply(self, message: str) -> str:
         self.turns.append(Turn(self._user, normalize(message), self.document))
         context = Context(
-            f"chat_{len(self.turns)}", tuple(self.turns), self._responder, self.document
+            f"chat_{len(self.turns)}",
+            tuple(self.turns),
+            self._responder,
+            self.document,
+            self.collection,
         )
         (response,) = self._model.generate([context])
-        text = response.text if isinstance(response, Prediction) else response
+        text, read = response.text, as_hits(response.passages or ())[: self.entrant.passages_read]
+        self.cited = max(read, key=lambda hit: _shared_words(text, hit), default=None)
         self.turns.append(Turn(self._responder, normalize(text), self.document))
         return text
+
+
+def _shared_words(text: str, hit: Hit) -> int:
+    return len(set(squad_words(text)) & set(squad_words(hit.passage.text)))
 
 
 def _choose_document(documents: Sequence[Document], wanted: str) -> Document:

@@ -20,6 +20,7 @@ from harness.report.reproduction import (
 )
 from harness.report.scores import Comparison, Score, SystemScores
 from harness.runs.options import RunOptions
+from harness.runs.planning import device_and_preset
 from harness.runs.run import execute
 from harness.runs.store import Store
 from harness.suites.catalog import SUITES
@@ -47,6 +48,7 @@ def reproduce(
     if ratings and published.kind != "ratings":
         raise InputError(f"{table} is not a table of human ratings; leave out --ratings")
     chosen = RunOptions.of(options, Path(config) if config else None, suite=published.suite)
+    published, chosen = _at_its_size(published, chosen)
     measures = {name: list(map(_installed, each)) for name, each in published.columns.items()}
     metrics = [measure.metric for column in measures.values() for measure in column]
     if published.kind == "counts":
@@ -58,6 +60,16 @@ def reproduce(
     cells = set_side_by_side(published, measures, ours)
     about = published.description, published.citation, published.protocol
     return Reproduction(table, *about, cells, notes, comparison)
+
+
+def _at_its_size(table: PublishedTable, options: RunOptions) -> tuple[PublishedTable, RunOptions]:
+    """At paper size, a row and a `--model` that names it become the row's `paper_size`."""
+    specs = {row.name: row.paper_size for row in table.rows if row.paper_size}
+    if not specs or device_and_preset(options, table.preset)[1] in ("smoke", "quick"):
+        return table, options
+    rows = [replace(row, name=specs.get(row.name, row.name)) for row in table.rows]
+    models = tuple(specs.get(name, name) for name in options.models)
+    return replace(table, rows=rows), options.model_copy(update={"models": models})
 
 
 def _installed(measure: Counterpart) -> Counterpart:

@@ -58,6 +58,11 @@ class Entrant:
         return self.settings.get("oracle") if self.staged else None
 
     @property
+    def passages_read(self) -> int | None:
+        """How many of the top passages its last stage takes, where that is known."""
+        return self.settings.get("passages") if self.staged else None
+
+    @property
     def row(self) -> str:
         """Entrants share a row of a table if the user asked for them in the same way."""
         return hash_value([self.label, self.system, self.preset, self.overrides])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ import orjson
 from harness.errors import HarnessError
 from harness.files import hash_value, json_lines, read_json, read_json_lines, write_bytes
 from harness.metrics.metric import Numbers, Outputs, Statistic
-from harness.records import Likelihood
-from harness.runs.evidence import PREDICTIONS_FILE
+from harness.records import Likelihood, Prediction
+from harness.runs.evidence import PREDICTIONS_FILE, evidence_fields
 from harness.runs.model_stages import prediction_row
 from harness.runs.stage import Facts, Job, Stage
 from harness.suites.split import Split
@@ -38,14 +38,24 @@ class KeepPredictions(Stage):
 
     kind = "import"
     split: Split
-    texts: Sequence[str]
+    predictions: Sequence[Prediction]
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(evidence_fields(self.predictions[0]))
+
+    @cached_property
+    def content(self) -> str:
+        if self.has_evidence:
+            return hash_value(list(map(prediction_row, self.predictions)))
+        return hash_value([each.text for each in self.predictions])
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"texts": hash_value(self.texts)}
+        return {"split": self.split.fingerprint, "texts": self.content}
 
     def run(self, job: Job) -> None:
-        pairs = zip(self.split.examples, self.texts, strict=True)
-        rows = ({"id": example.id} | prediction_row(text) for example, text in pairs)
+        pairs = zip(self.split.examples, self.predictions, strict=True)
+        rows = ({"id": example.id} | prediction_row(each) for example, each in pairs)
         write_bytes(job.output / PREDICTIONS_FILE, json_lines(rows))
 
 

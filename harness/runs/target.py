@@ -25,18 +25,20 @@ class Target:
         path: Path | None,
         split: str | None,
         metrics: Sequence[str],
-        limit: int | None,
+        limit: int | Sequence[str] | None,
     ) -> Self:
+        """`limit` is about how many examples to score, or the ids of those to score."""
         suite = SUITES.get(name)
         data = suite.load(path)
         whole = data.split(split or suite.split)
-        part = whole.limited(limit)
+        part = whole.only(limit) if isinstance(limit, Sequence) else whole.limited(limit)
+        size = len(limit) if isinstance(limit, Sequence) else limit
         evaluation = Evaluation(
             name,
             whole.name,
             part.fingerprint,
             data.variant,
-            limit=None if len(part.examples) == len(whole.examples) else limit,
+            limit=None if len(part.examples) == len(whole.examples) else size,
             notes=list(data.notes),
             slices=list(suite.slices),
         )

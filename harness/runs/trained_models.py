@@ -1,16 +1,21 @@
-"""Finding a trained model in a store, and loading it."""
+"""Finding a system in a store, and loading it with the stages before it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from os.path import isfile
 from pathlib import Path
 from typing import cast
 
 from harness.errors import InputError, unknown_name
+from harness.records import Context, Prediction
 from harness.report.rows import named_rows
+from harness.runs.evidence import as_hits
 from harness.runs.results import Result, current, load_results
 from harness.runs.stage import MODEL_FOLDER
 from harness.runs.store import MARKER, Store
 from harness.systems.model import Model, Saves
 from harness.systems.selection import choose
+from harness.systems.system import Variant
 
 
 def find_trained(run: Path, root: Path) -> tuple[Store, str, Result]:
@@ -25,7 +30,7 @@ def find_trained(run: Path, root: Path) -> tuple[Store, str, Result]:
     if folder.is_dir() and isfile(folder.parent.parent / MARKER):
         store = Store.existing(folder.parent.parent)
         for result in reversed(load_results(store)):
-            if result.stages.get("training") == folder.name:
+            if result.stages.get("training") == folder.name and not result.entrant.oracle:
                 return store, result.entrant.label, result
     store = Store.existing(root)
     for name, result in (rows := _trained(store)).items():
@@ -35,26 +40,65 @@ def find_trained(run: Path, root: Path) -> tuple[Store, str, Result]:
 
 
 def _trained(store: Store) -> dict[str, Result]:
-    """Each trained row's first seed, the newest row first."""
-    results = current(result for result in load_results(store) if "training" in result.stages)
+    """Each trained row that responds, at its first seed, the newest row first."""
+    results = current(
+        result
+        for result in load_results(store)
+        if result.trainings and "predictions" in result.stages and not result.entrant.oracle
+    )
     if not results:
-        raise InputError(f"{store.root} has no trained model; see `harness run`")
+        raise InputError(f"{store.root} has no trained model that responds; see `harness run`")
     firsts = [(name, seeds[0]) for name, seeds in named_rows(results).items()]
     return dict(sorted(firsts, key=lambda row: row[1].time, reverse=True))
 
 
-def load_trained(store: Store, result: Result, device: str) -> Model:
-    entrant, trained = result.entrant, store.stage(result.stages["training"])
-    if not trained.has_model:
-        raise InputError(f"{entrant.label} was merged without weights; chat where it was trained")
+@dataclass(frozen=True)
+class Chain:
+    """A pipeline's models. Each gets the passages of the one before it."""
+
+    models: Sequence[Model]
+
+    def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
+        found = [Prediction("")] * len(contexts)
+        for model in self.models:
+            given = [
+                replace(context, retrieved=as_hits(each.passages or ()))
+                for context, each in zip(contexts, found, strict=True)
+            ]
+            found = [_carried(*pair) for pair in zip(found, model.generate(given), strict=True)]
+        return found
+
+
+def _carried(earlier: Prediction, new: Prediction | str) -> Prediction:
+    new = new if isinstance(new, Prediction) else Prediction(new)
+    if new.passages is None and new.grounding is None:
+        return replace(new, passages=earlier.passages, grounding=earlier.grounding)
+    return new
+
+
+def load_trained(store: Store, result: Result, device: str) -> Chain:
+    entrant = result.entrant
     (choice,) = choose([entrant.system], entrant.settings)
-    if trained.manifest["identity"]["model"]["code"][1] != choice.system.version:
-        raise InputError(f"{entrant.system}'s code has changed since it was trained; run it again")
     if choice.system.uses_device:
         from harness.engine.devices import choose_device
 
         device = choose_device(device)
     (variant,) = choice.variants(None, [entrant.seed or 0], device)
+    parts = {} if variant.system.tunes_retriever else variant.parts
+    stages = {**parts, "": variant}
+    return Chain([_load(store, each, result.trainings.get(role)) for role, each in stages.items()])
+
+
+def _load(store: Store, variant: Variant, training: str | None) -> Model:
+    if not training:
+        if variant.system.learns(variant.settings):
+            raise InputError(f"{variant.name} does not save what it learns, so it cannot be loaded")
+        return variant.build()
+    trained = store.stage(training)
+    if not trained.has_model:
+        raise InputError(f"{variant.name} was merged without weights; use it where it was trained")
+    if trained.manifest["identity"]["model"]["code"][1] != variant.system.version:
+        raise InputError(f"{variant.name}'s code has changed since it was trained; run it again")
     model = variant.build()
     cast(Saves, model).load(trained.folder / MODEL_FOLDER)
     return model

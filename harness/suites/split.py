@@ -1,11 +1,12 @@
 """One split of a data set, with its fingerprint and its stored form."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from harness.errors import InputError, name_some
 from harness.files import hash_bytes, json_lines, read_json_lines, write_bytes
 from harness.records import (
     Collection,
@@ -65,6 +66,16 @@ class Split:
             if count == 1 or sum(len(talk.examples) for talk in chosen) <= limit:
                 return replace(self, conversations=tuple(chosen))
             count -= 1
+
+    def only(self, ids: Sequence[str]) -> Self:
+        wanted, known = set(ids), {example.id for example in self.examples}
+        if unknown := [name for name in ids if name not in known]:
+            raise InputError(f"the {self.name} split has no examples {name_some(unknown)}")
+        talks = (
+            replace(talk, examples=tuple(each for each in talk.examples if each.id in wanted))
+            for talk in self.conversations
+        )
+        return replace(self, conversations=tuple(talk for talk in talks if talk.examples))
 
     def with_examples(self, change: Callable[[Example], Example]) -> Self:
         talks = (

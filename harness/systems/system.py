@@ -29,7 +29,8 @@ class System:
     when the same settings would give other outputs. `chunk` contexts go to the model in a call.
     With `likelihood_decodes`, the decoding settings affect the likelihood too.
     `role` is its place among the `ROLES` of a pipeline. One that `tunes_retriever` starts from its
-    retriever's weights and searches by itself. A subclass may override `pipeline` to bring its own kinds of stage.
+    retriever's weights and searches by itself.
+    A subclass may override `pipeline` to bring its own kinds of stage.
     """
 
     description: str

@@ -20,11 +20,15 @@ class Counterpart:
 
 @dataclass(frozen=True)
 class PublishedRow:
-    """`name` is our name for the system or split. A value that was not printed is NaN."""
+    """`name` is our name for the system or split. A value that was not printed is NaN.
+
+    `paper_size` is the `--model` that stands for the row at paper size, where that is another.
+    """
 
     name: str
     values: list[float]
     differs: str | None = None
+    paper_size: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,69 @@
+"""`harness export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import harness
+from harness.cli.options import Device, Seed, SplitName, StoreOption, Suite
+
+app = Typer(help="Write a stored system's outputs for other tools.")
+
+Model = Annotated[str, Argument(metavar="MODEL", help="A system's name in the store.")]
+Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Qrels = Annotated[
+    Path | None, Option("--qrels", metavar="FILE", help="Also write the gold passages here.")
+]
+Inputs = Annotated[
+    Path | None,
+    Option("--inputs", metavar="FILE", help="The task's dialogues to answer, or its list of ids."),
+]
+Documents = Annotated[
+    Path | None,
+    Option("--documents", metavar="FILE", help="Another multidoc2dial_doc.json to answer from."),
+]
+
+
+@app.command()
+def trec(
+    model: Model,
+    output: Output,
+    qrels: Qrels = None,
+    store: StoreOption = Path("runs"),
+    suite: Suite = None,
+    split: SplitName = None,
+    seed: Seed = None,
+) -> None:
+    """Write a system's rankings as a TREC run."""
+    count = harness.export_trec(
+        model, output, qrels=qrels, store=store, suite=suite, split=split, seed=seed
+    )
+    print(f"Queries written to {output}: {count}")
+
+
+@app.command()
+def dialdoc(
+    model: Model,
+    output: Output,
+    inputs: Inputs = None,
+    documents: Documents = None,
+    store: StoreOption = Path("runs"),
+    suite: Suite = None,
+    split: SplitName = None,
+    seed: Seed = None,
+    device: Device = None,
+) -> None:
+    """Write a submission to the DialDoc shared task."""
+    count = harness.export_dialdoc(
+        model,
+        output,
+        inputs=inputs,
+        documents=documents,
+        store=store,
+        suite=suite,
+        split=split,
+        seed=seed,
+        device=device or "auto",
+    )
+    print(f"Answers written to {output}: {count}")
