@@ -7,8 +7,9 @@ import torch
 import harness
 from harness.engine.vocabulary import Vocabulary
 from harness.systems.selection import SYSTEMS
+from harness.systems.system import NetworkSystem
 
-NETWORKS = [name for name in SYSTEMS.names() if SYSTEMS.get(name).uses_device]
+NETWORKS = [name for name in SYSTEMS.names() if isinstance(SYSTEMS.get(name), NetworkSystem)]
 
 
 @cache

@@ -30,7 +30,7 @@ class JointModel(Seq2Seq):
                 f"this system tunes its retriever, so it needs a dense one, not {settings.retriever}"
             )
         super().__init__(shelf, settings)
-        own = settings.model_dump(include={"gradient_checkpointing", "precision"})
+        own = settings.model_dump(include={"dropout", "gradient_checkpointing", "precision"})
         self.towers = Towers(shelf, retriever.model_copy(update=own), towers_apart)
 
     def items(self, split: Split) -> list[Exchange]:

@@ -1,7 +1,6 @@
 """G4's reader (section 2.3): a span starts where a phrase starts and ends where one ends."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from harness.engine.devices import autocast
 from harness.engine.length_groups import Group
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
-from harness.records import Context, Passage, Prediction, Span
+from harness.records import Context, Hit, Passage, Prediction, Span
 from harness.runs.evidence import top_span
 from harness.suites.split import Split
 
@@ -106,7 +105,10 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         found = map(self._best_spans, readings, self._read(readings, to_host=True))
         predictions = []
         for hits in (context.retrieved for context in contexts):
-            read = [*(replace(hit, spans=next(found)) for hit in hits[:depth]), *hits[depth:]]
+            read = [
+                Hit(hit.passage, hit.score, next(found) if rank < depth else ())
+                for rank, hit in enumerate(hits)
+            ]
             span = top_span(read)
             flags = ("no-span",) * (span is None)
             predictions.append(Prediction(span or "", flags, read, span or ""))

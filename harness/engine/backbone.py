@@ -116,7 +116,9 @@ class Shelf:
         if folder in saved and (folder / _HEAD_FILE).exists():
             backbone.head.load_state_dict(load_file(folder / _HEAD_FILE))
         if settings.gradient_checkpointing:
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+            # transformers renamed it within the versions that we support.
+            enable = getattr(model, "activation_checkpointing_enable", None)
+            (enable or model.gradient_checkpointing_enable)({"use_reentrant": False})
         return backbone
 
 

@@ -1,18 +1,19 @@
 """From stored results to a comparison: scores, intervals, slices and paired tests."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import combinations
 
 from harness.errors import InputError
 from harness.metrics.catalog import find_metric
 from harness.metrics.metric import Metric
 from harness.metrics.resampling import holm
-from harness.records import Example
 from harness.report.estimates import Estimator, Measured
 from harness.report.rows import named_rows
-from harness.report.scores import Comparison, Difference, Slice, SystemScores
+from harness.report.scores import Comparison, Difference, Score, Slice, SystemScores
+from harness.report.slices import GOLD_PASSAGE, gold_retrieved, positions
 from harness.runs.results import Result
 from harness.runs.scoring_stages import read_predictions
 from harness.runs.store import Store
@@ -20,55 +21,90 @@ from harness.suites.split import Split
 from harness.text import normalize
 
 
-def compare(store: Store, results: Sequence[Result], split: Split) -> Comparison:
+class Comparer:
     """All the results are of `split`."""
-    rows, evaluation = named_rows(results), results[-1].evaluation
-    metrics, notes = _installed_metrics(results)
-    shown = list(dict.fromkeys(n for result in results for n in result.shown if n in metrics))
-    estimator = Estimator(store, rows, metrics, split.examples)
-    measured = estimator.measure()
-    slices = {
-        label: {
-            value: (places, estimator.measure(places))
-            for value, places in _positions(split.examples, label).items()
-        }
-        for label in evaluation.slices
-    }
-    systems = []
-    for name, seeds in rows.items():
-        entrant, counts = seeds[0].entrant, _count_outputs(store, seeds)
-        scores = {metric: each.score for metric, each in measured[name].items()}
-        systems.append(
-            SystemScores(
-                name=name,
-                examples=len(split.examples),
-                scores={metric: scores[metric] for metric in shown if metric in scores},
-                checks={metric: scores[metric] for metric in scores if metric not in shown},
-                slices={
-                    label: {
-                        value: _slice(split.examples, places, found[name], shown)
-                        for value, (places, found) in parts.items()
-                    }
-                    for label, parts in slices.items()
-                },
-                counts=counts,
-                shares={what: 100 * count / len(split.examples) for what, count in counts.items()},
-                floor=entrant.floor,
-                preset=entrant.preset,
-                source=entrant.source,
-                overrides=entrant.overrides,
-                seeds=[each.entrant.seed for each in seeds if each.entrant.seed is not None],
-                folders={role: str(store.stages / each) for role, each in seeds[0].stages.items()},
-            )
+
+    def __init__(self, store: Store, results: Sequence[Result], split: Split) -> None:
+        self.store, self.split, self.rows = store, split, named_rows(results)
+        self.evaluation = results[-1].evaluation
+        self.metrics, self._notes = _installed_metrics(results)
+        shown = (name for result in results for name in result.shown if name in self.metrics)
+        self.shown = list(dict.fromkeys(shown))
+        self.estimator = Estimator(store, self.rows, self.metrics, split.examples)
+
+    @cached_property
+    def measured(self) -> dict[str, dict[str, Measured]]:
+        """By row and metric."""
+        return self.estimator.measure()
+
+    def comparison(self, more_slices: Sequence[str] = ()) -> Comparison:
+        labels = dict.fromkeys([*self.evaluation.slices, *more_slices])
+        slices = {label: self._slices(label) for label in labels}
+        comparison = Comparison.of(
+            self.evaluation,
+            units=self._conversations(range(len(self.split.examples))),
+            metrics=self.shown,
+            systems=[
+                self._system(name, {label: parts[name] for label, parts in slices.items()})
+                for name in self.rows
+            ],
+            comparisons=[gap for each in self.shown for gap in differences(each, self.measured)],
         )
-    comparison = Comparison.of(
-        evaluation,
-        units=len({example.conversation for example in split.examples}),
-        metrics=shown,
-        systems=systems,
-        comparisons=[each for metric in shown for each in _differences(metric, measured)],
-    )
-    return replace(comparison, notes=comparison.notes + notes + _caveats(comparison))
+        return replace(comparison, notes=comparison.notes + self._notes + _caveats(comparison))
+
+    def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
+        seeds, size = self.rows[name], len(self.split.examples)
+        entrant, counts = seeds[0].entrant, _count_outputs(self.store, seeds)
+        scores = {metric: each.score for metric, each in self.measured[name].items()}
+        return SystemScores(
+            name=name,
+            examples=size,
+            scores={metric: scores[metric] for metric in self.shown if metric in scores},
+            checks={metric: scores[metric] for metric in scores if metric not in self.shown},
+            slices=slices | self._by_retrieval(name),
+            counts=counts,
+            shares={what: 100 * count / size for what, count in counts.items()},
+            floor=entrant.floor,
+            preset=entrant.preset,
+            source=entrant.source,
+            overrides=entrant.overrides,
+            seeds=[each.entrant.seed for each in seeds if each.entrant.seed is not None],
+            folders={role: str(self.store.stages / each) for role, each in seeds[0].stages.items()},
+            oracle=entrant.oracle,
+        )
+
+    def _slices(self, label: str) -> dict[str, dict[str, Slice]]:
+        """By row and value."""
+        slices: dict[str, dict[str, Slice]] = {name: {} for name in self.rows}
+        for value, places in positions(self.split.examples, label).items():
+            sizes = len(places), self._conversations(places)
+            for name, found in self.estimator.measure(places).items():
+                slices[name][value] = Slice(*sizes, self._shown_scores(found))
+        return slices
+
+    def _by_retrieval(self, name: str) -> dict[str, dict[str, Slice]]:
+        """Each system has its own examples here. The sizes are those of its first seed."""
+        found = [gold_retrieved(self.store, each, self.split.examples) for each in self.rows[name]]
+        hits = [each for each in found if each is not None]
+        if len(hits) < len(found):
+            return {}
+        slices = {}
+        for value, masks in (("retrieved", hits), ("missed", [~each for each in hits])):
+            if all(mask.any() for mask in masks):
+                places, scores = masks[0].nonzero()[0], self.estimator.measure_own(name, masks)
+                sizes = len(places), self._conversations(places)
+                slices[value] = Slice(*sizes, self._shown_scores(scores))
+        return {GOLD_PASSAGE: slices}
+
+    def _shown_scores(self, found: Mapping[str, Measured]) -> dict[str, Score]:
+        return {name: found[name].score for name in self.shown if name in found}
+
+    def _conversations(self, places: Iterable[int]) -> int:
+        return len({self.split.examples[place].conversation for place in places})
+
+
+def compare(store: Store, results: Sequence[Result], split: Split) -> Comparison:
+    return Comparer(store, results, split).comparison()
 
 
 def _installed_metrics(results: Sequence[Result]) -> tuple[dict[str, Metric], list[str]]:
@@ -79,21 +115,6 @@ def _installed_metrics(results: Sequence[Result]) -> tuple[dict[str, Metric], li
         except InputError:
             notes.append(f"{name} is stored but not shown: its plug-in is not installed here.")
     return metrics, notes
-
-
-def _positions(examples: Sequence[Example], label: str) -> dict[str, list[int]]:
-    positions: dict[str, list[int]] = {}
-    for place, example in enumerate(examples):
-        if value := dict(example.labels).get(label):
-            positions.setdefault(value, []).append(place)
-    return dict(sorted(positions.items()))
-
-
-def _slice(
-    examples: Sequence[Example], places: list[int], found: Mapping[str, Measured], shown: list[str]
-) -> Slice:
-    conversations = len({examples[place].conversation for place in places})
-    return Slice(len(places), conversations, {n: found[n].score for n in shown if n in found})
 
 
 def _count_outputs(store: Store, seeds: Sequence[Result]) -> dict[str, float]:
@@ -109,7 +130,7 @@ def _count_outputs(store: Store, seeds: Sequence[Result]) -> dict[str, float]:
     return {what: count / len(seeds) if len(seeds) > 1 else count for what, count in counts.items()}
 
 
-def _differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) -> list[Difference]:
+def differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) -> list[Difference]:
     having = {name: found[metric] for name, found in measured.items() if metric in found}
     gaps = {
         (a, b): having[a].estimate - having[b].estimate
@@ -127,7 +148,7 @@ def _differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) ->
 def _caveats(comparison: Comparison) -> list[str]:
     notes = []
     if comparison.partial:
-        notes.append("Partial result: --limit scored only some of the split's conversations.")
+        notes.append("Partial result: only some of the split's examples were scored.")
     if comparison.resampled == "rows":
         notes.append(
             "Rows were resampled, as none names its conversation. If some share one, the "

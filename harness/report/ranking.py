@@ -16,11 +16,16 @@ class Ranking:
     gaps: dict[tuple[str, str], Difference]
 
     @property
+    def contenders(self) -> list[SystemScores]:
+        """A system that was given the gold evidence cannot lead."""
+        return [system for system in self.systems if not system.oracle]
+
+    @property
     def leaders(self) -> list[str]:
         """The best system, and those that it does not significantly beat."""
-        if not self.better or len(self.systems) < 2:
+        if not self.better or len(self.contenders) < 2:
             return []
-        best, *others = (system.name for system in self.systems)
+        best, *others = (system.name for system in self.contenders)
         gaps = [self.gaps[best, other] for other in others]
         return [best, *(gap.b for gap in gaps if gap.p is not None and not gap.significant)]
 

@@ -39,7 +39,8 @@ def render(comparison: Comparison) -> str:
 
 
 def _parts(comparison: Comparison) -> Iterator[str]:
-    systems, metrics = comparison.systems, comparison.metrics
+    systems = comparison.systems
+    metrics = [name for name in comparison.metrics if any(name in each.scores for each in systems)]
     yield paragraph(f"{wording.title(comparison)}: {wording.method(comparison)}")
     leaders = {
         (name, metric)
@@ -55,6 +56,8 @@ def _parts(comparison: Comparison) -> Iterator[str]:
     yield columns(["system", *metrics], cells)
     if leaders:
         yield "* the best, or not significantly behind it (paired test, Holm's correction)"
+    if absent := [name for name in comparison.metrics if name not in metrics]:
+        yield paragraph(f"{wording.ABSENT} for every system here: {', '.join(absent)}")
     for value, part in systems[0].slices.get("leak", {}).items():
         yield f"Only the {part.examples:,} {value} examples:"
         yield _scores({wording.tagged(each): each.slices["leak"][value].scores for each in systems})

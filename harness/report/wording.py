@@ -35,7 +35,9 @@ def counted(number: int, plural: str) -> str:
 def tags(system: SystemScores) -> list[str]:
     """What a reader must know beside a system's name."""
     seeds = [f"{len(system.seeds)} seeds"] * (len(system.seeds) > 1)
-    return ["floor"] * system.floor + _origin(system.name, system.preset, system.source) + seeds
+    oracle = [f"oracle {system.oracle}"] * bool(system.oracle and "oracle" not in system.name)
+    origin = _origin(system.name, system.preset, system.source)
+    return ["floor"] * system.floor + origin + oracle + seeds
 
 
 def tagged(system: SystemScores) -> str:
@@ -62,7 +64,8 @@ def _with(name: str, remarks: list[str]) -> str:
 
 def title(comparison: Comparison) -> str:
     name = f"{comparison.suite} {comparison.split}" if comparison.suite else "Your references"
-    return name + (" (partial)" if comparison.partial else "")
+    other_data = [f"other data, {comparison.variant[:8]}"] if comparison.variant else []
+    return _with(name, other_data + ["partial"] * comparison.partial)
 
 
 def method(comparison: Comparison) -> str:

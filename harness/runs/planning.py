@@ -48,6 +48,8 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
     ]
     require_used(options.settings, [variant for _, variant in groups[0]])
     target = Target.load(options.suite, options.data, options.split, options.metrics, options.limit)
+    if "train" not in target.data.builders:
+        groups[1] = [pair for pair in groups[1] if not pair[0].system.can("fit")]
     wanted, extra = (
         {_entry(choice, variant, preset, target): variant for choice, variant in group}
         for group in groups

@@ -1,0 +1,70 @@
+"""The groups of examples that are scored apart."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.records import Example
+from harness.runs.results import Result
+from harness.runs.scoring_stages import read_predictions
+from harness.runs.store import Store
+
+GOLD_PASSAGE = "gold passage"
+_BIN_ENDS = (2, 5, 10, 20, 40)
+_BINS = ("1-2", "3-5", "6-10", "11-20", "21-40", "over 40")
+# More groups than this are too small to tell anything.
+_MOST_VALUES = 60
+
+
+def _binned(number: int) -> str | None:
+    return _BINS[bisect_left(_BIN_ENDS, number)] if number else None
+
+
+# What any suite can be sliced by, beside its own labels. Length is the reference's, since slicing
+# by each system's own would score the systems on different examples.
+DERIVED: dict[str, Callable[[Example], str | None]] = {
+    "turn depth": lambda each: _binned(len(each.context.turns)),
+    "response length": lambda each: _binned(len(" ".join(each.references[:1]).split())),
+    "topic": lambda each: each.context.document.topic if each.context.document else None,
+}
+
+
+def positions(examples: Sequence[Example], label: str) -> dict[str, list[int]]:
+    """The examples' places, by their value of a label."""
+    value_of = DERIVED.get(label) or (lambda each: dict(each.labels).get(label))
+    found: dict[str, list[int]] = {}
+    for place, example in enumerate(examples):
+        if value := value_of(example):
+            found.setdefault(value, []).append(place)
+    if label in DERIVED and not 1 < len(found) <= _MOST_VALUES:
+        return {}
+    order = sorted(found, key=lambda value: (_BINS.index(value) if value in _BINS else 0, value))
+    return {value: found[value] for value in order}
+
+
+def gold_retrieved(
+    store: Store, result: Result, examples: Sequence[Example]
+) -> NDArray[np.bool_] | None:
+    """For each example, whether a gold passage was among those that the system read.
+
+    None for a system that does not both rank and respond.
+    """
+    if not {"predictions", "evidence"} <= result.stages.keys():
+        return None
+    rows = read_predictions(store.stage(result.stages["evidence"]).folder)
+    if not any("passages" in row for row in rows):
+        return None
+    entrant = result.entrant
+    # An answer that is copied from one passage depends on the top one alone.
+    read = entrant.passages_read or (1 if entrant.floor or entrant.staged else None)
+    return np.array(
+        [
+            bool(
+                each.grounding
+                and set(each.grounding.passages) & set(row.get("passages", ())[:read])
+            )
+            for each, row in zip(examples, rows, strict=True)
+        ]
+    )
