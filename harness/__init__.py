@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from harness.errors import HarnessError as HarnessError
     from harness.errors import InputError as InputError
+    from harness.human.export import export_sheets as export_sheets
+    from harness.human.findings import import_sheets as import_sheets
+    from harness.leaderboards.add import add_entries as add_entries
+    from harness.leaderboards.build import build_leaderboard as build_leaderboard
     from harness.listing import available as available
     from harness.metrics.metric import Metric as Metric
     from harness.records import Context as Context
@@ -34,6 +38,10 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command starts at once.
 _HOMES = {
     "errors": ("HarnessError", "InputError"),
+    "human.export": ("export_sheets",),
+    "human.findings": ("import_sheets",),
+    "leaderboards.add": ("add_entries",),
+    "leaderboards.build": ("build_leaderboard",),
     "listing": ("available",),
     "metrics.metric": ("Metric",),
     "records": ("Context", "Example", "Hit", "Likelihood", "Passage", "Prediction"),

@@ -64,7 +64,8 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         items = []
         for label in labelled(split.examples):
             context, gold = label.example.context, label.example.grounding
-            assert gold and context.collection
+            assert gold
+            assert context.collection
             passage, (start, end) = context.collection[label.positive], gold.places[0][1]
             starts, ends = zip(*passage.phrases, strict=True)
             wrong = label.wrong(hit.passage.id for hit in context.retrieved[:_NEGATIVE_DEPTH])

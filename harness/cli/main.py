@@ -9,7 +9,19 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import chat, data, export, listing, report, reproduce, run, score, store
+from harness.cli import (
+    chat,
+    data,
+    export,
+    human,
+    leaderboard,
+    listing,
+    report,
+    reproduce,
+    run,
+    score,
+    store,
+)
 from harness.errors import HarnessError, InputError, describe
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
@@ -21,6 +33,8 @@ app.command()(report.report)
 app.command()(reproduce.reproduce)
 app.command()(chat.chat)
 app.command("list")(listing.list_installed)
+app.add_typer(human.app, name="human")
+app.add_typer(leaderboard.app, name="leaderboard")
 app.add_typer(data.app, name="data")
 app.add_typer(export.app, name="export")
 app.add_typer(store.app, name="store")

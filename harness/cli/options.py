@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 if TYPE_CHECKING:
     from harness.report.scores import Comparison
@@ -25,6 +25,7 @@ Metrics = Annotated[
     Option("--metric", metavar="NAME", help="Replaces the default metrics. Repeatable."),
 ]
 Out = Annotated[Path | None, Option("--out", metavar="DIR", help="The store (default: runs).")]
+StoreFolder = Annotated[Path, Argument(metavar="[DIR]", help="The store.")]
 StoreOption = Annotated[Path, Option("--store", metavar="DIR", help="The store.")]
 Seed = Annotated[int | None, Option("--seed", metavar="N", help="Default: the lowest stored.")]
 Device = Annotated[

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 import harness
-from harness.cli.options import Metrics, SplitName, Suite
+from harness.cli.options import Metrics, SplitName, StoreFolder, Suite
 
-StoreFolder = Annotated[Path, Argument(metavar="[DIR]", help="The store.")]
 Models = Annotated[
     list[str] | None,
     Option("--model", metavar="NAME", help="Only these systems, beside the floors. Repeatable."),
@@ -22,6 +21,16 @@ Output = Annotated[
         "--output", "-o", metavar="FILE", help=".html, .md, .tex or .csv. Default: DIR/report.html."
     ),
 ]
+TableName = Annotated[
+    str | None,
+    Option(
+        "--table",
+        metavar="NAME",
+        help="For .md, .tex and .csv: scores (the default), pairs, slices, cost, published, "
+        "human, human-pairs, annotators or correlations.",
+    ),
+]
+NoText = Annotated[bool, Option("--no-text", help="Leave out the data set's text, to publish.")]
 
 
 def report(
@@ -32,6 +41,8 @@ def report(
     models: Models = None,
     metrics: Metrics = None,
     output: Output = None,
+    table: TableName = None,
+    no_text: NoText = False,
 ) -> None:
     """Write a report of stored results."""
     path = harness.write_report(
@@ -42,5 +53,7 @@ def report(
         models=models or (),
         metrics=metrics or (),
         output=output,
+        table=table,
+        text=not no_text,
     )
     print(path)

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import harness
-from harness.cli.options import Out
-from harness.cli.report import StoreFolder
+from harness.cli.options import Out, StoreFolder
 
 app = Typer(help="Move results between stores.")
 

@@ -64,6 +64,10 @@ class PretrainedModel:
     def network(self) -> PretrainedNetwork[Any, Any]:
         return self.open(None) if self._network is None else self._network
 
+    @property
+    def parameter_count(self) -> int:
+        return sum(each.numel() for each in self.network.parameters())
+
     def open(self, folder: Path | None, seed: int = 0) -> PretrainedNetwork[Any, Any]:
         """Start from what `folder` holds. The seed is for heads that no checkpoint has."""
         torch.manual_seed(seed)

@@ -32,7 +32,7 @@ def read_rating_file(path: Path, criteria: Sequence[str]) -> list[RatedResponse]
         for criterion in criteria:
             if not (cell := row.text(criterion, null="").strip()):
                 continue
-            if (value := _number(cell)) not in SCALE:
+            if (value := cell_number(cell)) not in SCALE:
                 raise InputError(f"{row.place}, column {criterion}: {cell!r} is not 0, 1 or 2")
             rated = _rated(row, criterion, value)
             key = rated.system, rated.rating.id, rated.rating.annotator, criterion
@@ -43,7 +43,8 @@ def read_rating_file(path: Path, criteria: Sequence[str]) -> list[RatedResponse]
     return list(found.values())
 
 
-def _number(cell: str) -> float:
+def cell_number(cell: str) -> float:
+    """With a decimal point or comma. NaN if it is no number."""
     try:
         return float(cell.replace(",", "."))
     except ValueError:

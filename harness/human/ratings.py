@@ -1,6 +1,6 @@
 """Stored ratings. They belong to the very predictions that were rated, not to a system's name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -25,7 +25,7 @@ class Rating:
 
 
 def ratings_file(store: Store, predictions: str) -> Path:
-    """`predictions` is the name of their stage."""
+    """`predictions` is the name of their stage, or of the study whose items were rated."""
     return store.root / "ratings" / f"{predictions}.jsonl"
 
 
@@ -37,10 +37,19 @@ def load_ratings(store: Store, predictions: str) -> list[Rating]:
         raise InputError(f"{path} is damaged; move it away and import its ratings again") from error
 
 
-def add_ratings(store: Store, predictions: str, new: Iterable[Rating], update: bool = True) -> None:
-    """An annotator has one rating of a response on a criterion. With `update`, the new one wins."""
+def add_ratings(
+    store: Store,
+    predictions: str,
+    new: Iterable[Rating],
+    update: bool = True,
+    forget: Container[str] = (),
+) -> None:
+    """An annotator has one rating of a response on a criterion. With `update`, the new one wins.
+
+    The earlier ratings of the annotators in `forget` are dropped.
+    """
     with store.locked(f"ratings-{predictions}"):
-        old = load_ratings(store, predictions)
+        old = [each for each in load_ratings(store, predictions) if each.annotator not in forget]
         ordered = [*old, *new] if update else [*new, *old]
         kept = {(each.id, each.annotator, each.criterion): each for each in ordered}
         write_bytes(ratings_file(store, predictions), json_lines(kept[key] for key in sorted(kept)))
@@ -56,12 +65,17 @@ def mean_ratings(ratings: Iterable[Rating], examples: Sequence[Example]) -> dict
     return {criterion: _mean(criterion, given[criterion], conversations) for criterion in given}
 
 
+def mean_estimate(values: Mapping[str, float], conversations: Mapping[str, str]) -> Estimate:
+    """Both are by example."""
+    table = np.array([(value, 1) for value in values.values()], np.float64)
+    (sums,), units = resampled_sums([table], [conversations[name] for name in values])
+    means = ratio(sums)
+    return Estimate(float(means[0]), means[1:] if units > 1 else None, units)
+
+
 def _mean(
     criterion: str, given: Mapping[str, list[float]], conversations: Mapping[str, str]
 ) -> Score:
-    table = np.array([(fmean(values), 1) for values in given.values()])
-    (sums,), units = resampled_sums([table], [conversations[name] for name in given])
-    means = ratio(sums)
-    estimate = Estimate(float(means[0]), means[1:] if units > 1 else None, units)
-    note = f"{len(given):,} rated for {criterion}, in {units:,} of the conversations"
+    estimate = mean_estimate({name: fmean(each) for name, each in given.items()}, conversations)
+    note = f"{len(given):,} rated for {criterion}, in {estimate.units:,} of the conversations"
     return Score(estimate.value, *estimate.interval, f"{criterion}|human|scale:0-2|v1", note=note)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.files import hash_value
 from harness.metrics.metric import Numbers
 
 DRAWS = 1000
@@ -68,6 +69,13 @@ def resampled_sums(tables: Sequence[Numbers], units: Sequence[str]) -> tuple[lis
         sums.append(weights @ by_unit)
     ends = np.cumsum([table.shape[1] for table in tables])
     return np.split(np.concatenate(sums), ends[:-1], axis=1), count
+
+
+def draws_signature(units: int) -> str:
+    """Stored draws pair up only where this is equal: NumPy does not promise the same stream."""
+    return (
+        f"{DRAWS}-{hash_value(np.random.default_rng(SEED).integers(units, size=64).tolist())[:8]}"
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

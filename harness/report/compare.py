@@ -9,7 +9,7 @@ from itertools import combinations
 from harness.errors import InputError
 from harness.metrics.catalog import find_metric
 from harness.metrics.metric import Metric
-from harness.metrics.resampling import holm
+from harness.metrics.resampling import Estimate, holm
 from harness.report.estimates import Estimator, Measured
 from harness.report.rows import named_rows
 from harness.report.scores import Comparison, Difference, Score, Slice, SystemScores
@@ -30,7 +30,10 @@ class Comparer:
         self.metrics, self._notes = _installed_metrics(results)
         shown = (name for result in results for name in result.shown if name in self.metrics)
         self.shown = list(dict.fromkeys(shown))
-        self.estimator = Estimator(store, self.rows, self.metrics, split.examples)
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator(self.store, self.rows, self.metrics, self.split.examples)
 
     @cached_property
     def measured(self) -> dict[str, dict[str, Measured]]:
@@ -48,7 +51,7 @@ class Comparer:
                 self._system(name, {label: parts[name] for label, parts in slices.items()})
                 for name in self.rows
             ],
-            comparisons=[gap for each in self.shown for gap in differences(each, self.measured)],
+            comparisons=[gap for each in self.shown for gap in _differences(each, self.measured)],
         )
         return replace(comparison, notes=comparison.notes + self._notes + _caveats(comparison))
 
@@ -130,13 +133,18 @@ def _count_outputs(store: Store, seeds: Sequence[Result]) -> dict[str, float]:
     return {what: count / len(seeds) if len(seeds) > 1 else count for what, count in counts.items()}
 
 
-def differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) -> list[Difference]:
+def _differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) -> list[Difference]:
     having = {name: found[metric] for name, found in measured.items() if metric in found}
     gaps = {
         (a, b): having[a].estimate - having[b].estimate
         for a, b in combinations(having, 2)
         if having[a].score.signature == having[b].score.signature
     }
+    return tested_differences(metric, gaps)
+
+
+def tested_differences(metric: str, gaps: Mapping[tuple[str, str], Estimate]) -> list[Difference]:
+    """The pairs are one family, for Holm's correction."""
     tested = {pair: p for pair, gap in gaps.items() if (p := gap.p) is not None}
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
     return [

@@ -44,6 +44,10 @@ class Estimator:
         """The metric of each example on its own."""
         return self._metrics[metric].formula(*[self._tables[s] for s in result.metrics[metric]])
 
+    def over(self, result: Result, metric: str, places: Sequence[int]) -> float:
+        sums = [self._tables[stage][list(places)].sum(0) for stage in result.metrics[metric]]
+        return float(self._metrics[metric].formula(*sums))
+
     def measure_own(self, name: str, masks: Sequence[NDArray[np.bool_]]) -> dict[str, Measured]:
         """One row's scores, on examples that may differ from seed to seed."""
         seeds, places = self._rows[name], np.flatnonzero(np.any(masks, axis=0))
@@ -93,8 +97,8 @@ class Estimator:
         having = [result for result in seeds if name in result.metrics]
         if not having:
             return None
-        signature = self._signature(name, max(having, key=lambda result: result.time))
-        having = [result for result in having if self._signature(name, result) == signature]
+        signature = self.signature(name, max(having, key=lambda result: result.time))
+        having = [result for result in having if self.signature(name, result) == signature]
         values = np.array(
             [
                 metric.formula(*[sums(result, stage) for stage in result.metrics[name]])
@@ -120,7 +124,7 @@ class Estimator:
         )
         return Measured(score, estimate)
 
-    def _signature(self, name: str, result: Result) -> str:
+    def signature(self, name: str, result: Result) -> str:
         stages = (self._store.stage(stage) for stage in result.metrics[name])
         parts = dict.fromkeys(stage.manifest["facts"]["signature"] for stage in stages)
         return f"{name.partition(',')[0]}|{' + '.join(parts)}"

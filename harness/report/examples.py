@@ -1,27 +1,63 @@
-"""The data behind the report's side-by-side outputs."""
+"""The data behind the report's example browser."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from harness.report.rows import Rows
-from harness.report.wording import marked
-from harness.runs.scoring_stages import read_responses
-from harness.runs.store import Store
+import numpy as np
+from markupsafe import Markup
+
+from harness.records import Example
+from harness.report import wording
+from harness.report.contents import Contents
+from harness.report.html import embedded
+from harness.report.ranking import headline_first
+from harness.report.slices import DERIVED, positions
+from harness.runs.results import Result
+from harness.runs.scoring_stages import read_predictions
 from harness.suites.split import Split
 
 # Enough for the whole of either data set's test split; a browser struggles far beyond it.
 MOST_EXAMPLES = 20_000
+MOST_BYTES = 7_500_000
+_PASSAGES_SHOWN = 5
+_METRICS_TO_COMPARE_ON = 4
 
 
-def side_by_side(store: Store, rows: Rows, split: Split) -> dict[str, Any]:
+class Browser(NamedTuple):
+    data: Markup
+    examples: int
+
+
+def browser_data(contents: Contents) -> Browser:
+    """All the examples or, where they would not fit, whole conversations spread over the split."""
+    stages = {
+        s.stages[r]
+        for s, *_ in contents.rows.values()
+        for r in ("predictions", "evidence")
+        if r in s.stages
+    }
+    rows = {name: read_predictions(contents.store.stage(name).folder) for name in stages}
+    shown = contents.split.limited(MOST_EXAMPLES)
+    while len(data := embedded(_data(contents, shown, rows), compress=True)) > MOST_BYTES:
+        fewer = contents.split.limited(int(0.95 * len(shown.examples) * MOST_BYTES / len(data)))
+        if len(fewer.examples) == len(shown.examples):
+            break
+        shown = fewer
+    return Browser(data, len(shown.examples))
+
+
+def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> dict[str, Any]:
     """Each text is stored once and named by its number, as floors and models repeat theirs."""
     texts: dict[str, int] = {}
 
     def number(text: str) -> int:
         return texts.setdefault(text, len(texts))
 
-    outputs = [read_responses(store.stage(seeds[0].output).folder) for seeds in rows.values()]
-    shown = split.limited(MOST_EXAMPLES)
-    documents = {document.id: place for place, document in enumerate(shown.documents)}
+    place = {example.id: n for n, example in enumerate(contents.split.examples)}
+    places = [place[example.id] for example in shown.examples]
+    firsts = {name: seeds[0] for name, seeds in contents.rows.items()}
+    said = [rows.get(result.stages.get("predictions", "")) for result in firsts.values()]
+    documents = {document.id: n for n, document in enumerate(shown.documents)}
     conversations = [
         {
             "id": talk.id,
@@ -33,9 +69,8 @@ def side_by_side(store: Store, rows: Rows, split: Split) -> dict[str, Any]:
                     else each.id,
                     len(each.context.turns),
                     each.context.document and documents[each.context.document.id],
-                    number(" · ".join(f"{name}: {value}" for name, value in each.labels)),
-                    [number(reference) for reference in each.references],
-                    [number(by_id[each.id]) for by_id in outputs],
+                    list(map(number, each.references)),
+                    [own and number(own[place[each.id]]["prediction"]) for own in said],
                 ]
                 for each in talk.examples
             ],
@@ -43,9 +78,71 @@ def side_by_side(store: Store, rows: Rows, split: Split) -> dict[str, Any]:
         for talk in shown.conversations
     ]
     return {
-        "systems": [marked(name, seeds[0].entrant.source) for name, seeds in rows.items()],
+        "systems": [wording.marked(name, each.entrant.source) for name, each in firsts.items()],
         "documents": [[document.topic, document.text] for document in shown.documents],
         "conversations": conversations,
         "texts": list(texts),
-        "shown": len(shown.examples),
+        "filters": _filters(contents, shown.examples),
+        "scores": _scores(contents, list(firsts.values()), places),
+        **_retrieval(shown, list(firsts.values()), rows, places),
     }
+
+
+def _filters(contents: Contents, examples: Sequence[Example]) -> list[dict[str, Any]]:
+    filters = []
+    for label in (*contents.evaluation.slices, *DERIVED):
+        if len(groups := positions(examples, label)) > 1:
+            owners = np.full(len(examples), -1)
+            for number, members in enumerate(groups.values()):
+                owners[members] = number
+            filters.append({"label": label, "values": list(groups), "of": owners})
+    return filters
+
+
+def _scores(contents: Contents, results: Sequence[Result], places: list[int]) -> dict[str, Any]:
+    """By metric and system, each example's own score. Single examples mostly score 0 on BLEU."""
+    scores: dict[str, Any] = {}
+    for name in sorted(headline_first(contents.shown), key=lambda each: each.startswith("bleu")):
+        metric = contents.metrics[name]
+        if metric.additive and metric.better == "higher" and len(scores) < _METRICS_TO_COMPARE_ON:
+            found = [
+                contents.estimator.per_example(each, name)[places] if name in each.metrics else None
+                for each in results
+            ]
+            whole = [
+                None if e is None or not np.isfinite(e).all() else e.round().astype(int)
+                for e in found
+            ]
+            if any(each is not None for each in whole):
+                scores[name] = whole
+    return scores
+
+
+def _retrieval(
+    shown: Split, results: Sequence[Result], rows: Mapping[str, list[Any]], places: list[int]
+) -> dict[str, Any]:
+    """A hit is a passage's id, and the ends of its span if it has one."""
+    if not shown.collection:
+        return {}
+    gold = [
+        [[id_, *span] for id_, span in (e.grounding.places if e.grounding else ())]
+        for e in shown.examples
+    ]
+    hits = []
+    for result in results:
+        own, read = rows.get(result.stages.get("evidence", "")), result.entrant.passages_read
+        depth = min(read or _PASSAGES_SHOWN, _PASSAGES_SHOWN)
+        hits.append([_hits(own[place], depth) if own else [] for place in places])
+    used = sorted({hit[0] for lists in (gold, *hits) for each in lists for hit in each})
+    passages = {
+        str(id_): [shown.collection[id_].document, shown.collection[id_].text] for id_ in used
+    }
+    return {"gold": gold, "hits": hits, "passages": passages}
+
+
+def _hits(row: Mapping[str, Any], depth: int) -> list[list[int]]:
+    spans = row.get("spans", ())
+    return [
+        [passage, *(spans[rank][0] if rank < len(spans) and spans[rank] else ())]
+        for rank, passage in enumerate(row.get("passages", ())[:depth])
+    ]

@@ -1,50 +1,61 @@
 """The report: one HTML file that needs nothing else."""
 
 from importlib.metadata import version
-
-import orjson
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from typing import Any
 
 from harness.files import read_json_lines
 from harness.metrics.catalog import find_metric
-from harness.report import wording
-from harness.report.charts import Axis, training_curves
-from harness.report.examples import side_by_side
+from harness.report import human_tables, wording
+from harness.report.answer import leads
+from harness.report.charts import training_curves
+from harness.report.contents import Contents
+from harness.report.cost import cost_table
+from harness.report.examples import browser_data
+from harness.report.html import render
 from harness.report.provenance import provenance
-from harness.report.ranking import rankings
-from harness.report.rows import Rows
-from harness.report.scores import Comparison
-from harness.runs.store import Store
-from harness.suites.split import Split
+from harness.report.ranking import both_ways, headline_first, rankings
+from harness.report.score_tables import pairs_table, scores_table
 
 
-def render_page(store: Store, rows: Rows, split: Split, comparison: Comparison) -> str:
-    environment = Environment(
-        loader=PackageLoader("harness.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals.update(wording=wording, Axis=Axis, find_metric=find_metric)
-    logs = {}
-    for name, seeds in rows.items():
-        for result in (each for each in seeds if "training" in each.stages):
-            title = wording.marked(name, result.entrant.source)
-            title += f", seed {result.entrant.seed}" * (len(seeds) > 1)
-            logs[title] = read_json_lines(
-                store.stage(result.stages["training"]).folder / "log.jsonl"
-            )
-    examples = side_by_side(store, rows, split)
-    return environment.get_template("report.html").render(
+def render_page(contents: Contents, with_text: bool = True) -> str:
+    """Without text, the page has no examples, and so nothing of the data set but its labels."""
+    comparison = contents.sliced
+    ranked = {metric: rankings(comparison, metric) for metric in comparison.metrics}
+    metrics = [metric for metric in comparison.metrics if ranked[metric]]
+    return render(
+        "report.html",
         comparison=comparison,
         systems=comparison.systems,
-        rankings={metric: rankings(comparison, metric) for metric in comparison.metrics},
-        curves=training_curves(logs),
-        origins={name: provenance(store, seeds) for name, seeds in rows.items()},
-        examples_shown=examples["shown"],
-        # With no `<`, no text can close the script element that holds it.
-        examples=Markup(orjson.dumps(examples).decode().replace("<", "\\u003c")),
+        metrics=metrics,
+        chosen=next(iter(headline_first(metrics)), None),
+        rankings=ranked,
+        leaders={m: {name for each in ranked[m] for name in each.leaders} for m in metrics},
+        leads=leads(comparison, contents.studies),
+        contents=contents,
+        scores_table=scores_table(comparison),
+        pairs_table=pairs_table(wording.title(comparison), comparison.comparisons),
+        cost_table=cost_table(contents.costs),
+        human_tables=human_tables,
+        both_ways=both_ways,
+        find_metric=find_metric,
+        curves=training_curves(_logs(contents)),
+        origins={name: provenance(contents.store, seeds) for name, seeds in contents.rows.items()},
+        browser=browser_data(contents) if with_text else None,
         version=version("harness"),
     )
+
+
+def _logs(contents: Contents) -> dict[str, list[Any]]:
+    """A training that several systems share is charted once."""
+    titles: dict[str, str] = {}
+    for name, seeds in contents.rows.items():
+        for result in seeds:
+            for role, stage in result.trainings.items():
+                title = wording.marked(name, result.entrant.source) + f"'s {role}" * bool(role)
+                title += f", seed {result.entrant.seed}" * (len(seeds) > 1)
+                if not role or stage not in titles:
+                    titles[stage] = title
+    logs = {
+        title: contents.store.stage(stage).folder / "log.jsonl" for stage, title in titles.items()
+    }
+    return {title: read_json_lines(path) for title, path in logs.items() if path.exists()}

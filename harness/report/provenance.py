@@ -6,50 +6,76 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
+from harness.metrics.catalog import WITHOUT_A_SUITE, metric_names
 from harness.runs.results import Result
 from harness.runs.store import Store
+from harness.suites.catalog import SUITES
 
 
 @dataclass(frozen=True)
 class Provenance:
+    """`backbones` has the revision of each pretrained model that the system started from."""
+
     description: str
     source: str | None
     command: str
     settings: dict[str, Any]
+    backbones: dict[str, str]
     training: dict[str, Any]
-    responses_per_second: float | None
     hardware: str
     versions: dict[str, str]
 
 
 def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
-    entrant, stages = seeds[0].entrant, seeds[0].stages
-    generation = store.stage(seeds[0].output).manifest
-    training = store.stage(stages["training"]).manifest if "training" in stages else generation
+    first = seeds[0]
+    generation = store.stage(first.output).manifest
+    trainings = [store.stage(name).manifest for name in first.trainings.values()]
+    last = trainings[-1] if trainings else generation
+    models = [each["identity"].get("model", {}) for each in (*trainings, generation)]
     return Provenance(
-        description=entrant.description,
-        source=entrant.source,
+        description=first.entrant.description,
+        source=first.entrant.source,
         command=_command(seeds, imported=generation["kind"] == "import"),
-        settings=entrant.settings,
-        training=training["facts"] if training is not generation else {},
-        responses_per_second=generation["facts"].get("responses_per_second"),
-        hardware=training["hardware"],
-        versions=training["versions"],
+        settings={key: public(value) for key, value in first.entrant.settings.items()},
+        backbones={
+            public(name): hash_[:16]
+            for each in models
+            for name, hash_ in each.get("files", {}).items()
+        },
+        training=last["facts"] if "training" in first.stages else {},
+        hardware=last["hardware"],
+        versions=last["versions"],
+    )
+
+
+def public(value: Any) -> Any:
+    """Reports get published, so a path appears without the folders above it."""
+    return (
+        PurePath(value).name if isinstance(value, str) and PurePath(value).is_absolute() else value
     )
 
 
 def _command(seeds: Sequence[Result], imported: bool) -> str:
     entrant, evaluation = seeds[0].entrant, seeds[0].evaluation
-    # Reports get published, so a file appears without the folders above it.
     system = PurePath(entrant.system).name
-    overrides = [f"{key}={'none' if v is None else v}" for key, v in entrant.overrides.items()]
-    options = [("--suite", evaluation.suite), ("--split", evaluation.split)]
+    overrides = [
+        f"{key}={'none' if v is None else public(v)}" for key, v in entrant.overrides.items()
+    ]
+    options = [
+        ("--suite", evaluation.suite),
+        ("--data", evaluation.variant and "DATA"),
+        ("--split", evaluation.split),
+    ]
     if not imported:
         options += [("--model", system), *(("--set", each) for each in overrides)]
-        options += [
-            ("--preset", entrant.preset),
-            ("--limit", str(evaluation.limit or "")),
-        ]
+        options += [("--preset", entrant.preset), ("--limit", str(evaluation.limit or ""))]
         options += [("--seed", str(r.entrant.seed)) for r in seeds if r.entrant.seed is not None]
+    if not _are_the_defaults(evaluation.suite, seeds[0].shown):
+        options += [("--metric", name) for name in seeds[0].shown]
     words = [word for option, value in options if value for word in (option, value)]
     return shlex.join(["harness", *(["score", system] if imported else ["run"]), *words])
+
+
+def _are_the_defaults(suite: str | None, metrics: Sequence[str]) -> bool:
+    defaults = SUITES.get(suite).metrics if suite and suite in SUITES.names() else WITHOUT_A_SUITE
+    return set(metrics) == set(metric_names(defaults))

@@ -5,12 +5,11 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.errors import InputError, unknown_name
 from harness.files import write_bytes
 from harness.metrics.catalog import find_metric, metric_names
-from harness.report import tables
-from harness.report.compare import compare
-from harness.report.rows import named_rows
+from harness.report.contents import TABLES, Contents
+from harness.report.tables import FORMS
 from harness.runs.executor import Executor, Existing
 from harness.runs.results import Evaluation, Result
 from harness.runs.scorecard import Scorecard
@@ -20,8 +19,7 @@ from harness.runs.stored import Stored
 from harness.specs import listed
 from harness.suites.split import Split
 
-_TABLES = {".md": tables.markdown, ".tex": tables.latex, ".csv": tables.spreadsheet}
-_FORMS = (".html", *_TABLES)
+_PAGE = ".html"
 
 
 def write_report(
@@ -33,47 +31,59 @@ def write_report(
     models: Sequence[str] = (),
     metrics: Sequence[str] = (),
     output: str | PathLike[str] | None = None,
+    table: str | None = None,
+    text: bool = True,
 ) -> Path:
     """Write a report of one split's results, and return its path. It needs no data or weights.
 
     Of the splits that match, it takes the last one scored, and a whole one before a partial one.
     `metrics` replaces the stored list, and any that are new are measured from the predictions.
+    `table` chooses what a file that is not a page holds. Without `text`, a page has no examples.
     """
     path = Path(output) if output else Path(store, "report.html")
-    if path.suffix.lower() not in _FORMS:
-        raise InputError(f"cannot tell the form of {path}; end it with one of {', '.join(_FORMS)}")
+    form = path.suffix.lower()
+    if form not in (_PAGE, *FORMS):
+        raise InputError(
+            f"cannot tell the form of {path}; end it with one of {_PAGE}, {', '.join(FORMS)}"
+        )
+    if table and table not in TABLES:
+        raise unknown_name("table", table, TABLES)
+    if table and form == _PAGE:
+        raise InputError(f"a page has every table; for one, end -o with one of {', '.join(FORMS)}")
     stored = Stored.open(store, suite, split, limit)
-    wanted = stored.named(listed(models)) if models else stored.rows
-    results = [
-        result
-        for name, seeds in stored.rows.items()
-        for result in seeds
-        if name in wanted or result.entrant.floor
-    ]
-    if metrics:
-        results = [
-            _with_metrics(stored.store, each, stored.examples, listed(metrics)) for each in results
-        ]
-    _write(stored.store, results, stored.examples, path)
+    contents = Contents(
+        stored.store, _chosen(stored, listed(models), listed(metrics)), stored.examples
+    )
+    if form == _PAGE:
+        return _write_page(contents, path, text)
+    if not (tables := [each for each in TABLES[table or "scores"](contents) if each.rows]):
+        raise InputError(f"these results have no {table} table")
+    write_bytes(path, FORMS[form](tables).encode())
     return path
 
 
 def write_store_report(store: Store, evaluation: Evaluation, split: Split) -> Path:
     """The report that `run` leaves: every system in the store that was scored on these examples."""
-    path = store.root / "report.html"
-    _write(store, Stored.of(store, evaluation).results, split, path)
+    contents = Contents(store, Stored.of(store, evaluation).results, split)
+    return _write_page(contents, store.root / "report.html", text=True)
+
+
+def _write_page(contents: Contents, path: Path, text: bool) -> Path:
+    from harness.report.page import render_page
+
+    write_bytes(path, render_page(contents, text).encode())
     return path
 
 
-def _write(store: Store, results: Sequence[Result], split: Split, path: Path) -> None:
-    comparison = compare(store, results, split)
-    if table := _TABLES.get(path.suffix.lower()):
-        text = table(comparison)
-    else:
-        from harness.report.page import render_page
-
-        text = render_page(store, named_rows(results), split, comparison)
-    write_bytes(path, text.encode())
+def _chosen(stored: Stored, models: Sequence[str], metrics: Sequence[str]) -> list[Result]:
+    """The rows with these names or labels, and the floors."""
+    wanted = stored.named(models) if models else stored.rows
+    return [
+        _with_metrics(stored.store, result, stored.examples, metrics) if metrics else result
+        for name, seeds in stored.rows.items()
+        for result in seeds
+        if name in wanted or result.entrant.floor
+    ]
 
 
 def _with_metrics(store: Store, result: Result, split: Split, metrics: Sequence[str]) -> Result:
@@ -84,7 +94,10 @@ def _with_metrics(store: Store, result: Result, split: Split, metrics: Sequence[
         for name in names
         if name in result.metrics and find_metric(name).needs_train
     }
-    scorecard = Scorecard(result.evaluation, split, [name for name in names if name not in kept])
+    unmeasurable = [
+        name for name in names if name in result.shown and find_metric(name).needs_train
+    ]
+    scorecard = Scorecard(result.evaluation, split, [n for n in names if n not in unmeasurable])
     stages = {role: Existing(name) for role, name in result.stages.items()}
     earlier = {role: Existing(name) for role, name in result.trainings.items()}
     entry = scorecard.entry(result.entrant, Pipeline(stages, earlier.pop("", None), earlier))

@@ -127,5 +127,13 @@ class Comparison:
     def __getitem__(self, name: str) -> SystemScores:
         return {system.name: system for system in self.systems}[name]
 
+    def slice_values(self) -> dict[str, list[str]]:
+        """The groups of each label that has any."""
+        found: dict[str, dict[str, Slice]] = {}
+        for system in self.systems:
+            for label, parts in system.slices.items():
+                found[label] = found.get(label, {}) | parts
+        return {label: list(parts) for label, parts in found.items() if parts}
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

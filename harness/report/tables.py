@@ -1,11 +1,11 @@
-"""The score table as Markdown, LaTeX and CSV. Users' names stay text in each."""
+"""A table, and its Markdown, LaTeX and CSV forms. Users' text stays text in each."""
 
 import csv
 import io
 import re
-
-from harness.report import wording
-from harness.report.scores import Comparison
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -19,69 +19,94 @@ _LATEX = {
     "]": "{]}",
     "*": "{*}",
     "±": r"$\pm$",
+    "\n": " ",
 }
+_MOST_ROWS_IN_A_FLOAT = 40
 
 
-def markdown(comparison: Comparison) -> str:
-    def escape(text: str) -> str:
-        # An underscore inside a word is already literal.
-        return re.sub(r"[\\`*<>&|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=\()", r"\\\g<0>", text)
+@dataclass(frozen=True)
+class Table:
+    """`rows` are for reading. `records` are the same facts for a CSV, one number a cell.
 
-    header, *rows = ["| " + " | ".join(map(escape, row)) + " |" for row in _cells(comparison)]
-    rule = "|:--|" + "--:|" * len(comparison.metrics)
-    return "\n".join([escape(_caption(comparison)), "", header, rule, *rows, ""])
+    The first `names` columns say what a row is.
+    """
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    records: Sequence[Mapping[str, Any]] = ()
+    names: int = 1
 
 
-def latex(comparison: Comparison) -> str:
+def markdown_text(text: str) -> str:
+    # An underscore inside a word is already literal.
+    marks = r"[\\`*<>&|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=\()"
+    return re.sub(marks, r"\\\g<0>", " ".join(text.splitlines()))
+
+
+def markdown(tables: Sequence[Table]) -> str:
+    lines = []
+    for table in tables:
+        cells = (map(markdown_text, row) for row in (table.header, *table.rows))
+        header, *rows = [f"| {' | '.join(row)} |" for row in cells]
+        rule = "|" + ":--|" * table.names + "--:|" * (len(table.header) - table.names)
+        lines += [markdown_text(table.caption), "", header, rule, *rows, ""]
+    return "\n".join(lines)
+
+
+def latex(tables: Sequence[Table]) -> str:
+    floats = [
+        _latex_float(table, table.rows[start : start + _MOST_ROWS_IN_A_FLOAT], continued=start > 0)
+        for table in tables
+        for start in range(0, len(table.rows), _MOST_ROWS_IN_A_FLOAT)
+    ]
+    # LaTeX holds back only a few dozen floats.
+    between = "\n\\clearpage\n" if len(floats) > 10 else "\n"
+    return "% Needs \\usepackage{booktabs,graphicx}\n" + between.join(floats) + "\n"
+
+
+def _latex_float(table: Table, body: Sequence[Sequence[str]], continued: bool) -> str:
     def escape(text: str) -> str:
         return text.translate(str.maketrans(_LATEX))
 
-    header, *rows = [" & ".join(map(escape, row)) + r" \\" for row in _cells(comparison)]
+    header, *rows = [" & ".join(map(escape, row)) + r" \\" for row in (table.header, *body)]
+    alignment = "l" * table.names + "r" * (len(table.header) - table.names)
     lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table*}",
         r"\centering",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'r' * len(comparison.metrics)}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         header,
         r"\midrule",
         *rows,
         r"\bottomrule",
         r"\end{tabular}}",
-        rf"\caption{{{escape(_caption(comparison))}}}",
+        rf"\caption{{{'Continued.' if continued else escape(table.caption)}}}",
         r"\end{table*}",
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)
 
 
-def spreadsheet(comparison: Comparison) -> str:
-    """One row a score. The byte-order mark tells Excel that the file is UTF-8."""
+def spreadsheet(tables: Sequence[Table]) -> str:
+    def inert(value: Any) -> Any:
+        # A spreadsheet would run a text that starts like a formula.
+        return re.sub(r"^(?=[=+\-@\s])", "'", value) if isinstance(value, str) else value
+
+    records = [record for table in tables for record in table.records]
+    names = list(dict.fromkeys(name for record in records for name in record))
+    return csv_text([names, *([inert(record.get(name)) for name in names] for record in records)])
+
+
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
+    """The byte-order mark tells Excel that the file is UTF-8."""
     text = io.StringIO()
-    writer = csv.writer(text)
-    about = ["suite", "split", "partial", "system", "preset", "source", "examples"]
-    writer.writerow([*about, "metric", "value", "low", "high", "sd", "signature"])
-    for system in comparison.systems:
-        # A spreadsheet would run a name that starts like a formula.
-        name = re.sub(r"^(?=[=+\-@\s])", "'", system.name)
-        where = [comparison.suite, comparison.split, comparison.partial, name, system.preset]
-        for metric, each in system.scores.items():
-            numbers = [each.value, each.low, each.high, each.sd]
-            writer.writerow(
-                [*where, system.source, system.examples, metric, *numbers, each.signature]
-            )
+    csv.writer(text).writerows(rows)
     return "\ufeff" + text.getvalue()
 
 
-def _cells(comparison: Comparison) -> list[list[str]]:
-    rows = [
-        [wording.tagged(each), *(wording.cell(each.scores.get(m)) for m in comparison.metrics)]
-        for each in comparison.systems
-    ]
-    return [["system", *comparison.metrics], *rows]
-
-
-def _caption(comparison: Comparison) -> str:
-    return " ".join(
-        [f"{wording.title(comparison)}: {wording.method(comparison)}", *comparison.notes]
-    )
+FORMS: dict[str, Callable[[Sequence[Table]], str]] = {
+    ".md": markdown,
+    ".csv": spreadsheet,
+    ".tex": latex,
+}

@@ -7,27 +7,32 @@ from collections.abc import Iterator, Mapping, Sequence
 from harness.report import wording
 from harness.report.ranking import rankings
 from harness.report.scores import Comparison, Score
+from harness.report.tables import Table
 
 _GAP = "  "
 
 
-def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """A table whose first column names its rows. One that is too wide continues below."""
+def columns(header: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> str:
+    """A table whose first `names` columns name its rows. One that is too wide continues below."""
     table, room = [header, *rows], shutil.get_terminal_size((110, 24)).columns
     widths = [max(len(row[place]) for row in table) for place in range(len(header))]
-    blocks = [[0]]
-    for place in range(1, len(header)):
+    blocks = [list(range(names))]
+    for place in range(names, len(header)):
         needed = sum(widths[each] + len(_GAP) for each in blocks[-1]) + widths[place]
-        if needed > room and len(blocks[-1]) > 1:
-            blocks.append([0])
+        if needed > room and len(blocks[-1]) > names:
+            blocks.append(list(range(names)))
         blocks[-1].append(place)
     return "\n\n".join(
         "\n".join(
-            _GAP.join(f"{row[p]:{'>' if p else '<'}{widths[p]}}" for p in block).rstrip()
+            _GAP.join(f"{row[p]:{'>' if p >= names else '<'}{widths[p]}}" for p in block).rstrip()
             for row in table
         )
         for block in blocks
     )
+
+
+def table_text(table: Table) -> str:
+    return f"{paragraph(table.caption)}\n\n{columns(table.header, table.rows, table.names)}"
 
 
 def paragraph(text: str) -> str:

@@ -1,13 +1,21 @@
 """How numbers and results are spelled, alike in every form of report."""
 
 from harness.metrics.resampling import DRAWS
-from harness.report.scores import Comparison, Score, SystemScores
+from harness.report.scores import Comparison, Difference, Score, SystemScores
 
 ABSENT = "n/a"
 RECONSTRUCTION = "reconstruction"
 RECONSTRUCTION_NOTE = (
     "† A reconstruction: built from an outline, so it may differ from the original."
 )
+_SLICE_TITLES = {
+    "leak": "Leaked and clean conversations",
+    "document": "By whether the speaker saw the document",
+    "gold passage": "By whether the gold passage was retrieved",
+    "turn depth": "By the number of earlier turns",
+    "response length": "By the number of words in the reference",
+    "topic": "By film or other topic",
+}
 
 
 def value(score: Score) -> str:
@@ -28,6 +36,34 @@ def p_value(p: float | None) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
+def p_number(p: float | None) -> str:
+    return p_value(p).removeprefix("p ").removeprefix("= ")
+
+
+def gap(difference: Difference) -> str:
+    ends = "" if difference.low is None else f" [{difference.low:z.2f}, {difference.high:z.2f}]"
+    return f"{difference.delta:+z.2f}{ends}"
+
+
+def number(found: float | None, form: str = "{:z.2f}") -> str:
+    return ABSENT if found is None else form.format(found)
+
+
+def rate(found: float | None) -> str:
+    return number(found, "{:,.0f}" if found and found >= 100 else "{:.3g}")
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ABSENT
+    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
+    return f"{seconds / size:,.1f} {unit}"
+
+
+def slice_title(label: str) -> str:
+    return _SLICE_TITLES.get(label, f"By {label}")
+
+
 def counted(number: int, plural: str) -> str:
     return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
 
@@ -44,8 +80,8 @@ def tagged(system: SystemScores) -> str:
     return _with(system.name, tags(system))
 
 
-def described(name: str, preset: str | None, source: str | None) -> str:
-    return _with(name, _origin(name, preset, source))
+def described(name: str, preset: str | None, source: str | None, *more: str) -> str:
+    return _with(name, [*_origin(name, preset, source), *more])
 
 
 def marked(name: str, source: str | None) -> str:

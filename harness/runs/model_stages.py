@@ -142,7 +142,8 @@ class Generate(_Inference):
             return [prediction_row(each) for each in _listed(model.generate(contexts[span]))]
 
         new = write_rows(job, "predictions", self._ids, self.model.system.chunk, compute, self.kind)
-        return {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
+        facts = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
+        return facts | {"parameters": n} if (n := getattr(model, "parameter_count", 0)) else facts
 
 
 class Retrieve(Generate):

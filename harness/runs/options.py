@@ -1,7 +1,6 @@
 """The options of a run, checked in one place whether they come from Python, flags or a file."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,7 +18,7 @@ from pydantic import (
 from harness.errors import InputError, unknown_name
 from harness.systems.settings import explain
 from harness.systems.system import ROLES
-from harness.userfiles.text import read_text
+from harness.userfiles.text import read_toml
 
 # A configuration file may use the flags' own names.
 _FLAG_NAMES = {"model": "models", "seed": "seeds", "metric": "metrics", "set": "settings"}
@@ -76,10 +75,7 @@ def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
+    table = read_toml(path)
     options = {_FLAG_NAMES.get(key.lower(), key.lower()): value for key, value in table.items()}
     if len(options) < len(table):
         raise InputError(f"{path} gives one option under two spellings; keep one")

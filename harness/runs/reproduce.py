@@ -8,7 +8,8 @@ from typing import Any
 
 from harness.errors import InputError, unknown_name
 from harness.human.rating_file import import_ratings, read_rating_file
-from harness.human.ratings import load_ratings, mean_ratings
+from harness.human.ratings import mean_ratings
+from harness.human.study import ratings_on_the_papers_scale
 from harness.metrics.catalog import find_metric
 from harness.report import wording
 from harness.report.reproduction import (
@@ -162,7 +163,7 @@ def _ratings(
     leaks = sorted({value for each in examples for name, value in each.labels if name == "leak"})
     ours, notes = {}, []
     for system in run.systems:
-        given = load_ratings(store, stages[system.name])
+        given = ratings_on_the_papers_scale(store, stages[system.name])
         means = mean_ratings(given, examples)
         parts = {
             leak: mean_ratings(given, [each for each in examples if ("leak", leak) in each.labels])
@@ -172,6 +173,7 @@ def _ratings(
         notes += [f"{system.name}: {mean.note}." for mean in list(means.values())[:1]]
     if len(notes) < len(ours):
         notes.append(
-            "n/a: no ratings of these outputs are stored. Import them with --ratings FILE."
+            "n/a: no ratings of these outputs are stored. Collect them with `harness human`, "
+            "or import them with --ratings FILE."
         )
     return ours, notes + run.notes, run

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.files import replacing
 from harness.human.ratings import add_ratings, load_ratings, ratings_file
+from harness.human.study import load_studies, study_file
 from harness.runs.results import Result, load_results
 from harness.runs.stage import MODEL_FOLDER
 from harness.runs.store import MANIFEST, MARKER, DamagedStage, Finished, Store
@@ -30,6 +31,9 @@ def export_results(store: str | PathLike[str], archive: str | PathLike[str]) -> 
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed,
     ):
         paths = [source.root / MARKER, *source.results.glob("*.json")]
+        for study in load_studies(source):
+            paths.append(study_file(source, study.id))
+            paths += filter(Path.exists, [ratings_file(source, study.ratings_name)])
         for stage in _stages_of(source, results):
             paths += [stage.folder / name for name in _portable_files(stage)]
             paths += filter(Path.exists, [ratings_file(source, stage.name)])
@@ -49,7 +53,9 @@ def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "ru
             source = Store.existing(Path(unpacked))
             results = load_results(source)
             stages = _stages_of(source, results)
-            ratings = {stage.name: load_ratings(source, stage.name) for stage in stages}
+            studies = load_studies(source)
+            rated = [*(stage.name for stage in stages), *(each.ratings_name for each in studies)]
+            ratings = {name: load_ratings(source, name) for name in rated}
         except (DamagedStage, InputError) as error:
             cause = str(error).replace(f"{unpacked}/", "").replace(unpacked, "it")
             raise InputError(f"{archive} cannot be merged: {cause}") from error
@@ -59,6 +65,9 @@ def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "ru
                     target.stage(stage.name)
                 except DamagedStage:
                     target.adopt(stage.folder, stage.name)
+    for study in studies:
+        if not study_file(target, study.id).exists():
+            study.save(target)
     for name in filter(ratings.get, ratings):
         add_ratings(target, name, ratings[name], update=False)
     known = {result.name for result in load_results(target)}

@@ -111,6 +111,7 @@ CMU_DOG = Suite(
     # Cheapest first, so that the report fills soon.
     models=("seq", "seqs", "transformer", "bctce", "triple_channel", "itdd", "d3g"),
     slices=("document",),
+    published=("triple-channel/3", "triple-channel/4"),
 )  # fmt: skip
 
 CMU_DOG_PAPER = replace(

@@ -88,4 +88,5 @@ DEMO = replace(
     description="A small model-written imitation of cmu_dog; no download",
     load=load,
     models=("transformer", "triple_channel"),
+    published=(),
 )

@@ -63,4 +63,5 @@ DEMO_MULTIDOC = replace(
     description="A small model-written imitation of multidoc2dial; no data to download",
     load=load,
     split="test",
+    published=(),
 )

@@ -115,6 +115,7 @@ MULTIDOC2DIAL = Suite(
     quick_models=("rag", "fid", "g4_base"),
     slices=("domain",),
     split="validation",
+    published=("g4/1", "g4/3"),
 )
 
 MULTIDOC2DIAL_TOKEN = replace(

@@ -1,7 +1,7 @@
 """Cutting documents into passages, in MultiDoc2Dial's two ways (Feng et al., 2021)."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,7 +69,7 @@ def _titled(source: Source, group: Sequence[Phrase]) -> Piece:
     return Piece(
         " ".join(texts),
         ends[0],
-        tuple((start, end - 1) for start, end in zip(ends, ends[1:], strict=False)),
+        tuple((start, end - 1) for start, end in pairwise(ends)),
         tuple((phrase.start, phrase.end) for phrase, _ in kept),
     )
 

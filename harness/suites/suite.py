@@ -66,6 +66,7 @@ class Suite:
     """`load` takes the user's `--data`. `slices` names the example labels that are scored apart.
 
     `models` run when none is named, or at the preset `quick` the `quick_models`, if there are any.
+    `published` names the tables that its reports quote.
     """
 
     description: str
@@ -76,6 +77,7 @@ class Suite:
     slices: tuple[str, ...] = ()
     split: str = "test"
     quick_models: tuple[str, ...] = ()
+    published: tuple[str, ...] = ()
 
 
 def split_name(typed: str) -> str:

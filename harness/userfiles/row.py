@@ -10,10 +10,14 @@ MAX_TEXT_CHARACTERS = 200_000
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`place` says where the row is. A column's name is lower-case, and may be in the plural."""
+    """`place` says where the row is. A column's name is lower-case, and may be in the plural.
+
+    `number` is its row in a spreadsheet, where a cell may hold several lines.
+    """
 
     place: str
     cells: dict[str, Any]
+    number: int | None = None
 
     def text(self, column: str, null: str | None = None) -> str:
         """`null` stands in for a JSON null, which is otherwise an error."""

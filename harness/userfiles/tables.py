@@ -1,35 +1,42 @@
-"""Rows from JSON Lines, JSON, CSV, TSV or plain text. A cell always stays text."""
+"""Rows from JSON Lines, JSON, CSV, TSV, a spreadsheet or plain text. A cell always stays text."""
 
 import csv
 import io
 import json
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from harness.errors import InputError
+from harness.errors import InputError, name_some
 from harness.userfiles.row import Row
 from harness.userfiles.text import MAX_FILE_BYTES, read_text
+from harness.userfiles.workbooks import WORKBOOKS, read_tabs
 
 _DELIMITERS = ",\t;|"
 _MOST_LINES_ABOVE_HEADER = 50
 
 
-def read_table(path: Path, column: str) -> list[Row]:
-    """`column` marks the header. Each line of a .txt file is a cell of it."""
-    text, names = read_text(path), {column, f"{column}s"}
-    if not text.strip():
+def read_table(path: Path, column: str, ragged: bool = False) -> list[Row]:
+    """`column` marks the header. Each line of a .txt file is a cell of it.
+
+    With `ragged`, a row may lack its last cells, as when Excel leaves out empty ones.
+    """
+    suffix, names = path.suffix.lower(), {column, f"{column}s"}
+    if suffix in WORKBOOKS:
+        return _workbook_rows(path, column, names)
+    if not (text := read_text(path)).strip():
         raise InputError(f"{path} is empty")
-    suffix = path.suffix.lower()
     # Spreadsheets save tab-separated tables as .txt too.
-    first_cells = text.partition("\n")[0].strip().lower().split("\t")
-    if suffix == ".txt" and not (len(first_cells) > 1 and names.intersection(first_cells)):
+    first_cells = text.partition("\n")[0].strip().lower().replace('"', "").split("\t")
+    if suffix == ".txt" and not (
+        ragged or (len(first_cells) > 1 and names.intersection(first_cells))
+    ):
         lines = enumerate(_lines(text.removesuffix("\n").removesuffix("\r")), 1)
         return [Row(f"{path}, line {number}", {column: line}) for number, line in lines]
     if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip()[0] in "[{":
         return [_json_row(place, value, column) for place, value in _json_values(path, text)]
-    return list(_delimited_rows(path, text, column, names))
+    return list(_delimited_rows(path, text, column, names, ragged))
 
 
 def _lines(text: str) -> list[str]:
@@ -71,21 +78,60 @@ def _json_row(place: str, value: Any, column: str) -> Row:
     return Row(place, value)
 
 
-def _delimited_rows(path: Path, text: str, column: str, names: set[str]) -> Iterator[Row]:
+def _delimited_rows(
+    path: Path, text: str, column: str, names: set[str], ragged: bool
+) -> Iterator[Row]:
     csv.field_size_limit(MAX_FILE_BYTES)
     stream = io.StringIO(text, newline="")
     above, delimiter, header = _find_header(path, stream, column, names)
     body = stream.read()
-    for line, cells in _records(path, body, delimiter, above):
+    for number, (line, cells) in enumerate(_records(path, body, delimiter, above), above + 1):
         if not "".join(cells).strip():
             continue
         place = f"{path}, line {line}"
-        if "".join(cells[len(header) :]).strip() or any(header[len(cells) :]):
+        if "".join(cells[len(header) :]).strip() or (any(header[len(cells) :]) and not ragged):
             raise InputError(
                 f"{place} has {len(cells)} cells and the header has {len(header)}; "
                 f"put quotes around any text that holds {delimiter!r} or a line break"
             )
-        yield Row(place, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+        yield Row(place, _named(header, cells), number)
+
+
+def _named(header: list[str], cells: list[str]) -> dict[str, str]:
+    return {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
+
+
+def _as_header(place: str, cells: list[str], names: set[str]) -> list[str] | None:
+    header = [cell.strip().lower() for cell in cells]
+    named = [name for name in header if name]
+    if len(named) < 2 or not names.intersection(header):
+        return None
+    if len(set(named)) < len(named):
+        raise InputError(f"{place}: two columns have the same name")
+    return header
+
+
+def _workbook_rows(path: Path, column: str, names: set[str]) -> list[Row]:
+    tables = {}
+    for tab, rows in read_tabs(path).items():
+        for above, cells in enumerate(rows[:_MOST_LINES_ABOVE_HEADER], 1):
+            if header := _as_header(f"{path}, row {above}", cells, names):
+                tables[tab] = [
+                    Row(f"{path}, row {number}", _named(header, cells), number)
+                    for number, cells in enumerate(rows[above:], above + 1)
+                    if "".join(cells).strip()
+                ]
+                break
+    if len(tables) > 1:
+        raise InputError(f"{path} has such a table in the tabs {name_some(list(tables))}; keep one")
+    if not tables:
+        raise _no_header(path, column)
+    return tables.popitem()[1]
+
+
+def _no_header(path: Path, column: str) -> InputError:
+    beside = "" if column in ("id", "item") else "an id and "
+    return InputError(f"{path} has no header row with {beside}a column named {column}")
 
 
 def _find_header(
@@ -95,13 +141,9 @@ def _find_header(
     for number, line in enumerate(islice(stream, _MOST_LINES_ABOVE_HEADER), 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [cell.strip().lower() for cell in cells]
-            named = [name for name in header if name]
-            if len(named) > 1 and names.intersection(header):
-                if len(set(named)) < len(named):
-                    raise InputError(f"{path}, line {number}: two columns have the same name")
+            if header := _as_header(f"{path}, line {number}", cells, names):
                 return number, delimiter, header
-    raise InputError(f"{path} has no header row with an id and a column named {column}")
+    raise _no_header(path, column)
 
 
 def _records(path: Path, body: str, delimiter: str, above: int) -> list[tuple[int, list[str]]]:

@@ -1,6 +1,8 @@
 """A user's file as text."""
 
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from harness.errors import InputError
 
@@ -23,3 +25,10 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not a text file; save it as CSV or JSON Lines, in UTF-8")
     return text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error

@@ -165,7 +165,8 @@ def test_a_stored_split_opens_the_same(tmp_path):
 def test_checkpoints_are_chosen_on_dialogues_held_out_from_train():
     data = harness.load_suite("demo_multidoc")
     fit, held = ({talk.id for talk in each.conversations} for each in data.learning_splits())
-    assert held and fit.isdisjoint(held)
+    assert held
+    assert fit.isdisjoint(held)
     assert fit | held == {talk.id for talk in data.split("train").conversations}
 
 

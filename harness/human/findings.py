@@ -1,0 +1,168 @@
+"""`harness human import`: store the ratings of filled sheets, and say what a study has found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from harness.human.agreement import Judgements, Standing, krippendorff_alpha, standing
+from harness.human.correlation import Correlation, correlations
+from harness.human.filled_sheets import Filled, read_sheets
+from harness.human.ratings import Rating, add_ratings, load_ratings, mean_estimate
+from harness.human.study import Mode, Study, load_studies
+from harness.human.verdicts import Verdicts, judgements_of, verdicts_of
+from harness.report.compare import tested_differences
+from harness.report.scores import Difference, Score
+from harness.runs.store import Store
+from harness.suites.split import Split
+
+
+@dataclass(frozen=True)
+class RatedSystem:
+    """`examples` counts its responses that have a rating."""
+
+    name: str
+    examples: int
+    scores: dict[str, Score]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """`items` are those with at least two ratings."""
+
+    alpha: float | None
+    level: str
+    items: int
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """`ratings` of the `expected` cells are filled. `agreement` is by criterion."""
+
+    name: str
+    ratings: int
+    expected: int
+    agreement: dict[str, Standing]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Scores are mean ratings or, in the mode `pairs`, percentages of wins."""
+
+    suite: str | None
+    split: str | None
+    study: str
+    mode: Mode
+    criteria: list[str]
+    conversations: int
+    systems: list[RatedSystem]
+    comparisons: list[Difference]
+    agreement: dict[str, Agreement]
+    annotators: list[Annotator]
+    correlations: list[Correlation]
+    notes: list[str]
+
+    def __getitem__(self, name: str) -> RatedSystem:
+        return {system.name: system for system in self.systems}[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def import_sheets(
+    folder: str | PathLike[str], *, store: str | PathLike[str] = "runs", replace_all: bool = False
+) -> Findings:
+    """A new rating replaces the annotator's earlier one, and a blank erases nothing.
+
+    With `replace_all`, these annotators' stored ratings become just those in their sheets.
+    """
+    opened = Store.existing(Path(store))
+    filled = read_sheets(Path(folder), load_studies(opened), opened.root)
+    study = filled.study
+    add_ratings(
+        opened, study.ratings_name, filled.ratings, forget=filled.read if replace_all else ()
+    )
+    ratings = load_ratings(opened, study.ratings_name)
+    split = Split.load("", opened.stage(study.examples_stage).folder)
+    findings = findings_of(opened, study, ratings, split)
+    return replace(findings, notes=[*_import_notes(filled, ratings), *findings.notes])
+
+
+def _import_notes(filled: Filled, stored: Sequence[Rating]) -> list[str]:
+    notes = [f"{name} has no ratings." for name in filled.blank]
+    if kept := sum(each.annotator in filled.read for each in stored) - len(filled.ratings):
+        notes.append(
+            f"{kept:,} ratings from an earlier import are blank or absent in these sheets, and "
+            "still count. To drop them, import with --replace."
+        )
+    return notes
+
+
+def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Split) -> Findings:
+    conversations = {each.id: each.conversation for each in split.examples}
+    judged = {name: judgements_of(ratings, name) for name in study.rubric.criteria}
+    verdicts = {name: verdicts_of(study, each) for name, each in judged.items()}
+    annotators = [_annotator(study, name, judged) for name in study.sheets]
+    done, expected = len(ratings), sum(each.expected for each in annotators)
+    partly = [f"Partly filled: {done:,} of the {expected:,} ratings are in."] * (done < expected)
+    return Findings(
+        suite=study.evaluation.suite,
+        split=study.evaluation.split,
+        study=study.id,
+        mode=study.mode,
+        criteria=list(judged),
+        conversations=len({conversations[study.items[each.id].example] for each in ratings}),
+        systems=[_system(study, name, verdicts, conversations) for name in study.systems],
+        comparisons=[
+            difference
+            for name, each in verdicts.items()
+            for difference in tested_differences(
+                name,
+                {
+                    pair: mean_estimate(gaps, conversations)
+                    for pair, gaps in each.gaps.items()
+                    if gaps
+                },
+            )
+        ],
+        agreement={name: _agreement(study, name, each) for name, each in judged.items()},
+        annotators=annotators,
+        correlations=list(correlations(store, study, split, verdicts)),
+        notes=partly,
+    )
+
+
+def _system(
+    study: Study, name: str, verdicts: Mapping[str, Verdicts], conversations: Mapping[str, str]
+) -> RatedSystem:
+    scores = {}
+    for criterion, found in verdicts.items():
+        if values := found.values[name]:
+            estimate, signature = (
+                mean_estimate(values, conversations),
+                study.rubric.signature(criterion),
+            )
+            if study.mode == "pairs":
+                signature = f"{criterion}|human|wins|study:{study.id}|v1"
+            note = "no interval: only one conversation is rated" if estimate.draws is None else None
+            scores[criterion] = Score(estimate.value, *estimate.interval, signature, note=note)
+    rated = {example for found in verdicts.values() for example in found.values[name]}
+    return RatedSystem(name, len(rated), scores)
+
+
+def _agreement(study: Study, criterion: str, judged: Judgements) -> Agreement:
+    level = "ordinal" if study.mode == "pairs" else study.rubric.criteria[criterion].level
+    units = [given.values() for given in judged.values() if len(given) > 1]
+    return Agreement(krippendorff_alpha(units, level), level, len(units))
+
+
+def _annotator(study: Study, name: str, judged: Mapping[str, Judgements]) -> Annotator:
+    own = {
+        criterion: {item: each[item] for item in study.sheets[name] if name in each.get(item, ())}
+        for criterion, each in judged.items()
+    }
+    standings = {criterion: standing(name, each) for criterion, each in own.items()}
+    return Annotator(
+        name, sum(map(len, own.values())), len(study.sheets[name]) * len(own), standings
+    )

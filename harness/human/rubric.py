@@ -1,0 +1,99 @@
+"""What annotators are asked: criteria with their scales, read from TOML."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+)
+
+from harness.errors import InputError
+from harness.files import hash_value
+from harness.userfiles.text import read_toml
+
+Level = Literal["nominal", "ordinal", "interval"]
+
+# What a sheet shows before its criteria.
+SHOWN_COLUMNS = ("item", "document", "history", "response", "response_a", "response_b")
+
+
+def _described(scale: Any) -> Any:
+    """A plain list of values is a scale without descriptions."""
+    is_plain = isinstance(scale, list) and all(isinstance(each, int) for each in scale)
+    return dict.fromkeys(scale, "") if is_plain else scale
+
+
+class Criterion(BaseModel):
+    """`level` is how Krippendorff's alpha weighs a disagreement."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    question: str = ""
+    scale: Annotated[
+        dict[Annotated[int, Field(ge=-100, le=100)], str],
+        BeforeValidator(_described),
+        Field(min_length=2, max_length=21),
+    ]
+    level: Level = "ordinal"
+
+    @field_validator("scale")
+    @classmethod
+    def _ascending(cls, scale: dict[int, str]) -> dict[int, str]:
+        return dict(sorted(scale.items()))
+
+
+class Rubric(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    instructions: str = ""
+    criteria: Annotated[dict[str, Criterion], Field(min_length=1, max_length=20)]
+
+    @field_validator("criteria")
+    @classmethod
+    def _column_names(cls, criteria: dict[str, Criterion]) -> dict[str, Criterion]:
+        named = {name.strip().lower(): each for name, each in criteria.items()}
+        for name in named:
+            if not re.fullmatch(r"[^\W\d_][\w -]{0,39}", name) or name in SHOWN_COLUMNS:
+                raise ValueError(
+                    f"{name!r} cannot head a column; use up to 40 letters, digits and spaces, "
+                    f"and none of {', '.join(SHOWN_COLUMNS)}"
+                )
+        if len(named) < len(criteria):
+            raise ValueError("two criteria differ only in case")
+        return named
+
+    def is_the_papers(self, name: str) -> bool:
+        return self.criteria[name] == default_rubric().criteria.get(name)
+
+    def signature(self, name: str) -> str:
+        criterion = self.criteria[name]
+        own = (
+            ""
+            if self.is_the_papers(name)
+            else f"|rubric:{hash_value(criterion.model_dump(mode='json'))[:8]}"
+        )
+        return f"{name}|human|scale:{min(criterion.scale)}-{max(criterion.scale)}{own}|v1"
+
+
+@cache
+def default_rubric() -> Rubric:
+    text = files("harness.human").joinpath("data", "rubric.toml").read_text("utf-8")
+    return Rubric(**tomllib.loads(text))
+
+
+def read_rubric(path: Path) -> Rubric:
+    try:
+        return Rubric(**read_toml(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where, why = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path}, {where}: {why[0].lower()}{why[1:]}") from error

@@ -1,0 +1,97 @@
+"""A study's key: which system wrote which item. It stays in the store, away from annotators."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from harness.errors import InputError
+from harness.files import write_bytes
+from harness.human.ratings import Rating, load_ratings
+from harness.human.rubric import Rubric
+from harness.runs.results import Evaluation
+from harness.runs.store import Store
+
+Mode = Literal["ratings", "pairs"]
+
+REFERENCE = "reference"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Response(_Record):
+    """A text as it is shown, and all the systems that gave it."""
+
+    text: str
+    systems: list[str]
+
+
+class Item(_Record):
+    """What is judged at once: one of an example's responses or, by their places, A and B."""
+
+    example: str
+    shown: list[int]
+
+
+class Study(_Record):
+    """`systems` has the stage of each one's predictions, which the human reference lacks.
+
+    `responses` are by example, and `sheets` are each annotator's items in order.
+    """
+
+    format: Literal[1] = 1
+    id: str = Field(pattern="^[a-z]+$")
+    mode: Mode
+    seed: int
+    evaluation: Evaluation
+    examples_stage: str
+    rubric: Rubric
+    systems: dict[str, str | None]
+    responses: dict[str, list[Response]]
+    items: dict[str, Item]
+    sheets: dict[str, list[str]]
+
+    @property
+    def ratings_name(self) -> str:
+        return f"study-{self.id}"
+
+    def shown(self, item: str) -> list[Response]:
+        found = self.items[item]
+        return [self.responses[found.example][place] for place in found.shown]
+
+    def save(self, store: Store) -> None:
+        write_bytes(study_file(store, self.id), self.model_dump_json().encode())
+
+
+def study_file(store: Store, name: str) -> Path:
+    return store.root / "studies" / f"{name}.json"
+
+
+def load_studies(store: Store) -> list[Study]:
+    studies = []
+    for path in sorted((store.root / "studies").glob("*.json")):
+        try:
+            studies.append(Study.model_validate_json(path.read_bytes()))
+        except ValueError as error:
+            raise InputError(
+                f"{path} is damaged or from a later version; repeat its `harness human export` "
+                "into a new folder, or upgrade harness"
+            ) from error
+    return studies
+
+
+def ratings_on_the_papers_scale(store: Store, predictions: str) -> list[Rating]:
+    """All ratings of a stage's responses, by example: those imported directly, and the studies'."""
+    found = load_ratings(store, predictions)
+    for study in load_studies(store):
+        names = {name for name, stage in study.systems.items() if stage == predictions}
+        if names and study.mode == "ratings":
+            found += [
+                Rating(study.items[each.id].example, each.annotator, each.criterion, each.value)
+                for each in load_ratings(store, study.ratings_name)
+                if study.rubric.is_the_papers(each.criterion)
+                and names.intersection(study.shown(each.id)[0].systems)
+            ]
+    return found

@@ -1,0 +1,1 @@
+"""Results as small checked files, and the rankings made from them."""

@@ -1,0 +1,120 @@
+"""`harness leaderboard add`: from stored results to entries."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from harness.errors import InputError
+from harness.files import hash_value, write_json
+from harness.leaderboards.entry import Entry, EntryScore, read_entry
+from harness.metrics.resampling import draws_signature
+from harness.report.compare import Comparer
+from harness.report.cost import cost_of
+from harness.report.provenance import provenance, public
+from harness.runs.results import Result
+from harness.runs.stored import Stored
+from harness.specs import listed
+from harness.systems.settings import explain
+
+
+def add_entries(
+    store: str | PathLike[str] = "runs",
+    board: str | PathLike[str] = "leaderboards",
+    *,
+    suite: str | None = None,
+    split: str | None = None,
+    models: Sequence[str] = (),
+    name: str | None = None,
+    replace: bool = False,
+) -> list[Path]:
+    """Write an entry for each of these systems, or for all of them. Any mistake writes none."""
+    stored = Stored.open(store, suite, split)
+    evaluation = stored.results[0].evaluation
+    if evaluation.limit is not None:
+        raise InputError("these results are partial; score the whole split, without --limit")
+    if not evaluation.suite:
+        raise InputError(
+            "these predictions came with their own references; score them with --suite"
+        )
+    rows = stored.named(listed(models)) if models else stored.rows
+    helped = [row for row, seeds in rows.items() if seeds[0].entrant.oracle]
+    if helped and (models or len(helped) == len(rows)):
+        raise InputError(f"{helped[0]} was given gold evidence, so it cannot be ranked")
+    chosen = [seeds for row, seeds in rows.items() if row not in helped]
+    if name and len(chosen) > 1:
+        raise InputError("--name is for one system; choose it with --model")
+    entries: dict[Path, Entry] = {}
+    for seeds in chosen:
+        entry = _entry(stored, seeds, name)
+        if (path := _path(Path(board), entry)) in entries:
+            raise InputError(
+                f"two systems are named {entry.name}; add each with --model and --name"
+            )
+        entries[path] = entry
+    for path, entry in entries.items():
+        if path.exists() and not replace and read_entry(path).scores != entry.scores:
+            raise InputError(f"{path} has other scores for {entry.name}; pass --name or --replace")
+    for path, entry in entries.items():
+        write_json(path, entry.model_dump(mode="json"))
+    return list(entries)
+
+
+def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
+    first, examples = seeds[0], stored.examples.examples
+    entrant, evaluation = first.entrant, first.evaluation
+    comparer, origin = (
+        Comparer(stored.store, seeds, stored.examples),
+        provenance(stored.store, seeds),
+    )
+    (measured,) = comparer.measured.values()
+    units = len({example.conversation for example in examples})
+    overrides = {key: public(value) for key, value in entrant.overrides.items()}
+    unsaid = [
+        f"{key}={value}" for key, value in overrides.items() if f"{key}=" not in entrant.label
+    ]
+    try:
+        return Entry(
+            name=name or ",".join([entrant.label, *unsaid * (entrant.label == entrant.system)]),
+            description=entrant.description,
+            suite=evaluation.suite or "",
+            split=evaluation.split or "",
+            fingerprint=evaluation.fingerprint,
+            variant=evaluation.variant,
+            examples=len(examples),
+            conversations=units,
+            resampling=draws_signature(units),
+            floor=entrant.floor,
+            preset=entrant.preset,
+            source=entrant.source,
+            seeds=[each.entrant.seed for each in seeds if each.entrant.seed is not None],
+            overrides=overrides,
+            command=origin.command,
+            hardware=cost_of(stored.store, first).hardware,
+            versions=origin.versions,
+            date=datetime.date.fromisoformat(
+                stored.store.stage(first.output).manifest["finished"][:10]
+            ),
+            scores={
+                metric: EntryScore.of(found.score, found.estimate, comparer.metrics[metric].better)
+                for metric in comparer.shown
+                if (found := measured.get(metric))
+            },
+        )
+    except ValidationError as error:
+        raise InputError(f"{entrant.label} makes no valid entry: {explain(error)}") from error
+
+
+def _path(board: Path, entry: Entry) -> Path:
+    def slug(text: str) -> str:
+        return re.sub(r"[^\w]+", "-", text, flags=re.ASCII).strip("-")[:60] or "entry"
+
+    identity = hash_value([entry.name, entry.preset, entry.split, entry.fingerprint])[:6]
+    return (
+        board
+        / slug(entry.suite)
+        / f"{slug(f'{entry.name} {entry.preset or str()}')}-{identity}.json"
+    )

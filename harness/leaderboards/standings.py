@@ -1,0 +1,136 @@
+"""Which entries may be ranked together, and their ranks."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from harness.leaderboards.entry import Entry
+from harness.report import wording
+from harness.report.compare import tested_differences
+from harness.report.ranking import both_ways, headline_first
+from harness.report.scores import Score
+from harness.specs import unique
+
+# Their signature names a model's own vocabulary, so it gets a column of its own, not a table.
+_BY_VOCABULARY = ("ppl", "shuffled-ppl", "context-gain", "unknown-rate", "bits-per-byte")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`rank` is one more than the number of entries that significantly beat this one."""
+
+    rank: int
+    tied: bool
+    name: str
+    entry: Entry
+    scores: dict[str, Score]
+
+    @property
+    def place(self) -> str:
+        return f"{self.rank}{'=' * self.tied}"
+
+
+@dataclass(frozen=True)
+class Board:
+    """Entries of the same examples and signatures, ranked by `metric`."""
+
+    metric: str
+    columns: list[str]
+    standings: list[Standing]
+
+    @property
+    def about(self) -> Entry:
+        return self.standings[0].entry
+
+    @property
+    def title(self) -> str:
+        about = self.about
+        data = f" (other data, {about.variant[:8]})" if about.variant else ""
+        return f"{about.suite} {about.split}{data}, by {self.metric}"
+
+    @property
+    def method(self) -> str:
+        about = self.about
+        return (
+            f"{wording.counted(about.examples, 'examples')} (fingerprint {about.fingerprint}). "
+            f"In brackets: the 95% interval, over {wording.counted(about.conversations, 'conversations')}. "
+            f"An entry's rank is 1 plus the number that significantly beat it on {self.metric} "
+            "(paired test, Holm's correction), and = marks a shared rank."
+        )
+
+
+def boards(entries: Iterable[Entry]) -> list[Board]:
+    groups: list[list[Entry]] = []
+    # Those with the most metrics first, so that the rest join them.
+    for entry in sorted(
+        entries, key=lambda each: (-len(each.scores), each.name, each.preset or "")
+    ):
+        home = next((g for g in groups if all(_compare(entry, other) for other in g)), None)
+        if home and _metric(home[0]) in entry.scores:
+            home.append(entry)
+        else:
+            groups.append([entry])
+    return sorted(
+        map(_board, groups), key=lambda b: (b.about.suite, b.about.split, b.about.variant or "")
+    )
+
+
+def _metric(entry: Entry) -> str:
+    return min(headline_first(entry.scores), key=lambda name: not entry.scores[name].better)
+
+
+def _compare(a: Entry, b: Entry) -> bool:
+    same = ("suite", "split", "fingerprint", "variant", "examples", "resampling")
+    shared = a.scores.keys() & b.scores.keys() - ({*_BY_VOCABULARY} - {_metric(a), _metric(b)})
+    return all(getattr(a, name) == getattr(b, name) for name in same) and all(
+        a.scores[name].signature == b.scores[name].signature for name in shared
+    )
+
+
+def _board(entries: Sequence[Entry]) -> Board:
+    metric = _metric(entries[0])
+    sign = -1 if entries[0].scores[metric].better == "lower" else 1
+    columns = _columns(entries, metric)
+    entries = sorted(entries, key=lambda each: -sign * each.scores[metric].value)
+    names = unique(map(_name, entries))
+    found = {
+        n: e.scores[metric].estimate(e.conversations) for n, e in zip(names, entries, strict=True)
+    }
+    pairs = {(a, b): found[a] - found[b] for a, b in combinations(names, 2)}
+    gaps = both_ways(tested_differences(metric, pairs))
+    standings = [
+        Standing(
+            1 + sum(gaps[better, name].significant for better in names[:place]),
+            False,
+            name,
+            entry,
+            {columns[each, s.signature]: s.score for each, s in entry.scores.items()},
+        )
+        for place, (name, entry) in enumerate(zip(names, entries, strict=True))
+    ]
+    sizes = Counter(each.rank for each in standings)
+    ranked = [
+        replace(each, tied=sizes[each.rank] > 1) for each in sorted(standings, key=lambda s: s.rank)
+    ]
+    return Board(metric, list(columns.values()), ranked)
+
+
+def _name(entry: Entry) -> str:
+    seeds = [f"{len(entry.seeds)} seeds"] * (len(entry.seeds) > 1)
+    return wording.described(
+        entry.name, entry.preset, entry.source, *["floor"] * entry.floor, *seeds
+    )
+
+
+def _columns(entries: Sequence[Entry], first: str) -> dict[tuple[str, str], str]:
+    """A name for each metric and signature."""
+    signatures: dict[str, dict[str, None]] = {first: {}}
+    for entry in entries:
+        for metric, score in entry.scores.items():
+            signatures.setdefault(metric, {})[score.signature] = None
+    return {
+        (metric, signature): f"{metric} (vocabulary {number})" if len(own) > 1 else metric
+        for metric, own in signatures.items()
+        for number, signature in enumerate(own, 1)
+    }

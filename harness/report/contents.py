@@ -1,0 +1,99 @@
+"""All that a report can show of one set of results. Each part is worked out when it is needed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from harness.human.findings import Findings, findings_of
+from harness.human.ratings import load_ratings, mean_ratings
+from harness.human.study import load_studies
+from harness.report import human_tables, wording
+from harness.report.compare import Comparer
+from harness.report.cost import Cost, cost_of, cost_table
+from harness.report.published_values import published_tables
+from harness.report.score_tables import pairs_table, score_records, scores_table, slice_tables
+from harness.report.scores import Comparison
+from harness.report.slices import DERIVED
+from harness.report.tables import Table
+
+
+class Contents(Comparer):
+    @cached_property
+    def sliced(self) -> Comparison:
+        """With the slices that any suite has, beside its own."""
+        return self.comparison(list(DERIVED))
+
+    @cached_property
+    def costs(self) -> dict[str, Cost]:
+        return {name: cost_of(self.store, seeds[0]) for name, seeds in self.rows.items()}
+
+    @cached_property
+    def published(self) -> list[Table]:
+        evaluation = self.evaluation
+        return published_tables(evaluation.suite, evaluation.split, evaluation.variant)
+
+    @cached_property
+    def studies(self) -> list[Findings]:
+        """Ratings are of outputs, so a system that has changed since is left out."""
+        outputs = {result.output for seeds in self.rows.values() for result in seeds}
+        found = []
+        for study in load_studies(self.store):
+            if study.evaluation != self.evaluation or outputs.isdisjoint(study.systems.values()):
+                continue
+            if ratings := load_ratings(self.store, study.ratings_name):
+                kept = [name for name, stage in study.systems.items() if stage in {None, *outputs}]
+                found.append(_only(findings_of(self.store, study, ratings, self.split), kept))
+        return found
+
+    @cached_property
+    def imported_ratings(self) -> list[Table]:
+        """Those that came with `reproduce --ratings`, outside any study."""
+        means = {
+            name: found
+            for name, (first, *_) in self.rows.items()
+            if (found := mean_ratings(load_ratings(self.store, first.output), self.split.examples))
+        }
+        criteria = list(dict.fromkeys(name for each in means.values() for name in each))
+        table = Table(
+            "Mean ratings imported from a file, with the 95% interval over conversations.",
+            ["system", *criteria],
+            [
+                [name, *(wording.cell(each.get(c)) for c in criteria)]
+                for name, each in means.items()
+            ],
+            [{"system": name} | record for name in means for record in score_records(means[name])],
+        )
+        return [table] if means else []
+
+
+def _only(findings: Findings, systems: Sequence[str]) -> Findings:
+    others = len(findings.systems) - len(systems)
+    note = f"The study also rated {wording.counted(others, 'systems')} whose outputs are not in this report."
+    return replace(
+        findings,
+        systems=[each for each in findings.systems if each.name in systems],
+        comparisons=[g for g in findings.comparisons if g.a in systems and g.b in systems],
+        notes=findings.notes + [note] * bool(others),
+    )
+
+
+def _of_studies(make: Callable[[Findings], Table]) -> Callable[[Contents], list[Table]]:
+    return lambda contents: list(map(make, contents.studies))
+
+
+def _pairs(contents: Contents) -> list[Table]:
+    comparison = contents.comparison()
+    return [pairs_table(wording.title(comparison), comparison.comparisons)]
+
+
+TABLES: dict[str, Callable[[Contents], list[Table]]] = {
+    "scores": lambda contents: [scores_table(contents.comparison())],
+    "pairs": _pairs,
+    "slices": lambda contents: list(slice_tables(contents.sliced)),
+    "cost": lambda contents: [cost_table(contents.costs)],
+    "published": lambda contents: contents.published,
+    "human": lambda each: _of_studies(human_tables.means_table)(each) + each.imported_ratings,
+    "human-pairs": _of_studies(human_tables.tests_table),
+    "annotators": _of_studies(human_tables.annotators_table),
+    "correlations": _of_studies(human_tables.correlations_table),
+}

@@ -1,0 +1,57 @@
+"""What each system costs, all its stages together."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from harness.report import wording
+from harness.report.tables import Table
+from harness.runs.results import Result
+from harness.runs.store import Store
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of a system's first seed. What it does not report is None."""
+
+    parameters: int | None
+    training_seconds: float | None
+    responses_per_second: float | None
+    hardware: str | None
+
+
+def cost_of(store: Store, result: Result) -> Cost:
+    trainings = [store.stage(name).manifest for name in result.trainings.values()]
+    parameters, seconds, stage = 0, 0.0, result.output
+    while stage:
+        manifest = store.stage(stage).manifest
+        facts, inputs = manifest["facts"], manifest["inputs"]
+        learned = store.stage(inputs["learning"]).manifest["facts"] if "learning" in inputs else {}
+        parameters += learned.get("parameters") or facts.get("parameters", 0)
+        seconds += 1 / rate if (rate := facts.get("responses_per_second")) else 0
+        stage = inputs.get("evidence")
+    last = store.stage(result.output).manifest
+    device = next((each["facts"].get("device") for each in reversed(trainings)), None)
+    return Cost(
+        parameters or None,
+        sum(each["facts"].get("training_seconds", each["seconds"]) for each in trainings) or None,
+        1 / seconds if seconds else None,
+        None if last["kind"] == "import" else device or last["hardware"],
+    )
+
+
+def cost_table(costs: Mapping[str, Cost]) -> Table:
+    return Table(
+        "Cost, with a pipeline's stages added up. Times compare only on the same hardware.",
+        ["system", "parameters", "training", "responses a second", "hardware"],
+        [
+            [
+                name,
+                wording.number(each.parameters, "{:,}"),
+                wording.duration(each.training_seconds),
+                wording.rate(each.responses_per_second),
+                each.hardware or wording.ABSENT,
+            ]
+            for name, each in costs.items()
+        ],
+        [{"system": name} | asdict(each) for name, each in costs.items()],
+    )

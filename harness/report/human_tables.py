@@ -1,0 +1,90 @@
+"""A study's findings as tables."""
+
+from dataclasses import asdict
+
+from harness.human.findings import Findings
+from harness.report import wording
+from harness.report.score_tables import pairs_table, score_records
+from harness.report.tables import Table
+
+
+def method(findings: Findings) -> str:
+    what = "Percentage of wins, a tie being half" if findings.mode == "pairs" else "Mean rating"
+    people = wording.counted(sum(each.ratings > 0 for each in findings.annotators), "annotators")
+    text = f"{what}, from {people} on {wording.counted(findings.conversations, 'conversations')}."
+    return text + " In brackets: the 95% interval, over conversations." * (
+        findings.conversations > 1
+    )
+
+
+def means_table(findings: Findings) -> Table:
+    criteria, alphas = findings.criteria, findings.agreement
+    rows = [
+        [each.name, f"{each.examples:,}", *(wording.cell(each.scores.get(c)) for c in criteria)]
+        for each in findings.systems
+    ]
+    rows.append(["Krippendorff's alpha", "", *(wording.number(alphas[c].alpha) for c in criteria)])
+    records = [
+        {"study": findings.study, "system": each.name, "examples": each.examples}
+        | record
+        | {"alpha": alphas[record["metric"]].alpha}
+        for each in findings.systems
+        for record in score_records(each.scores)
+    ]
+    caption = " ".join([method(findings), *findings.notes])
+    return Table(caption, ["system", "responses", *criteria], rows, records)
+
+
+def tests_table(findings: Findings) -> Table:
+    return pairs_table("Human ratings", findings.comparisons)
+
+
+def annotators_table(findings: Findings) -> Table:
+    standings = [(each, *pair) for each in findings.annotators for pair in each.agreement.items()]
+    return Table(
+        "Each annotator against the rest: the share of equal ratings, Spearman's correlation with "
+        "the others' mean, and the offset from it.",
+        ["annotator", "criterion", "filled", "shared items", "equal", "correlation", "offset"],
+        [
+            [
+                each.name,
+                criterion,
+                f"{each.ratings / each.expected:.0%}",
+                f"{found.shared:,}",
+                wording.number(found.exact, "{:.0f}%"),
+                wording.number(found.correlation),
+                wording.number(found.offset, "{:+z.2f}"),
+            ]
+            for each, criterion, found in standings
+        ],
+        [
+            {"study": findings.study, "annotator": each.name, "criterion": criterion}
+            | asdict(found)
+            for each, criterion, found in standings
+        ],
+        names=2,
+    )
+
+
+def correlations_table(findings: Findings) -> Table:
+    found = {(each.metric, each.criterion): each for each in findings.correlations}
+    metrics = dict.fromkeys(each.metric for each in findings.correlations)
+    return Table(
+        "Spearman's correlation of each metric with the ratings: over responses, and in "
+        "parentheses over systems, which says little where they are few.",
+        ["metric", *findings.criteria],
+        [
+            [metric]
+            + [
+                f"{wording.number(each.by_response)} ({wording.number(each.by_system)})"
+                for each in (found[metric, criterion] for criterion in findings.criteria)
+            ]
+            for metric in metrics
+        ],
+        [{"study": findings.study} | asdict(each) for each in findings.correlations],
+    )
+
+
+def all_tables(findings: Findings) -> list[Table]:
+    makers = means_table, tests_table, annotators_table, correlations_table
+    return [table for make in makers if (table := make(findings)).rows]
