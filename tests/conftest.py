@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,3 +75,30 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def open_page():
+    """Real Chromium. Any console message or request for anything but the page fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    found = [shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome")]
+    if not any(found) and not os.environ.get("CI"):
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=next(filter(None, found)))
+        page, errors, requests, visited = browser.new_page(), [], [], set()
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("request", lambda request: requests.append(request.url))
+
+        def visit(path):
+            visited.add(address := Path(path).resolve().as_uri())
+            page.goto(address)
+            return page
+
+        yield visit
+        assert (errors, {each for each in requests if not each.startswith("blob:")}) == (
+            [],
+            visited,
+        )

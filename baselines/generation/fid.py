@@ -1,4 +1,4 @@
-"""Fusion-in-Decoder (Izacard and Grave, 2020), and G4, which marks a reader's spans in its input."""
+"""Fusion-in-Decoder (Izacard and Grave, 2020), and G4, which adds a reader's spans to it."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -49,6 +49,6 @@ class FusionInDecoder(Seq2Seq):
         return CachedDecoder(self, self._fused(inputs)), found
 
     def _fused(self, inputs: Sequence[Sequence[tuple[Input, bool]]]) -> Memory:
-        """Each passage is encoded alone. The decoder sees them end to end, without their padding."""
+        """Each passage is encoded alone. The decoder sees them end to end, without padding."""
         states = iter(self.encode([each for own in inputs for each, _ in own]))
         return self.memory([torch.cat(list(islice(states, len(own)))) for own in inputs])

@@ -27,7 +27,7 @@ class JointModel(Seq2Seq):
     ) -> None:
         if not isinstance(retriever, DenseSettings) or retriever.sparse_weight:
             raise InputError(
-                f"this system tunes its retriever, so it needs a dense one, not {settings.retriever}"
+                f"to tune its retriever, this system needs a dense one, not {settings.retriever}"
             )
         super().__init__(shelf, settings)
         own = settings.model_dump(include={"dropout", "gradient_checkpointing", "precision"})

@@ -136,7 +136,7 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
     def next_tokens(self, memory: Memory, tokens: Tensor, cache: Any = None) -> Tensor:
         """The log-probabilities of what follows each of `tokens`, [rows, tokens, words]."""
         logits = self.backbone.model(
-            encoder_outputs=BaseModelOutput(memory.states),  # type: ignore[arg-type]
+            encoder_outputs=BaseModelOutput(memory.states),
             attention_mask=memory.mask,
             decoder_input_ids=tokens,
             use_cache=cache is not None,

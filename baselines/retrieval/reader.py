@@ -126,7 +126,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         return edges.reshape(-1, 2).clip(max=max(len(tokens.ids) - 1, 0))
 
     def _windows(self, reading: Reading) -> tuple[list[Input], NDArray[np.intp], NDArray[np.intp]]:
-        """The inputs, and for each edge the window that shows most around it and its place there."""
+        """The inputs, and for each edge the window that it is most central in, and its place."""
         subwords, settings = self.backbone.subwords, self.settings
         ids = subwords.tokens(reading.passage.text).ids
         room = settings.input_tokens - subwords.pair_overhead - len(reading.query)

@@ -50,7 +50,8 @@ class Reranker(PretrainedNetwork[Choice, Lists]):
     def collate(self, items: Sequence[Choice]) -> Lists:
         lists = []
         for (example, positive, _), query, mistakes in items:
-            assert (collection := example.context.collection)
+            collection = example.context.collection
+            assert collection
             passages = [positive, *mistakes.draw(self.chance(example.id))]
             lists.append([self._input(query, collection[each].text) for each in passages])
         return lists

@@ -1,7 +1,7 @@
 """`harness human`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -51,7 +51,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a blind sheet and a rating page for each annotator."""
-    options = locals() | {"models": models or ()}
+    options: dict[str, Any] = locals() | {"models": models or ()}
     del options["as_json"]
     handout = harness.export_sheets(**options)
     if as_json:
@@ -62,7 +62,8 @@ def export(
     print(
         f"Systems: {'; '.join(handout.systems)}\n"
         f"{counted(handout.examples, 'responses')} a system, from "
-        f"{counted(handout.conversations, 'conversations')}: {counted(handout.items, 'distinct items')}, "
+        f"{counted(handout.conversations, 'conversations')}: "
+        f"{counted(handout.items, 'distinct items')}, "
         f"{counted(handout.ratings_per_item, 'ratings')} each."
     )
     for annotator, size in handout.workloads.items():
@@ -81,11 +82,11 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Store the ratings of filled sheets, and analyse them."""
-    from harness.report.human_tables import all_tables
+    from harness.report.human_tables import terminal_tables
     from harness.report.terminal import table_text
 
     findings = harness.import_sheets(folder, store=store, replace_all=replace)
     if as_json:
         print_json(findings.to_dict())
     else:
-        print(*map(table_text, all_tables(findings)), sep="\n\n")
+        print(*map(table_text, terminal_tables(findings)), sep="\n\n")

@@ -111,7 +111,11 @@ class PretrainedModel:
 
     def _batched(self, count: int, work: Callable[[slice], list[Output]]) -> list[Output]:
         outputs: list[Output] = []
+
+        def next_batch(size: int) -> list[Output]:
+            return work(slice(len(outputs), len(outputs) + size))
+
         with without_gradient(self.network), autocast(self.network.device, self.settings.precision):
             while len(outputs) < count:
-                outputs += self._limit.fit(lambda n: work(slice(len(outputs), len(outputs) + n)))
+                outputs += self._limit.fit(next_batch)
         return outputs

@@ -47,15 +47,24 @@ def _tokenizer(generates: bool) -> transformers.PreTrainedTokenizerFast:
 
 
 def _encoder(words: int) -> transformers.PreTrainedModel:
-    sizes = {"hidden_size": _WIDTH, "intermediate_size": 2 * _WIDTH, "num_attention_heads": 2}
-    return transformers.BertModel(
-        transformers.BertConfig(vocab_size=words, num_hidden_layers=1, **sizes)
+    config = transformers.BertConfig(
+        vocab_size=words,
+        num_hidden_layers=1,
+        hidden_size=_WIDTH,
+        intermediate_size=2 * _WIDTH,
+        num_attention_heads=2,
     )
+    return transformers.BertModel(config)
 
 
 def _t5(words: int) -> transformers.PreTrainedModel:
-    sizes = {"d_model": _WIDTH, "d_kv": _WIDTH // 2, "d_ff": 2 * _WIDTH, "num_heads": 2}
-    marks = {"pad_token_id": _PAD, "eos_token_id": _END, "decoder_start_token_id": _PAD}
-    return transformers.T5ForConditionalGeneration(
-        transformers.T5Config(vocab_size=words, num_layers=1, **sizes, **marks)
+    config = transformers.T5Config(
+        vocab_size=words,
+        num_layers=1,
+        d_model=_WIDTH,
+        d_kv=_WIDTH // 2,
+        d_ff=2 * _WIDTH,
+        num_heads=2,
     )
+    config.update({"pad_token_id": _PAD, "eos_token_id": _END, "decoder_start_token_id": _PAD})
+    return transformers.T5ForConditionalGeneration(config)

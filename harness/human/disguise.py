@@ -33,5 +33,5 @@ def disguise(response: str) -> str:
     visible = "".join(c for c in normalize(response) if unicodedata.category(c) != "Cc")
     text = normalize(unicodedata.normalize("NFC", visible).lower())
     for pattern, replacement in _RULES:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return normalize(text) or NO_RESPONSE

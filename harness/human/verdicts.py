@@ -15,7 +15,7 @@ ByExample = dict[str, float]
 
 @dataclass(frozen=True)
 class Verdicts:
-    """On one criterion. `gaps` are a system's lead over another, on the examples judged for both."""
+    """On one criterion. `gaps` are a system's lead over another, where both were judged."""
 
     values: dict[str, ByExample]
     gaps: dict[tuple[str, str], ByExample]

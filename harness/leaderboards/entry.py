@@ -71,8 +71,8 @@ class EntryScore(_Record):
         if estimate.draws is not None:
             if len(estimate.draws) != DRAWS:
                 raise ValueError(f"it has {len(estimate.draws)} draws, not {DRAWS}")
-            ends = np.array([estimate.interval, (self.low, self.high)], float)
-            if not np.allclose(*ends, rtol=0, atol=self.step + 1e-9):
+            found, given = np.array([estimate.interval, (self.low, self.high)], float)
+            if not np.allclose(found, given, rtol=0, atol=self.step + 1e-9):
                 raise ValueError("the value, the interval and the draws do not agree")
         return self
 

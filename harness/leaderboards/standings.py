@@ -54,7 +54,8 @@ class Board:
         about = self.about
         return (
             f"{wording.counted(about.examples, 'examples')} (fingerprint {about.fingerprint}). "
-            f"In brackets: the 95% interval, over {wording.counted(about.conversations, 'conversations')}. "
+            "In brackets: the 95% interval, over "
+            f"{wording.counted(about.conversations, 'conversations')}. "
             f"An entry's rank is 1 plus the number that significantly beat it on {self.metric} "
             "(paired test, Holm's correction), and = marks a shared rank."
         )

@@ -68,7 +68,7 @@ class Contents(Comparer):
 
 def _only(findings: Findings, systems: Sequence[str]) -> Findings:
     others = len(findings.systems) - len(systems)
-    note = f"The study also rated {wording.counted(others, 'systems')} whose outputs are not in this report."
+    note = f"The study also rated {wording.counted(others, 'systems')} not in this report."
     return replace(
         findings,
         systems=[each for each in findings.systems if each.name in systems],

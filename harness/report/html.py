@@ -20,7 +20,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def embedded(data: object, compress: bool = False) -> Markup:
-    """JSON for a script element. With `compress`, a large value is a string of its gzip in base64."""
+    """JSON for a script element. With `compress`, a large value is its gzip in base64."""
     content = orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)
     if compress and len(content) > _PLAIN_BYTES:
         content = orjson.dumps(base64.b64encode(gzip.compress(content, 5, mtime=0)).decode())

@@ -7,6 +7,8 @@ from harness.report import wording
 from harness.report.score_tables import pairs_table, score_records
 from harness.report.tables import Table
 
+_MOST_PAIRS_LISTED = 20
+
 
 def method(findings: Findings) -> str:
     what = "Percentage of wins, a tie being half" if findings.mode == "pairs" else "Mean rating"
@@ -85,6 +87,14 @@ def correlations_table(findings: Findings) -> Table:
     )
 
 
-def all_tables(findings: Findings) -> list[Table]:
-    makers = means_table, tests_table, annotators_table, correlations_table
-    return [table for make in makers if (table := make(findings)).rows]
+def _significant_table(findings: Findings) -> Table:
+    clear = [gap for gap in findings.comparisons if gap.significant]
+    title = f"The {len(clear)} of {len(findings.comparisons)} paired tests that are significant"
+    return pairs_table(title, clear)
+
+
+def terminal_tables(findings: Findings) -> list[Table]:
+    """Where the pairs are many, only the significant ones are listed."""
+    tests = _significant_table if len(findings.comparisons) > _MOST_PAIRS_LISTED else tests_table
+    makers = means_table, tests, annotators_table, correlations_table
+    return [t for make in makers if (t := make(findings)).rows or make is _significant_table]

@@ -36,8 +36,8 @@ class SystemScores:
     """A metric that the system cannot have is missing from `scores`.
 
     `checks` holds what helps to judge the scores. `shares` is the percentage of outputs that are
-    empty, that are the commonest one, or that carry a flag; `counts` is their number. With `oracle`, it
-    was given the gold passage or span.
+    empty, that are the commonest one, or that carry a flag; `counts` is their number.
+    With `oracle`, it was given the gold passage or span.
     """
 
     name: str

@@ -18,7 +18,13 @@ def read_tabs(path: Path) -> dict[str, list[list[str]]]:
             raise InputError(f"{path} unpacks to over the limit of {MAX_FILE_BYTES >> 20} MiB")
         with CalamineWorkbook.from_path(path) as book:
             return {
-                name: list(_texts(book.get_sheet_by_name(name).to_python(skip_empty_area=False)))
+                name: list(
+                    _texts(
+                        book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                            skip_empty_area=False
+                        )
+                    )
+                )
                 for name in book.sheet_names
             }
     except (CalamineError, OSError, zipfile.BadZipFile) as error:

@@ -1,8 +1,12 @@
 import csv
 from pathlib import Path
 
+import pytest
+
 import harness
 from harness.metrics.overlap import WordF1
+from harness.report.contents import TABLES
+from tests.studies import by_quality, fill, good_and_bad
 from tests.support import write_code, write_rows
 
 SAYS = "class Says:\n def __init__(self, text='hi'): self.text = text\n"
@@ -73,3 +77,22 @@ def test_mistakes(cli):
     assert "did you mean 'echo'" in cli("report --model eco").mistake
     next(Path("runs/results").iterdir()).write_text("{")
     assert "is damaged" in cli("report").mistake
+
+
+@pytest.mark.parametrize("table", sorted(TABLES.keys() - {"published"}))
+def test_every_table_in_every_form(table):
+    good_and_bad()
+    harness.export_sheets("sheets", items=18)
+    fill(by_quality)
+    harness.import_sheets("sheets")
+    markdown, latex = (written(name, table=table) for name in ("t.md", "t.tex"))
+    rules = markdown.count("\n|:--")
+    assert markdown.count("\n| ") - rules == latex.count(" \\\\\n") - rules > 0
+    header, *records = csv.reader(written("t.csv", table=table).splitlines())
+    assert {len(record) for record in records} == {len(header)}
+
+
+def test_a_table_that_these_results_lack(cli):
+    run("echo")
+    assert "have no human table" in cli("report --table human -o t.md").mistake
+    assert "did you mean 'slices'" in cli("report --table slice -o t.md").mistake
