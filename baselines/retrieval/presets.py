@@ -74,14 +74,14 @@ RERANKER: Presets = {
     "quick": QUICK
     | {
         "backbone": _CROSS_ENCODER,
-        "input_tokens": 256,
+        "input_tokens": 288,
         "negatives": 3,
         "negative_depth": 15,
         "passages": 15,
         "retriever_weight": 0.5,
         "batch_size": 8,
         "epochs": 1,
-        "learning_rate": 5e-5,
+        "learning_rate": 8e-5,
     },
     "standard": EARLY_STOPPING,
     "paper": EARLY_STOPPING,
