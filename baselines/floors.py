@@ -1,6 +1,5 @@
 """Floors: answers that need no learned weights. A model that cannot beat them has shown little."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -9,13 +8,8 @@ from baselines.retrieval.bm25 import Bm25
 from harness.records import Context, Prediction
 from harness.runs.evidence import as_hits
 from harness.systems.model import Training
-from harness.text import words
+from harness.text import sentences, words
 
-# Not after an initial or a title, which film plots are full of.
-_SENTENCE_BREAK = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Lt|vs)\.)(?<!\bMrs\.) (?=[\"'(]?[A-Z0-9])"
-    r"|(?<=[.!?][\"')]) (?=[\"'(]?[A-Z0-9])"
-)
 _EXTRACTED_WORDS = 30
 
 
@@ -86,8 +80,8 @@ class _BestMatch:
 
 
 def _sentence_matcher(text: str) -> _BestMatch:
-    sentences = _SENTENCE_BREAK.split(text)
-    return _BestMatch(sentences, sentences)
+    found = sentences(text)
+    return _BestMatch(found, found)
 
 
 def _recent(context: Context, turns: int) -> str:

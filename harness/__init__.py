@@ -21,17 +21,18 @@ if TYPE_CHECKING:
     from harness.report.publish import write_report as write_report
     from harness.report.scores import Comparison as Comparison
     from harness.runs.chat import Chat as Chat
+    from harness.runs.failures import SystemsFailed as SystemsFailed
+    from harness.runs.gate import compare_systems as compare_systems
     from harness.runs.reproduce import reproduce as reproduce
-    from harness.runs.run import SystemsFailed as SystemsFailed
     from harness.runs.run import run as run
     from harness.runs.score import score as score
     from harness.runs.submission import export_dialdoc as export_dialdoc
     from harness.runs.transfer import export_results as export_results
     from harness.runs.transfer import merge_results as merge_results
     from harness.runs.trec import export_trec as export_trec
-    from harness.suites.inspection import audit_data as audit_data
     from harness.suites.inspection import data_stats as data_stats
     from harness.suites.inspection import load_suite as load_suite
+    from harness.suites.overlaps import audit_data as audit_data
     from harness.suites.suite import Suite as Suite
     from harness.systems.system import System as System
 
@@ -49,12 +50,15 @@ _HOMES = {
     "report.scores": ("Comparison",),
     "runs.chat": ("Chat",),
     "runs.reproduce": ("reproduce",),
-    "runs.run": ("SystemsFailed", "run"),
+    "runs.failures": ("SystemsFailed",),
+    "runs.gate": ("compare_systems",),
+    "runs.run": ("run",),
     "runs.score": ("score",),
     "runs.submission": ("export_dialdoc",),
     "runs.trec": ("export_trec",),
     "runs.transfer": ("export_results", "merge_results"),
-    "suites.inspection": ("audit_data", "data_stats", "load_suite"),
+    "suites.inspection": ("data_stats", "load_suite"),
+    "suites.overlaps": ("audit_data",),
     "suites.suite": ("Suite",),
     "systems.system": ("System",),
 }

@@ -131,12 +131,14 @@ class Prediction:
     """A response. Each flag, such as `hit-limit`, is counted in the report.
 
     `passages` is a ranking, the best first, and `grounding` the text that the response rests on.
+    `tokens` are those that a language model read and wrote for it.
     """
 
     text: str
     flags: tuple[str, ...] = ()
     passages: Sequence[Hit | Passage] | None = None
     grounding: str | None = None
+    tokens: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,14 @@ Entry = TypeVar("Entry")
 
 class Registry(Generic[Entry]):
     def __init__(
-        self, what: str, entry_type: type[Entry], built_in: Callable[[], Mapping[str, Entry]] = dict
+        self,
+        what: str,
+        entry_type: type[Entry],
+        built_in: Callable[[], Mapping[str, Entry]] = dict,
+        adapt: Callable[[object], Entry | None] = lambda _: None,
     ) -> None:
+        """`adapt` makes an entry of a plainer plug-in, such as a class or a function."""
+        self._adapt = adapt
         self._what, self._type, self._built_in = what, entry_type, built_in
 
     @cached_property
@@ -31,9 +37,10 @@ class Registry(Generic[Entry]):
         point = self._entry_points[name]
         plug_in = f"the plug-in {self._what} {name!r} ({point.value})"
         try:
-            loaded = point.load()
-        except Exception as error:
+            found = point.load()
+            loaded = found if isinstance(found, self._type) else self._adapt(found)
+        except (Exception, SystemExit) as error:
             raise InputError(f"{plug_in} does not load: {describe(error)}") from error
-        if not isinstance(loaded, self._type):
+        if loaded is None:
             raise InputError(f"{plug_in} is not a harness.{self._type.__name__}")
         return loaded

@@ -10,6 +10,11 @@ _NO_SPACE_BEFORE = frozenset(".,!?:;)]}%/")
 _NO_SPACE_AFTER = frozenset("([{$/")
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+# Not after an initial or a title, which film plots are full of.
+_SENTENCE_BREAK = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Lt|vs)\.)(?<!\bMrs\.) (?=[\"'(]?[A-Z0-9])"
+    r"|(?<=[.!?][\"')]) (?=[\"'(]?[A-Z0-9])"
+)
 
 
 def normalize(text: str) -> str:
@@ -42,6 +47,11 @@ def words(text: str) -> list[str]:
 def squad_words(text: str) -> list[str]:
     """Lower-cased, without ASCII punctuation or articles."""
     return _ARTICLES.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split()
+
+
+def sentences(text: str) -> list[str]:
+    """Of text whose whitespace is normalised."""
+    return _SENTENCE_BREAK.split(text)
 
 
 def detokenize(tokens: Sequence[str]) -> str:

@@ -102,3 +102,10 @@ def open_page():
             [],
             visited,
         )
+
+
+@pytest.fixture(scope="session")
+def tiny_chat_model(tmp_path_factory):
+    from tests.language_models import save_language_model
+
+    return save_language_model(tmp_path_factory.mktemp("chat-model"))

@@ -11,6 +11,7 @@ from harness.systems.settings import (
     Beams,
     EarlierStage,
     Passages,
+    RetrievingSettings,
     Schedule,
     Share,
 )
@@ -30,13 +31,10 @@ class GeneratorSettings(PairSettings):
     output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
 
 
-class FidSettings(GeneratorSettings):
+class FidSettings(GeneratorSettings, RetrievingSettings):
     """Without a `retriever`, the one passage is the context's document."""
 
     retriever: EarlierStage = "dpr"
-    reranker: EarlierStage = None
-    reader: EarlierStage = None
-    oracle: Annotated[Literal["passage", "span"] | None, Affects.INPUTS] = None
     tune: bool = True
     passages: Passages = 50
     grounding: Literal["concat", "tag"] | None = None
@@ -50,11 +48,6 @@ class FidSettings(GeneratorSettings):
             (self.grounding and not self.reader, "grounding needs a reader"),
             (self.reader and not self.grounding, "a reader needs grounding=tag or concat"),
             (self.noise and not self.grounding, "noise needs a grounding to replace"),
-            (self.oracle == "span" and not self.reader, "oracle=span needs a system with a reader"),
-            (
-                not self.retriever and (self.reranker or self.reader or self.oracle),
-                "a reranker, a reader and an oracle each need a retriever",
-            ),
         ):
             if wrong:
                 raise ValueError(message)

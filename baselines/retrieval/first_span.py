@@ -8,9 +8,6 @@ from harness.runs.evidence import top_span
 
 
 class FirstSpan:
-    def __init__(self, **earlier_stages: object) -> None:
-        pass
-
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
         predictions = []
         for context in contexts:

@@ -7,10 +7,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from harness.systems.settings import (
     Affects,
     BackboneName,
-    EarlierStage,
     Passages,
     PretrainedSettings,
     Schedule,
+    SearchingSettings,
     Settings,
 )
 
@@ -100,10 +100,8 @@ class RerankerSettings(PairSettings):
     clip_norm: PositiveFloat | None = 1
 
 
-class FirstSpanSettings(Settings):
+class FirstSpanSettings(SearchingSettings):
     retriever: Retriever = "dpr"
-    reranker: EarlierStage = None
-    oracle: PassageOracle = None
 
 
 class ReaderSettings(PairSettings, FirstSpanSettings):

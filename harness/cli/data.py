@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 app = Typer(help="Count, check, show or export a suite's data.")
 
-Suite = Annotated[str, Option("--suite", metavar="SUITE", help="One of `harness list suites`.")]
+Suite = Annotated[str, Option("--suite", metavar="SUITE", help="A suite's name, or your folder.")]
+_MOST_NAMED = 10
 Found = TypeVar("Found")
 
 
@@ -47,12 +48,23 @@ def stats(suite: Suite, data: Data = None, as_json: Json = False) -> None:
 
 @app.command()
 def audit(suite: Suite, data: Data = None, as_json: Json = False) -> None:
-    """Find the conversations that are in two splits."""
+    """Find the conversations that are in two splits, or nearly so. --json names them all."""
     from harness.report.terminal import columns
 
     for title, overlaps in _inspect(suite, data, as_json, "overlaps", harness.audit_data).items():
-        rows = [[f"{o.a} and {o.b}", f"{o.conversations:,}", f"{o.examples:,}"] for o in overlaps]
-        print(columns([title, "shared conversations", "their examples"], rows), end="\n\n")
+        rows = [
+            [f"{o.a} and {o.b}", f"{o.conversations:,}", f"{o.examples:,}", f"{len(o.near):,}"]
+            for o in overlaps
+        ]
+        print(
+            columns([title, "shared conversations", "their examples", "near-duplicates"], rows),
+            end="\n\n",
+        )
+        for each in overlaps:
+            for name, twin in list(each.near.items())[:_MOST_NAMED]:
+                print(f"{each.b} {name} is nearly {each.a} {twin}")
+            for name in each.ids[:_MOST_NAMED] if len(each.ids) <= _MOST_NAMED else ():
+                print(f"{each.b} {name} is also in {each.a}")
 
 
 @app.command()
@@ -113,9 +125,10 @@ def export(
 
 
 def _split(suite: str, data: Path | None, split: str | None) -> "Split":
-    from harness.suites.catalog import SUITES
+    from harness.suites.catalog import find_suite
 
-    return harness.load_suite(suite, data).split(split or SUITES.get(suite).split)
+    found = find_suite(suite)
+    return found.load(data).split(split or found.split)
 
 
 def _inspect(

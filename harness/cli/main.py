@@ -11,6 +11,7 @@ import typer
 
 from harness.cli import (
     chat,
+    compare,
     data,
     export,
     human,
@@ -30,6 +31,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 app.command()(run.run)
 app.command()(score.score)
 app.command()(report.report)
+app.command()(compare.compare)
 app.command()(reproduce.reproduce)
 app.command()(chat.chat)
 app.command("list")(listing.list_installed)

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from harness.report.scores import Comparison
 
 Suite = Annotated[
-    str | None, Option("--suite", metavar="SUITE", help="One of `harness list suites`.")
+    str | None,
+    Option("--suite", metavar="SUITE", help="One of `harness list suites`, or your folder."),
 ]
 Data = Annotated[
     Path | None,

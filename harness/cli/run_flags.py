@@ -21,7 +21,7 @@ Models = Annotated[
     Option(
         "--model",
         metavar="[LABEL=]NAME[,KEY=VALUE]...",
-        help="One of `harness list models`, or file.py:Class. Repeatable. Default: the suite's.",
+        help="One of `harness list models`, hf:NAME, openai:NAME or file.py:Class. Repeatable.",
     ),
 ]
 Preset = Annotated[
@@ -72,7 +72,7 @@ class RunFlags:
 
     def conclude(self, comparison: "Comparison") -> None:
         """Print the plan of a dry run or the report's place, and raise any failures."""
-        from harness.runs.run import SystemsFailed
+        from harness.runs.failures import SystemsFailed
 
         if self.dry_run and not self.as_json:
             print(*comparison.plan, sep="\n")

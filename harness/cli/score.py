@@ -10,10 +10,13 @@ from harness.cli.options import Data, Json, Metrics, Out, SplitName, Suite, prin
 
 Files = Annotated[
     list[Path],
-    Argument(metavar="FILE...", help="Rows of id and prediction: JSON Lines, JSON, CSV or TSV."),
+    Argument(
+        metavar="FILE...", help="Rows of id and prediction: JSON Lines, JSON, CSV, TSV or .xlsx."
+    ),
 ]
 References = Annotated[
-    Path | None, Option("--references", metavar="FILE", help="Rows of id and reference.")
+    list[Path] | None,
+    Option("--references", metavar="FILE", help="Rows of id and reference. Repeatable."),
 ]
 Ids = Annotated[
     Path | None,
@@ -37,14 +40,18 @@ def score(
     Rows that also have a reference need no suite. A .txt file has one prediction a line, in the
     order of `harness data export`. DialDoc submissions and references are read as they are.
     """
-    comparison = harness.score(
-        files,
-        suite=suite,
-        data=data,
-        split=split,
-        references=references,
-        ids=ids,
-        metrics=metrics or (),
-        out=out or "runs",
-    )
+    try:
+        comparison = harness.score(
+            files,
+            suite=suite,
+            data=data,
+            split=split,
+            references=references,
+            ids=ids,
+            metrics=metrics or (),
+            out=out or "runs",
+        )
+    except harness.SystemsFailed as error:
+        print_comparison(error.comparison, as_json)
+        raise
     print_comparison(comparison, as_json)

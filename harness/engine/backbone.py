@@ -21,7 +21,7 @@ from harness.errors import InputError, describe, name_some
 from harness.systems import backbones
 from harness.systems.settings import PretrainedSettings
 
-Kind = Literal["encoder", "scorer", "generator"]
+Kind = Literal["encoder", "scorer", "classifier", "generator"]
 
 _HEAD_FILE = "head.safetensors"
 # A checkpoint that lacks these has lost nothing that was pretrained.
@@ -81,7 +81,7 @@ class Backbone(nn.Module):
 
     def save(self, folder: Path) -> None:
         """In the form that `transformers` loads."""
-        with _quietly():
+        with quietly():
             self.model.save_pretrained(folder / self.role)
             self.subwords.tokenizer.save_pretrained(folder / self.role)
         if head := self.head.state_dict():
@@ -105,7 +105,7 @@ class Shelf:
     ) -> Backbone:
         """It plays the first of `roles`, and starts as the first of them that was saved."""
         saved = [self.folder / role for role in roles if self.folder]
-        with _quietly():
+        with quietly():
             folder = next(filter(Path.is_dir, saved), None) or _fetch(source)
             try:
                 model, tokenizer = _load(folder, kind, settings.dropout, self.device)
@@ -128,7 +128,7 @@ def _fetch(source: str) -> Path:
 
 def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, Any]:
     config = transformers.AutoConfig.from_pretrained(folder)
-    if config.is_encoder_decoder != (kind == "generator"):
+    if kind != "classifier" and config.is_encoder_decoder != (kind == "generator"):
         wanted = (
             "an encoder-decoder, such as T5" if kind == "generator" else "an encoder, such as BERT"
         )
@@ -148,7 +148,8 @@ def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, A
         ignore_mismatched_sizes=True,
     )
     unloaded = [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
-    if lost := sorted(name for name in unloaded if not any(new in name for new in _MAY_BE_NEW)):
+    may_be_new = () if kind == "classifier" else _MAY_BE_NEW
+    if lost := sorted(name for name in unloaded if not any(new in name for new in may_be_new)):
         raise InputError(f"its weights lack {name_some(lost)}")
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     if tokenizer.pad_token_id is None:
@@ -166,13 +167,14 @@ def _model_class(config: Any, kind: Kind) -> Any:
     return {
         "encoder": transformers.AutoModel,
         "scorer": transformers.AutoModelForSequenceClassification,
+        "classifier": transformers.AutoModelForSequenceClassification,
         "generator": transformers.AutoModelForSeq2SeqLM,
     }[kind]
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Without the library's bars and load reports; `_load` checks what those would show."""
+def quietly() -> Iterator[None]:
+    """Without the library's bars and load reports; callers check what those would show."""
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ from harness.engine.inputs import Encoded, Encoder
 from harness.engine.loop import Loop
 from harness.engine.network import Network
 from harness.engine.vocabulary import UNKNOWN, Vocabulary
-from harness.records import Context, Likelihood, Prediction
+from harness.records import Context, Document, Likelihood, Prediction
 from harness.suites.split import Split
 from harness.systems.model import Training, TrainingRecord
 from harness.systems.settings import NetworkSettings
@@ -50,8 +51,11 @@ class WordModel:
 
     def fit(self, training: Training) -> TrainingRecord:
         torch.manual_seed(training.seed)
-        self.initialize(Vocabulary.build(training.train))
-        train = self._encode(training.train)
+        lesson = training.train
+        if lesson.collection:
+            lesson = lesson.with_examples(lambda e: replace(e, context=_with_document(e.context)))
+        self.initialize(Vocabulary.build(lesson))
+        train = self._encode(lesson)
         loop = Loop(
             self.network,
             train,
@@ -76,18 +80,24 @@ class WordModel:
         self.network.load_state_dict(load_file(folder / "weights.safetensors"))
 
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
-        return self._batched(self._generate, [self.encoder.context(each) for each in contexts])
+        return self._batched(
+            self._generate, [self.encoder.context(_with_document(each)) for each in contexts]
+        )
 
     def likelihood(
         self, contexts: Sequence[Context], references: Sequence[str]
     ) -> list[Likelihood]:
-        items = [self.encoder.example(*pair) for pair in zip(contexts, references, strict=True)]
+        items = [
+            self.encoder.example(*pair)
+            for pair in zip(map(_with_document, contexts), references, strict=True)
+        ]
         return self._batched(self._likelihood, items)
 
     def _encode(self, split: Split) -> list[Encoded]:
         cap = self.settings.target_tokens
         return [
-            self.encoder.example(each.context, each.references[0], cap) for each in split.examples
+            self.encoder.example(_with_document(each.context), each.references[0], cap)
+            for each in split.examples
         ]
 
     def _generate(self, items: Sequence[Encoded]) -> list[Prediction]:
@@ -134,3 +144,11 @@ class WordModel:
             while len(outputs) < len(items):
                 outputs += self._limit.fit(next_batch)
         return [outputs[place] for place in np.argsort(order)]
+
+
+def _with_document(context: Context) -> Context:
+    """With retrieval, the top passage stands for the document."""
+    if context.document or not context.retrieved:
+        return context
+    top = context.retrieved[0].passage
+    return replace(context, document=Document(str(top.id), top.document, top.text))

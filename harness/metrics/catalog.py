@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cache, partial
 
 from harness.errors import InputError, unknown_name
-from harness.metrics import likelihood, ngrams, retrieval
+from harness.metrics import likelihood, ngrams, own, retrieval
+from harness.metrics.faithfulness import Entailment, KnowledgeOverlap
 from harness.metrics.meteor import Meteor
 from harness.metrics.meteor_java import MeteorJava, meteor_java
 from harness.metrics.metric import Metric, Numbers, Statistic, percentage, perplexity
@@ -33,7 +34,7 @@ def _total(f1: Numbers, matches: Numbers, meteor: Numbers, rouge: Numbers) -> Nu
 def _built_in() -> dict[str, Metric]:
     lowered, cased = ngrams.NgramMatches(), ngrams.NgramMatches(lower=False)
     f1, meteor, rouge = WordF1(), Meteor(), RougeL()
-    own = likelihood.ReferenceLikelihood()
+    true = likelihood.ReferenceLikelihood()
     shuffled = likelihood.ReferenceLikelihood("shuffled-likelihood")
     return {
         **{
@@ -59,6 +60,14 @@ def _built_in() -> dict[str, Metric]:
             percentage,
             better=None,
         ),
+        "knowledge-f1": Metric(
+            "f1 of the outputs against their document", (KnowledgeOverlap(),), percentage
+        ),
+        "entailment": Metric(
+            "A classifier's probability that the document supports the output",
+            (Entailment(),),
+            percentage,
+        ),
         "avg-len": Metric("Mean tokens an output", (lowered,), ngrams.mean_length, better=None),
         **{
             f"distinct-{order}": Metric(
@@ -77,7 +86,7 @@ def _built_in() -> dict[str, Metric]:
         ),
         "ppl": Metric(
             "The model's perplexity of the whole references",
-            (own,),
+            (true,),
             perplexity,
             better="lower",
             checks=("shuffled-ppl", "context-gain", "unknown-rate", "bits-per-byte"),
@@ -90,18 +99,18 @@ def _built_in() -> dict[str, Metric]:
         ),
         "context-gain": Metric(
             "Nats a token that the right context saves over a shuffled one",
-            (own, shuffled),
+            (true, shuffled),
             likelihood.context_gain,
         ),
         "unknown-rate": Metric(
             "Share of reference tokens outside a closed vocabulary",
-            (own,),
+            (true,),
             likelihood.unknown_rate,
             better=None,
         ),
         "bits-per-byte": Metric(
             "Bits a byte of the references, for an open vocabulary",
-            (own,),
+            (true,),
             likelihood.bits_per_byte,
             better="lower",
         ),
@@ -135,22 +144,44 @@ def _of_evidence() -> dict[str, Metric]:
     }
 
 
-METRICS = Registry("metric", Metric, _built_in)
+METRICS = Registry("metric", Metric, _built_in, own.adapt_function)
 
 
 def metric_names(typed: Iterable[str]) -> list[str]:
-    """Lower-cased and unrepeated, with each of the `GROUPS` spelled out."""
-    names = (name.lower() for name in typed)
+    """Unrepeated, with each of the `GROUPS` spelled out. A user's own code is loaded here."""
+    names = map(_name, typed)
     return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, [name])))
+
+
+def _name(typed: str) -> str:
+    name, comma, settings = typed.partition(",")
+    if ":" in name:
+        return own.load_metric(typed)
+    # A model's name is a path or a hub name, whose case matters.
+    return name.lower() + comma + (settings if settings.startswith("model=") else settings.lower())
+
+
+def stored_metric(name: str, signatures: Iterable[str]) -> Metric:
+    """The metric behind stored values. Of a user's unloaded code, only a function's are known."""
+    unloaded = ":" in name.partition(",")[0] and not own.is_loaded(name)
+    if unloaded and not all(each.startswith(own.FUNCTION_SIGNATURE) for each in signatures):
+        raise InputError(f"{name} is not loaded")
+    return find_metric(name)
 
 
 def find_metric(spec: str) -> Metric:
     """The metric that `NAME` or `NAME,tokenizer=T` stands for."""
+    if ":" in spec.partition(",")[0]:
+        return own.own_metric(spec)
     name, settings = split_spec(spec)
     metric = METRICS.get(name)
     if not settings:
         return metric
     statistic, *others = metric.statistics
+    if isinstance(statistic, Entailment):
+        for key in settings.keys() - {"model"}:
+            raise unknown_name(f"setting of {name}", key, ["model"])
+        return replace(metric, statistics=(Entailment(settings["model"]),))
     if others or not isinstance(statistic, ngrams.Tokenized):
         raise InputError(f"the metric {name} has no settings")
     tokenizer = settings.pop("tokenizer", "")

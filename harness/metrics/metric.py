@@ -32,8 +32,9 @@ class Outputs:
 
     @cached_property
     def other_scripts(self) -> bool:
-        """Decided by the references alone, so that all systems get the same tokeniser."""
-        return needs_other_tokens([text for each in self.examples for text in each.references])
+        """Decided by the examples alone, so that all systems get the same tokeniser."""
+        texts = [text for each in self.examples for text in each.references or [each.knowledge]]
+        return needs_other_tokens(texts)
 
     def prepare(self, text: str) -> str:
         return space_characters(text) if self.other_scripts else text
@@ -52,6 +53,7 @@ class Statistic(ABC):
 
     name: ClassVar[str]
     columns: ClassVar[tuple[str, ...]]
+    needs_references: ClassVar[bool] = True
     needs_documents: ClassVar[bool] = False
     needs_train: ClassVar[bool] = False
     needs_grounding: ClassVar[bool] = False

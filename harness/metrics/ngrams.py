@@ -96,6 +96,7 @@ class DocumentMatches(Tokenized):
     name = "document-matches"
     columns = ("matches", "tokens")
     needs_documents = True
+    needs_references = False
 
     def rows(self, outputs: Outputs) -> Iterable[Row]:
         count = cache(lambda text: Counter(self.tokens(outputs.prepare(text))))
@@ -111,6 +112,7 @@ class NewNgrams(Tokenized):
 
     name = "new-ngrams"
     columns = ("new", "ngrams")
+    needs_references = False
     order: int = 1
 
     @property

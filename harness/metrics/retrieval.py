@@ -16,6 +16,7 @@ class _AgainstGold(Statistic):
 
     source: Source = "evidence"
     needs_grounding = True
+    needs_references = False
 
     def signature(self, outputs: Outputs) -> str:
         derived = any(each.grounding and each.grounding.derived for each in outputs.examples)

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations
 
 from harness.errors import InputError
-from harness.metrics.catalog import find_metric
+from harness.metrics.catalog import stored_metric
 from harness.metrics.metric import Metric
 from harness.metrics.resampling import Estimate, holm
 from harness.report.estimates import Estimator, Measured
@@ -27,7 +27,7 @@ class Comparer:
     def __init__(self, store: Store, results: Sequence[Result], split: Split) -> None:
         self.store, self.split, self.rows = store, split, named_rows(results)
         self.evaluation = results[-1].evaluation
-        self.metrics, self._notes = _installed_metrics(results)
+        self.metrics, self._notes = _installed_metrics(store, results)
         shown = (name for result in results for name in result.shown if name in self.metrics)
         self.shown = list(dict.fromkeys(shown))
 
@@ -74,6 +74,7 @@ class Comparer:
             seeds=[each.entrant.seed for each in seeds if each.entrant.seed is not None],
             folders={role: str(self.store.stages / each) for role, each in seeds[0].stages.items()},
             oracle=entrant.oracle,
+            tokens=self.store.stage(seeds[0].output).manifest["facts"].get("tokens"),
         )
 
     def _slices(self, label: str) -> dict[str, dict[str, Slice]]:
@@ -110,13 +111,17 @@ def compare(store: Store, results: Sequence[Result], split: Split) -> Comparison
     return Comparer(store, results, split).comparison()
 
 
-def _installed_metrics(results: Sequence[Result]) -> tuple[dict[str, Metric], list[str]]:
+def _installed_metrics(
+    store: Store, results: Sequence[Result]
+) -> tuple[dict[str, Metric], list[str]]:
     metrics, notes = {}, []
     for name in dict.fromkeys(name for each in results for name in (*each.shown, *each.metrics)):
+        stages = [stage for each in results for stage in each.metrics.get(name, ())]
+        signatures = (store.stage(stage).manifest["facts"]["signature"] for stage in stages)
         try:
-            metrics[name] = find_metric(name)
+            metrics[name] = stored_metric(name, signatures)
         except InputError:
-            notes.append(f"{name} is stored but not shown: its plug-in is not installed here.")
+            notes.append(f"{name} is stored but not shown: its code is not loaded here.")
     return metrics, notes
 
 

@@ -16,6 +16,8 @@ class Cost:
     parameters: int | None
     training_seconds: float | None
     responses_per_second: float | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
     hardware: str | None
 
 
@@ -30,25 +32,38 @@ def cost_of(store: Store, result: Result) -> Cost:
         seconds += 1 / rate if (rate := facts.get("responses_per_second")) else 0
         stage = inputs.get("evidence")
     last = store.stage(result.output).manifest
+    tokens = last["facts"].get("tokens", {})
     device = next((each["facts"].get("device") for each in reversed(trainings)), None)
     return Cost(
         parameters or None,
         sum(each["facts"].get("training_seconds", each["seconds"]) for each in trainings) or None,
         1 / seconds if seconds else None,
+        tokens.get("prompt"),
+        tokens.get("completion"),
         None if last["kind"] == "import" else device or last["hardware"],
     )
 
 
 def cost_table(costs: Mapping[str, Cost]) -> Table:
+    counts = any(each.prompt_tokens for each in costs.values())
     return Table(
         "Cost, with a pipeline's stages added up. Times compare only on the same hardware.",
-        ["system", "parameters", "training", "responses a second", "hardware"],
+        [
+            "system",
+            "parameters",
+            "training",
+            "responses a second",
+            *["tokens read", "tokens written"] * counts,
+            "hardware",
+        ],
         [
             [
                 name,
                 wording.number(each.parameters, "{:,}"),
                 wording.duration(each.training_seconds),
                 wording.rate(each.responses_per_second),
+                *[wording.number(n, "{:,}") for n in (each.prompt_tokens, each.completion_tokens)]
+                * counts,
                 each.hardware or wording.ABSENT,
             ]
             for name, each in costs.items()

@@ -10,6 +10,7 @@ from harness.metrics.catalog import WITHOUT_A_SUITE, metric_names
 from harness.runs.results import Result
 from harness.runs.store import Store
 from harness.suites.catalog import SUITES
+from harness.usercode import without_folders
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def public(value: Any) -> Any:
 
 def _command(seeds: Sequence[Result], imported: bool) -> str:
     entrant, evaluation = seeds[0].entrant, seeds[0].evaluation
-    system = PurePath(entrant.system).name
+    system = PurePath(entrant.system).name if imported else without_folders(entrant.system)
     overrides = [
         f"{key}={'none' if v is None else public(v)}" for key, v in entrant.overrides.items()
     ]

@@ -1,19 +1,15 @@
 """`harness report`: choose results from a store, and write them as a page or a table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from harness.errors import InputError, unknown_name
 from harness.files import write_bytes
-from harness.metrics.catalog import find_metric, metric_names
 from harness.report.contents import TABLES, Contents
 from harness.report.tables import FORMS
-from harness.runs.executor import Executor, Existing
+from harness.runs.remeasure import with_metrics
 from harness.runs.results import Evaluation, Result
-from harness.runs.scorecard import Scorecard
-from harness.runs.stage import Pipeline
 from harness.runs.store import Store
 from harness.runs.stored import Stored
 from harness.specs import listed
@@ -79,27 +75,8 @@ def _chosen(stored: Stored, models: Sequence[str], metrics: Sequence[str]) -> li
     """The rows with these names or labels, and the floors."""
     wanted = stored.named(models) if models else stored.rows
     return [
-        _with_metrics(stored.store, result, stored.examples, metrics) if metrics else result
+        with_metrics(stored.store, result, stored.examples, metrics) if metrics else result
         for name, seeds in stored.rows.items()
         for result in seeds
         if name in wanted or result.entrant.floor
     ]
-
-
-def _with_metrics(store: Store, result: Result, split: Split, metrics: Sequence[str]) -> Result:
-    """A metric that needs the training split cannot be measured here; its stored value stands."""
-    names = metric_names(metrics)
-    kept = {
-        name: result.metrics[name]
-        for name in names
-        if name in result.metrics and find_metric(name).needs_train
-    }
-    unmeasurable = [
-        name for name in names if name in result.shown and find_metric(name).needs_train
-    ]
-    scorecard = Scorecard(result.evaluation, split, [n for n in names if n not in unmeasurable])
-    stages = {role: Existing(name) for role, name in result.stages.items()}
-    earlier = {role: Existing(name) for role, name in result.trainings.items()}
-    entry = scorecard.entry(result.entrant, Pipeline(stages, earlier.pop("", None), earlier))
-    measured = entry.finish(Executor(store))
-    return replace(measured, metrics=measured.metrics | kept, shown=names)

@@ -37,7 +37,7 @@ class SystemScores:
 
     `checks` holds what helps to judge the scores. `shares` is the percentage of outputs that are
     empty, that are the commonest one, or that carry a flag; `counts` is their number.
-    With `oracle`, it was given the gold passage or span.
+    With `oracle`, it was given the gold passage or span. `tokens` are a chat model's totals.
     """
 
     name: str
@@ -54,6 +54,7 @@ class SystemScores:
     seeds: list[int]
     folders: dict[str, str]
     oracle: str | None = None
+    tokens: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)

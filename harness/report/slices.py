@@ -56,9 +56,7 @@ def gold_retrieved(
     rows = read_predictions(store.stage(result.stages["evidence"]).folder)
     if not any("passages" in row for row in rows):
         return None
-    entrant = result.entrant
-    # An answer that is copied from one passage depends on the top one alone.
-    read = entrant.passages_read or (1 if entrant.floor or entrant.staged else None)
+    read = result.entrant.passages_read
     return np.array(
         [
             bool(

@@ -72,6 +72,8 @@ def _parts(comparison: Comparison) -> Iterator[str]:
     for each in systems:
         if each.counts.get("empty"):
             yield f"{each.name}: {each.counts['empty']:,g} empty outputs, each scored 0."
+        if tokens := each.tokens:
+            yield "{} read {prompt:,} tokens and wrote {completion:,}.".format(each.name, **tokens)
     yield from map(paragraph, comparison.notes)
 
 

@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import orjson
+
 from harness.errors import HarnessError
 from harness.files import json_lines, write_bytes
 from harness.progress import say
 from harness.records import Context, Likelihood, Prediction
-from harness.runs.evidence import evidence_fields, with_evidence
+from harness.runs.evidence import PREDICTIONS_FILE, evidence_fields, with_evidence
 from harness.runs.rows import write_rows
 from harness.runs.stage import MODEL_FOLDER, Facts, Job, Stage
 from harness.suites.split import Split
@@ -18,6 +20,8 @@ from harness.systems.model import Learns, Model, Saves, ScoresReferences, Traini
 
 if TYPE_CHECKING:
     from harness.systems.system import Variant
+
+_TOKEN_KINDS = ("prompt", "completion")
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,13 +141,24 @@ class Generate(_Inference):
     def run(self, job: Job) -> Facts:
         model, began = self._ready_model(job), time.monotonic()
         contexts = self._contexts(job)
+        if keep_work_in := getattr(model, "keep_work_in", None):
+            keep_work_in(job.scratch)
 
         def compute(span: slice) -> list[Any]:
             return [prediction_row(each) for each in _listed(model.generate(contexts[span]))]
 
         new = write_rows(job, "predictions", self._ids, self.model.system.chunk, compute, self.kind)
-        facts = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
+        facts: dict[str, Any] = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
+        facts |= _token_totals(job.output / PREDICTIONS_FILE)
         return facts | {"parameters": n} if (n := getattr(model, "parameter_count", 0)) else facts
+
+
+def _token_totals(path: Path) -> Facts:
+    with path.open("rb") as file:
+        counts = [orjson.loads(line).get("tokens") for line in file if b'"tokens":' in line]
+    if not (counts := [each for each in counts if each]):
+        return {}
+    return {"tokens": {kind: sum(each[kind] for each in counts) for kind in _TOKEN_KINDS}}
 
 
 class Retrieve(Generate):
@@ -167,6 +182,8 @@ def _listed(results: Any) -> list[Any]:
 def prediction_row(prediction: Prediction | str) -> dict[str, Any]:
     if isinstance(prediction, Prediction):
         row = prediction_row(prediction.text) | {"flags": prediction.flags}
+        if prediction.tokens:
+            row["tokens"] = dict(zip(_TOKEN_KINDS, map(int, prediction.tokens), strict=True))
         return row | evidence_fields(prediction)
     if not isinstance(prediction, str):
         raise HarnessError(f"a response must be text, not {type(prediction).__name__}")

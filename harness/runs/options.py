@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from os import PathLike, fspath
+from os.path import isdir
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +18,7 @@ from pydantic import (
 )
 
 from harness.errors import InputError, unknown_name
+from harness.suites.catalog import SUITES
 from harness.systems.settings import explain
 from harness.systems.system import ROLES
 from harness.userfiles.text import read_toml
@@ -35,7 +38,7 @@ def check_device(name: str) -> str:
 class RunOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    suite: str
+    suite: Annotated[str, BeforeValidator(lambda v: fspath(v) if isinstance(v, PathLike) else v)]
     models: Annotated[tuple[str, ...], OneOrMore] = ()
     preset: Literal["smoke", "quick", "standard", "paper"] | None = None
     seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**63)], ...], OneOrMore] = ()
@@ -86,4 +89,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     for name in ("data", "out"):
         if isinstance(options.get(name), str):
             options[name] = path.parent / Path(options[name]).expanduser()
+    suite = options.get("suite")
+    if isinstance(suite, str) and suite not in SUITES.names() and isdir(path.parent / suite):
+        options["suite"] = (path.parent / suite).absolute()
     return options

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from harness.errors import InputError
 from harness.files import hash_value
 from harness.report.scores import PlannedSystem
 from harness.runs.executor import Executor, in_order
@@ -9,7 +10,7 @@ from harness.runs.options import RunOptions
 from harness.runs.results import Entrant
 from harness.runs.scorecard import Entry
 from harness.runs.target import Target
-from harness.suites.catalog import SUITES
+from harness.suites.catalog import find_suite
 from harness.suites.split import Split
 from harness.systems.selection import Choice, choose, require_used
 from harness.systems.settings import Affects
@@ -27,7 +28,7 @@ class Plan:
 
 
 def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
-    suite = SUITES.get(options.suite)
+    suite = find_suite(options.suite)
     floors = suite.floors if options.floors else ()
     models = suite.models
     if not options.models and suite.quick_models:
@@ -35,19 +36,27 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
             suite.quick_models if device_and_preset(options, gpu_preset)[1] == "quick" else models
         )
     asked = choose(options.models or (*floors, *models), options.settings)
+    if not asked:
+        raise InputError("there is no system to run; name one with --model")
     taken = {name for choice in asked for name in (choice.name, choice.label)}
     only_floors = all(choice.system.floor for choice in asked)
     added = [] if only_floors else choose([name for name in floors if name not in taken], {})
-    needs_device = any(choice.system.uses_device for choice in asked)
+    needs_device = any(choice.uses_device for choice in asked)
     device, preset = device_and_preset(options, gpu_preset, needs_device)
     seeds = list(dict.fromkeys(options.seeds)) or [1]
     # Settings are resolved first, so that a mistake in them never waits for a download.
     groups = [
-        [(choice, each) for choice in group for each in choice.variants(preset, seeds, device)]
+        [
+            (choice, each)
+            for choice in group
+            for each in choice.variants(preset, seeds, device, suite.retriever)
+        ]
         for group in (asked, added)
     ]
     require_used(options.settings, [variant for _, variant in groups[0]])
-    target = Target.load(options.suite, options.data, options.split, options.metrics, options.limit)
+    target = Target.load(
+        options.suite, suite, options.data, options.split, options.metrics, options.limit
+    )
     if "train" not in target.data.builders:
         groups[1] = [pair for pair in groups[1] if not pair[0].system.can("fit")]
     wanted, extra = (

@@ -24,7 +24,7 @@ from harness.runs.options import RunOptions
 from harness.runs.planning import device_and_preset
 from harness.runs.run import execute
 from harness.runs.store import Store
-from harness.suites.catalog import SUITES
+from harness.suites.catalog import find_suite
 from harness.suites.inspection import count_split, data_stats, load_suite
 from harness.suites.published import TABLES, Counterpart, PublishedTable
 from harness.suites.split import Split
@@ -133,7 +133,7 @@ def _subject(
 def _scores(
     table: PublishedTable, options: RunOptions, metrics: list[str], dry_run: bool
 ) -> Findings:
-    floors = SUITES.get(options.suite).floors if options.floors else ()
+    floors = find_suite(options.suite).floors if options.floors else ()
     run = _run(table, options, [*floors, *_systems(table, options)], metrics, dry_run)
     ours = {}
     for system in run.systems:

@@ -50,7 +50,7 @@ class Entrant:
 
     @property
     def staged(self) -> bool:
-        return bool(self.settings.get("retriever")) and any("." in key for key in self.settings)
+        return bool(self.settings.get("retriever")) and "oracle" in self.settings
 
     @property
     def oracle(self) -> str | None:
@@ -60,7 +60,10 @@ class Entrant:
     @property
     def passages_read(self) -> int | None:
         """How many of the top passages its last stage takes, where that is known."""
-        return self.settings.get("passages") if self.staged else None
+        if not self.staged:
+            return 1 if self.floor else None
+        # A stage that can take no reader's spans and no more passages copies from the top one.
+        return self.settings.get("passages", None if "reader" in self.settings else 1)
 
     @property
     def row(self) -> str:

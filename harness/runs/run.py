@@ -16,6 +16,7 @@ from harness.report.compare import compare
 from harness.report.publish import write_store_report
 from harness.report.scores import Comparison, PlannedSystem
 from harness.runs.executor import Executor
+from harness.runs.failures import SystemsFailed
 from harness.runs.model_stages import release_model
 from harness.runs.options import RunOptions
 from harness.runs.planning import Plan, plan_run, remaining_work
@@ -25,16 +26,6 @@ from harness.runs.scoring_stages import Measure
 from harness.runs.store import Store
 
 
-class SystemsFailed(HarnessError):
-    """Some systems failed. `comparison` holds the scores of the others."""
-
-    def __init__(self, comparison: Comparison) -> None:
-        super().__init__(
-            "; ".join(f"{name} failed: {why}" for name, why in comparison.failures.items())
-        )
-        self.comparison = comparison
-
-
 @contextmanager
 def _printing_to_stderr() -> Iterator[None]:
     with redirect_stdout(sys.stderr):
@@ -42,7 +33,7 @@ def _printing_to_stderr() -> Iterator[None]:
 
 
 def run(
-    suite: str | None = None,
+    suite: str | PathLike[str] | None = None,
     *,
     models: Sequence[str] = (),
     preset: str | None = None,
@@ -84,7 +75,7 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
     store.create()
     results: dict[Entry, Result] = {}
-    failures, stale = {}, False
+    failures, stale = dict[str, str](), False
     for entry, planned in zip(plan.entries, work, strict=True):
         # Before each long wait, the report shows all that has finished.
         if stale and planned.to_run and not entry.entrant.floor:
@@ -92,6 +83,7 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
             stale = False
         try:
             results[entry] = entry.finish(executor)
+            failures |= entry.failures
             stale = True
         except Exception as error:
             failures[entry.title] = _explain(

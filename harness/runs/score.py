@@ -1,22 +1,29 @@
 """`harness score`: predictions that were made elsewhere join the store like any system's."""
 
 from collections.abc import Sequence
-from os import PathLike
+from dataclasses import replace
+from functools import reduce
+from os import PathLike, fspath
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.files import write_json
-from harness.metrics.catalog import WITHOUT_A_SUITE
+from harness.metrics.catalog import WITHOUT_A_SUITE, find_metric, metric_names
 from harness.report.compare import compare
 from harness.report.scores import Comparison
 from harness.runs.executor import Executor
-from harness.runs.results import Entrant, Evaluation
+from harness.runs.failures import SystemsFailed
+from harness.runs.results import Entrant, Evaluation, Result
 from harness.runs.scorecard import Scorecard
 from harness.runs.scoring_stages import KeepPredictions
 from harness.runs.stage import Pipeline
 from harness.runs.store import Store
+from harness.runs.stored import Stored
 from harness.runs.target import Target
 from harness.specs import listed, unique
+from harness.suites.catalog import find_suite
+from harness.suites.split import Split
 from harness.userfiles.predictions import Sheet, read_by_id
 
 PathName = str | PathLike[str]
@@ -25,63 +32,101 @@ PathName = str | PathLike[str]
 def score(
     files: PathName | Sequence[PathName],
     *,
-    suite: str | None = None,
+    suite: PathName | None = None,
     data: PathName | None = None,
     split: str | None = None,
-    references: PathName | None = None,
+    references: PathName | Sequence[PathName] | None = None,
     ids: PathName | None = None,
     metrics: Sequence[str] = (),
     out: PathName = "runs",
 ) -> Comparison:
-    """Score files of predictions against a suite, a file of references, or their own references.
+    """Score files of predictions against a suite, files of references, or their own references.
 
-    `ids` is a file that lists the only examples of the suite to score.
+    `ids` is a file that lists the only examples of the suite to score. If a metric fails, the
+    others finish, and then `SystemsFailed` is raised.
     """
     if suite and references:
         raise InputError("--suite brings its own references; give it or --references, not both")
     if not suite and (data or split or ids):
         raise InputError("--data, --split and --ids choose within a suite; name it with --suite")
-    store = Store(Path(out))
+    store, metrics = Store(Path(out)), listed(metrics)
     sheets = [Sheet.read(Path(file), "prediction") for file in listed(files)]
     if not sheets:
         raise InputError("name at least one file of predictions")
-    if suite:
-        part = list(read_by_id(Path(ids))) if ids else None
-        target = Target.load(suite, Path(data) if data else None, split, listed(metrics), part)
-        examples, scorecard = target.split, target.scorecard
-        order = part or [each.id for each in examples.examples]
-        owner = str(ids or f"{suite}'s {examples.name} split")
-    else:
-        key = Sheet.read(Path(references), "reference") if references else _own_references(sheets)
-        examples, order, owner = key.as_split(), list(key.rows), str(key.path)
-        unit = "conversations" if "conversation" in key.columns else "rows"
-        evaluation = Evaluation(None, None, examples.fingerprint, resampled=unit)
-        scorecard = Scorecard(evaluation, examples, listed(metrics) or _metrics_for(key))
-    entries = []
+    if not suite:
+        return _score(store, sheets, _own_key(sheets, listed(references or ()), metrics))
+    spec, part = fspath(suite), list(read_by_id(Path(ids))) if ids else None
+    target = Target.load(spec, find_suite(spec), Path(data) if data else None, split, metrics, part)
+    order = part or [each.id for each in target.split.examples]
+    owner = str(ids or f"{spec}'s {target.split.name} split")
+    return _score(store, sheets, _Key(target.split, target.scorecard, order, owner))
+
+
+def score_beside(
+    file: PathName, stored: Stored, like: Result, metrics: Sequence[str], out: Path
+) -> Comparison:
+    """Score a file on the examples of a stored result, and by default with its metrics."""
+    names = metrics or [n for n in like.shown if ":" not in n and not find_metric(n).needs_train]
+    examples = stored.examples
+    scorecard = Scorecard(like.evaluation, examples, names)
+    key = _Key(examples, scorecard, [each.id for each in examples.examples], like.entrant.label)
+    return _score(Store(out), [Sheet.read(Path(file), "prediction")], key)
+
+
+class _Key(NamedTuple):
+    """What to score against. `order` is that of a file without ids, and `owner` is for errors."""
+
+    examples: Split
+    scorecard: Scorecard
+    order: Sequence[str]
+    owner: str
+
+
+def _score(store: Store, sheets: Sequence[Sheet], key: _Key) -> Comparison:
+    examples, entries = key.examples, []
+    judges_responses = bool(examples.examples[0].references or examples.documents)
     for sheet, label in zip(sheets, _labels([sheet.path for sheet in sheets]), strict=True):
-        stage = KeepPredictions(examples, sheet.predictions(order, examples, owner))
-        roles = ["predictions"] * (sheet.responds and bool(examples.examples[0].references))
-        roles += ["evidence"] * stage.has_evidence
+        stage = KeepPredictions(examples, sheet.predictions(key.order, examples, key.owner))
+        roles = ["predictions"] * (sheet.responds and judges_responses) + [
+            "evidence"
+        ] * stage.has_evidence
         if not roles:
             has = "responses" if sheet.responds else "no responses"
-            raise InputError(f"{sheet.path} has {has}, and {owner} has nothing to score it against")
+            raise InputError(f"{sheet.path} has {has}, and {key.owner} has nothing to score it by")
         entrant = Entrant(label, str(sheet.path), "Predictions from a file", stage.content[:16])
-        entries.append(scorecard.entry(entrant, Pipeline(dict.fromkeys(roles, stage))))
+        entries.append(key.scorecard.entry(entrant, Pipeline(dict.fromkeys(roles, stage))))
     store.create()
     comparison = compare(store, [entry.finish(Executor(store)) for entry in entries], examples)
+    failures = {what: why for entry in entries for what, why in entry.failures.items()}
+    comparison = replace(comparison, failures=failures)
     write_json(store.root / "scores.json", comparison.to_dict())
+    if failures:
+        raise SystemsFailed(comparison)
     return comparison
 
 
+def _own_key(sheets: Sequence[Sheet], files: Sequence[PathName], metrics: Sequence[str]) -> _Key:
+    given = [Sheet.read(Path(file), "reference") for file in files]
+    key = reduce(Sheet.with_references_of, given) if given else _own_references(sheets)
+    metrics = metrics or _metrics_for(key)
+    statistics = [each for name in metric_names(metrics) for each in find_metric(name).statistics]
+    examples = key.as_split(with_documents=any(each.needs_documents for each in statistics))
+    unit = "conversations" if "conversation" in key.columns else "rows"
+    evaluation = Evaluation(None, None, examples.fingerprint, resampled=unit)
+    return _Key(examples, Scorecard(evaluation, examples, metrics), list(key.rows), str(key.path))
+
+
 def _metrics_for(key: Sheet) -> Sequence[str]:
-    if "gold_grounding" not in key.columns:
-        return WITHOUT_A_SUITE
-    return [*(*WITHOUT_A_SUITE, "total", "em") * key.has("reference"), "grounding"]
+    if "gold_grounding" in key.columns:
+        return [*(*WITHOUT_A_SUITE, "total", "em") * key.has("reference"), "grounding"]
+    return WITHOUT_A_SUITE if key.has("reference") else ("knowledge-f1", "doc-bleu")
 
 
 def _own_references(sheets: Sequence[Sheet]) -> Sheet:
     """The first file with references. Any others must agree with it."""
     holders = [sheet for sheet in sheets if sheet.has("reference")]
+    if not holders and len(sheets) == 1 and "document" in sheets[0].columns:
+        return sheets[0]
     if not holders:
         raise InputError(f"{sheets[0].path} has no references; add --suite or --references")
     first, *others = holders

@@ -1,7 +1,7 @@
 """Adding the scoring stages to a system's pipeline, and recording its result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from harness.errors import InputError
@@ -9,7 +9,7 @@ from harness.metrics.catalog import find_metric, metric_names
 from harness.metrics.metric import Metric, Statistic
 from harness.runs.executor import Executor
 from harness.runs.results import OUTPUTS, Entrant, Evaluation, Result
-from harness.runs.scoring_stages import KeepExamples, Measure
+from harness.runs.scoring_stages import KeepExamples, Measure, MeasureFailed
 from harness.runs.stage import Pipeline, Stage
 from harness.suites.split import Split
 
@@ -23,6 +23,7 @@ class Entry:
     stages: dict[str, Stage]
     metrics: dict[str, list[Measure]]
     shown: list[str]
+    failures: dict[str, str] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -34,7 +35,15 @@ class Entry:
         return [*self.stages.values(), *(each for group in self.metrics.values() for each in group)]
 
     def finish(self, executor: Executor) -> Result:
-        done = executor.finish(self.title, self.targets)
+        """A metric that fails is left out of the result, and named in `failures`."""
+        while True:
+            try:
+                done = executor.finish(self.title, self.targets)
+                break
+            except MeasureFailed as error:
+                for name in [name for name in self.metrics if error.stage in self.metrics[name]]:
+                    del self.metrics[name]
+                    self.failures[f"the metric {name}"] = str(error)
         result = Result(
             self.evaluation,
             self.entrant,
@@ -87,11 +96,15 @@ class Scorecard:
         for statistic in metric.statistics:
             statistic.check_installed()
             split = self._split
+            if statistic.needs_references and not split.examples[0].references:
+                raise InputError(f"{name} needs references; add them, or --suite")
             if statistic.needs_collection and not split.collection:
                 raise InputError(f"{name} needs a suite with passages, such as multidoc2dial")
             if statistic.needs_grounding and not any(each.grounding for each in split.examples):
                 raise InputError(f"{name} needs gold groundings, and these examples have none")
             if statistic.needs_documents and not (split.documents or split.collection):
-                raise InputError(f"{name} needs the documents; name their suite with --suite")
+                raise InputError(f"{name} needs the documents; add a document column, or --suite")
             if statistic.needs_train and not self._train:
-                raise InputError(f"{name} needs the training split; use run or score with --suite")
+                raise InputError(
+                    f"{name} needs a training split; use run or score, with a suite that has one"
+                )

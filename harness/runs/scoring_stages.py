@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, describe
 from harness.files import hash_value, json_lines, read_json, read_json_lines, write_bytes
 from harness.metrics.metric import Numbers, Outputs, Statistic
 from harness.records import Likelihood, Prediction
@@ -73,15 +73,24 @@ class Measure(Stage):
     def run(self, job: Job) -> Facts:
         statistic = self.statistic
         outputs = _outputs(job.inputs["outputs"], self.split, self.train)
-        rows = statistic.rows(outputs)
-        table = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.float64)
+        try:
+            rows = statistic.rows(outputs)
+            table = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.float64)
+        except Exception as error:
+            raise MeasureFailed(self, describe(error)) from error
         wanted = len(self.split.examples), len(statistic.columns)
         if table.shape != wanted or not np.isfinite(table).all():
-            raise HarnessError(f"{statistic.name} must give a row of finite numbers an example")
+            raise MeasureFailed(self, "it must give finite numbers for each example")
         columns = dict(zip(statistic.columns, np.ascontiguousarray(table.T), strict=True))
         content = orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)
         write_bytes(job.output / _STATISTICS, content)
         return {"signature": statistic.signature(outputs)}
+
+
+class MeasureFailed(HarnessError):
+    def __init__(self, stage: Measure, why: str) -> None:
+        super().__init__(why)
+        self.stage = stage
 
 
 def read_statistics(folder: Path) -> Numbers:

@@ -12,6 +12,7 @@ from harness.progress import say
 from harness.report.rows import Rows, named_rows
 from harness.runs.results import Evaluation, Result, current, load_results
 from harness.runs.store import Store
+from harness.suites.catalog import suite_name
 from harness.suites.split import Split
 from harness.suites.suite import split_name
 
@@ -82,7 +83,7 @@ def _choose_evaluation(
     matching = [
         each
         for each in every
-        if suite in (None, each.suite)
+        if (not suite or each.suite in (suite, suite_name(suite)))
         and (not split or split_name(split) == split_name(each.split or ""))
         and limit in (None, each.limit)
     ]

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from harness.runs.results import Evaluation
 from harness.runs.scorecard import Scorecard
-from harness.suites.catalog import SUITES
+from harness.suites.catalog import suite_name
 from harness.suites.split import Split
-from harness.suites.suite import Dataset
+from harness.suites.suite import Dataset, Suite
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,20 @@ class Target:
     @classmethod
     def load(
         cls,
-        name: str,
+        spec: str,
+        suite: Suite,
         path: Path | None,
         split: str | None,
         metrics: Sequence[str],
         limit: int | Sequence[str] | None,
     ) -> Self:
         """`limit` is about how many examples to score, or the ids of those to score."""
-        suite = SUITES.get(name)
         data = suite.load(path)
         whole = data.split(split or suite.split)
         part = whole.only(limit) if isinstance(limit, Sequence) else whole.limited(limit)
         size = len(limit) if isinstance(limit, Sequence) else limit
         evaluation = Evaluation(
-            name,
+            suite_name(spec),
             whole.name,
             part.fingerprint,
             data.variant,
@@ -42,7 +43,6 @@ class Target:
             notes=list(data.notes),
             slices=list(suite.slices),
         )
-        scorecard = Scorecard(
-            evaluation, part, metrics or suite.metrics, lambda: data.split("train")
-        )
+        train = partial(data.split, "train") if "train" in data.builders else None
+        scorecard = Scorecard(evaluation, part, metrics or suite.metrics, train)
         return cls(data, part, scorecard)

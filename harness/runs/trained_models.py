@@ -79,7 +79,7 @@ def _carried(earlier: Prediction, new: Prediction | str) -> Prediction:
 def load_trained(store: Store, result: Result, device: str) -> Chain:
     entrant = result.entrant
     (choice,) = choose([entrant.system], entrant.settings)
-    if choice.system.uses_device:
+    if choice.uses_device:
         from harness.engine.devices import choose_device
 
         device = choose_device(device)

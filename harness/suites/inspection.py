@@ -1,14 +1,13 @@
-"""Looking at a data set: its counts, the overlap between its splits, and its examples."""
+"""Looking at a data set: its counts and its examples."""
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import combinations
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from harness.records import Conversation, Example, Grounding
-from harness.suites.catalog import SUITES
+from harness.records import Example, Grounding
+from harness.suites.catalog import find_suite
 from harness.suites.split import Split
 from harness.suites.suite import Dataset
 
@@ -30,19 +29,8 @@ class SplitCounts:
     retrieval: dict[str, int]
 
 
-@dataclass(frozen=True)
-class Overlap:
-    """`ids` are the conversations of split `b` that split `a` also has."""
-
-    a: str
-    b: str
-    conversations: int
-    examples: int
-    ids: list[str]
-
-
-def load_suite(suite: str, data: str | PathLike[str] | None = None) -> Dataset:
-    return SUITES.get(suite).load(Path(data) if data else None)
+def load_suite(suite: str | PathLike[str], data: str | PathLike[str] | None = None) -> Dataset:
+    return find_suite(fspath(suite)).load(Path(data) if data else None)
 
 
 def data_stats(data: Dataset) -> dict[str, SplitCounts]:
@@ -79,21 +67,6 @@ def _retrieval_counts(split: Split) -> dict[str, int]:
             for each in golds
         ),
     }
-
-
-def audit_data(data: Dataset) -> list[Overlap]:
-    """For each pair of splits, the conversations that share their id or all of their text."""
-    overlaps = []
-    for a, b in combinations(data.builders, 2):
-        known = {each for talk in data.split(a).conversations for each in _identities(talk)}
-        shared = [t for t in data.split(b).conversations if known.intersection(_identities(t))]
-        examples = sum(len(talk.examples) for talk in shared)
-        overlaps.append(Overlap(a, b, len(shared), examples, [talk.id for talk in shared]))
-    return overlaps
-
-
-def _identities(talk: Conversation) -> tuple[object, object]:
-    return talk.id, tuple([turn.text for turn in talk.turns])
 
 
 def example_row(example: Example) -> dict[str, Any]:

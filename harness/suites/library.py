@@ -22,11 +22,14 @@ class Library:
                 self._origins.append(origins)
         self.collection = collect(each for group in self.by_document.values() for each in group)
 
-    def grounding(self, document: str, cited: Sequence[tuple[str, str]]) -> Grounding:
+    def grounding(
+        self, document: str, cited: Sequence[tuple[str, str]], exact: bool = False
+    ) -> Grounding:
         """`cited` are the response's (document, span id) pairs, and `document` is the gold one.
 
         The published protocol looks the ids up in the gold document even where they are
         another's. Its text and passages follow that; `places` are where the response points.
+        With `exact`, there is no protocol to follow, and the passages are those places too.
         """
         names = [name for _, name in cited]
         own = [name for each, name in cited if each == cited[0][0]]
@@ -34,7 +37,10 @@ class Library:
             document, names = cited[0][0], own
         text = normalize(self.sources[document].text[slice(*self._extent(document, names))])
         places = self._places(cited[0][0], *self._extent(cited[0][0], own))
-        return Grounding(text, document, self._matching(document, text), places)
+        passages = (
+            tuple(sorted(each for each, _ in places)) if exact else self._matching(document, text)
+        )
+        return Grounding(text, document, passages, places)
 
     def _extent(self, document: str, names: Sequence[str]) -> Span:
         phrases = [self.sources[document].phrases[name] for name in names]

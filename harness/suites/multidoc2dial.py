@@ -27,7 +27,7 @@ ARCHIVE = Archive(
     sha256="f0c034c249663d7b3cb08b19cf2cc2c3d101372485be982621d4711931a1ce00",
     size=6_868_509,
 )
-_DERIVED_NOTE = (
+DERIVED_NOTE = (
     "Some responses cite no span, so their groundings were derived from them by similarity. "
     "Retrieval and grounding scores are against those guesses."
 )
@@ -61,7 +61,7 @@ def dataset_of(corpus: Corpus, cut: Cutter) -> Dataset:
         for asked, answer in pairwise(dialogue.messages)
     )
     builders = {name: partial(build, name) for name in corpus.dialogues}
-    return Dataset(builders, notes=(_DERIVED_NOTE,) * unlabelled, holds_out=True)
+    return Dataset(builders, notes=(DERIVED_NOTE,) * unlabelled, holds_out=True)
 
 
 def _content_hash(corpus: Corpus) -> str:
@@ -115,6 +115,7 @@ MULTIDOC2DIAL = Suite(
     quick_models=("rag", "fid", "g4_base"),
     slices=("domain",),
     split="validation",
+    retriever="bm25",
     published=("g4/1", "g4/3"),
 )
 

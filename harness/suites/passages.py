@@ -63,6 +63,10 @@ def _same_passage(a: Phrase, b: Phrase) -> bool:
 def _titled(source: Source, group: Sequence[Phrase]) -> Piece:
     titles = group[-1].parents if len(group[-1].parents) > 1 else (source.title,)
     header = " / ".join(title.replace("/", "-").partition("#")[0] for title in titles)
+    return piece_of(header, group)
+
+
+def piece_of(header: str, group: Sequence[Phrase]) -> Piece:
     kept = [(phrase, text) for phrase in group if (text := normalize(phrase.text))]
     texts = [normalize(f"{header} //"), *(text for _, text in kept)]
     ends = list(accumulate(len(text) + 1 for text in texts))

@@ -24,7 +24,8 @@ class Dataset:
     `blank_messages` counts, by split, the messages that were dropped.
 
     With `holds_out`, validation is a reported split. Models then learn from the `fit` part of
-    train, and their checkpoints are chosen on its `heldout` part.
+    train, and their checkpoints are chosen on its `heldout` part. With `ids_span_splits`, two
+    conversations with one id are the same even in different splits.
     """
 
     builders: Mapping[str, Callable[[], Split]]
@@ -33,6 +34,7 @@ class Dataset:
     source: "Dataset | None" = None
     blank_messages: Mapping[str, int] = field(default_factory=dict)
     holds_out: bool = False
+    ids_span_splits: bool = True
     _built: dict[str, Split] = field(default_factory=dict, init=False, repr=False)
 
     def split(self, name: str) -> Split:
@@ -49,8 +51,9 @@ class Dataset:
 
     def learning_splits(self) -> tuple[Split, Split]:
         """The split to learn from, and the one to choose a checkpoint on."""
-        if "train" not in self.builders:
-            raise InputError("the data has no train split, so only untrained systems can run on it")
+        for name in ("train",) if self.holds_out else ("train", "valid"):
+            if name not in map(split_name, self.builders):
+                raise InputError(f"the data has no {name} split, so only untrained systems can run")
         first, second = ("fit", "heldout") if self.holds_out else ("train", "valid")
         return self.split(first), self.split(second)
 
@@ -66,7 +69,8 @@ class Suite:
     """`load` takes the user's `--data`. `slices` names the example labels that are scored apart.
 
     `models` run when none is named, or at the preset `quick` the `quick_models`, if there are any.
-    `published` names the tables that its reports quote.
+    `published` names the tables that its reports quote. In a suite with a collection,
+    `retriever` finds the passages for a system that takes a retriever and names none.
     """
 
     description: str
@@ -78,6 +82,7 @@ class Suite:
     split: str = "test"
     quick_models: tuple[str, ...] = ()
     published: tuple[str, ...] = ()
+    retriever: str | None = None
 
 
 def split_name(typed: str) -> str:

@@ -1,5 +1,6 @@
 """Finding a pretrained backbone's files: in a folder, or on the Hugging Face hub by name."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,14 @@ from harness.progress import say
 # Random weights, made on the spot: for tests, with no download.
 TINY = ("tiny-encoder", "tiny-t5")
 
-_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "merges.txt", "spiece.model")
+_TOKENIZER_FILES = (
+    "tokenizer.json",
+    "vocab.txt",
+    "merges.txt",
+    "spiece.model",
+    "spm.model",
+    "tokenizer.model",
+)
 _SMALL_FILES = ["config.json", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
 
@@ -35,7 +43,26 @@ def configuration(name: str) -> dict[str, Any]:
         raise InputError(f"the backbone {name} has a damaged config.json: {error}") from error
 
 
-def overflows_float16(name: str) -> bool:
+def safe_precision(names: Sequence[str], asked: str, usual: str) -> str:
+    """`usual` is the device's own choice, which stands unless one was `asked` for."""
+    precision = usual if asked == "auto" else asked
+    if precision != "float16" or not any(map(_overflows_float16, names)):
+        return precision
+    if asked == "float16":
+        raise InputError("T5 overflows in float16; use precision=bfloat16 or float32")
+    return "float32"
+
+
+def entailment_label(name: str) -> int:
+    for number, label in configuration(name).get("id2label", {}).items():
+        if str(label).lower().startswith("entail"):
+            return int(number)
+    raise InputError(
+        f"{name} has no label named entailment; use a model trained on MNLI or the like"
+    )
+
+
+def _overflows_float16(name: str) -> bool:
     return "t5" in (name if name in TINY else str(configuration(name).get("model_type")))
 
 

@@ -72,17 +72,20 @@ def build_pipeline(variant: "Variant", data: Dataset, split: Split) -> Pipeline:
 
 def _check_suite(variant: "Variant", split: Split) -> None:
     system, name = variant.system, variant.name
+    if (variant.parts or variant.oracle) and "retriever" not in variant.parts:
+        raise InputError(f"{name}: a reranker, a reader and an oracle each need a retriever")
+    if variant.oracle == "span" and "reader" not in variant.parts:
+        raise InputError(f"{name}: oracle=span needs a system with a reader")
     retrieves = bool(variant.parts) or system.role != "generator"
     if retrieves and not split.collection:
         raise InputError(
             f"{name} needs passages to retrieve, and this suite names each example's document; "
-            "use a suite such as multidoc2dial"
+            "use a suite such as multidoc2dial, or put `retrieval = true` in your suite.toml"
         )
     if split.collection and system.needs_document and not retrieves:
-        remedy = "set its retriever" if "retriever" in system.settings.model_fields else None
         raise InputError(
             f"{name} reads one given document, and this suite has a collection to search; "
-            f"{remedy or 'use a suite such as cmu_dog'}"
+            "set its retriever"
         )
 
 

@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from harness.errors import InputError, unknown_name
 from harness.registry import Registry
 from harness.specs import split_spec, unique
+from harness.systems.adapters import adapt_class, load_adapter
 from harness.systems.settings import Affects, Settings, explain
 from harness.systems.system import ROLES, System, Variant
 
-SYSTEMS = Registry("model", System)
+SYSTEMS = Registry("model", System, adapt=adapt_class)
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,26 @@ class Choice:
     overrides: dict[str, Any]
     shared: frozenset[str] = frozenset()
 
+    @property
+    def uses_device(self) -> bool:
+        named = (self.overrides.get(role) for role in ROLES if self.system.takes(role))
+        return self.system.uses_device or any(_find(str(n)).uses_device for n in named if n)
+
     def variants(
-        self, preset: str | None, seeds: Sequence[int], device: str | None
+        self,
+        preset: str | None,
+        seeds: Sequence[int],
+        device: str | None,
+        retriever: str | None = None,
     ) -> list[Variant]:
+        """`retriever` is the suite's, for a system that takes one and names none."""
         own = {key: value for key, value in self.overrides.items() if "." not in key}
         variant = _resolve(self.label, self.name, self.system, preset, own, device)
+        if self.system.takes("retriever") and not (
+            dict(variant.settings)["retriever"] or "retriever" in own
+        ):
+            settings = variant.settings.model_copy(update={"retriever": retriever})
+            variant = replace(variant, settings=settings)
         variant = replace(variant, parts=self._parts(variant, preset, device))
         for key in self.overrides.keys() - self.shared - variant.all_settings().keys():
             raise unknown_name(f"setting of {self.name}:", key, variant.all_settings())
@@ -102,14 +118,18 @@ def _parse(spec: str) -> Choice:
     for key in overrides.keys() - system.settings.model_fields.keys():
         if not _is_for_a_stage(key):
             raise unknown_name(f"setting of {name}:", key, system.settings.model_fields)
-    default = ",".join([name.rpartition(":")[2], *(f"{k}={v}" for k, v in typed.items())])
+    short = name if system.given else name.rpartition(":")[2]
+    default = ",".join([short, *(f"{k}={v}" for k, v in typed.items())])
     return Choice(label or default, name, system, overrides)
 
 
 def _find(name: str) -> System:
-    if ":" in name:
-        from harness.systems.adapters import load_adapter
-
+    family, colon, given = name.partition(":")
+    if family in SYSTEMS.names() and (system := SYSTEMS.get(family)).named_by:
+        if not given:
+            raise InputError(f"name the model too: --model {family}:NAME")
+        return replace(system, description=f"The chat model {name}", given={system.named_by: given})
+    if colon:
         return load_adapter(name)
     if name.endswith(".py"):
         raise InputError(f"name the class too: --model {name}:ClassName")
@@ -143,7 +163,7 @@ def _resolve(
     device = device if system.uses_device else None
     try:
         settings: Settings = system.resolve(
-            {**system.presets.get(preset or "", {}), **overrides}, device
+            {**system.presets.get(preset or "", {}), **overrides, **system.given}, device
         )
     except ValidationError as error:
         raise InputError(f"{label}: {explain(error)}") from error

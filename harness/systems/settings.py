@@ -58,6 +58,23 @@ class Settings(BaseModel):
         return {name for name, about in fields if not any(m in marks for m in about.metadata)}
 
 
+class SearchingSettings(Settings):
+    """Of a system that can be handed retrieved passages."""
+
+    retriever: EarlierStage = None
+    reranker: EarlierStage = None
+    oracle: Annotated[Literal["passage"] | None, Affects.INPUTS] = None
+
+
+class RetrievingSettings(Settings):
+    """Of a system that can also be handed a reader's spans."""
+
+    retriever: EarlierStage = None
+    reranker: EarlierStage = None
+    reader: EarlierStage = None
+    oracle: Annotated[Literal["passage", "span"] | None, Affects.INPUTS] = None
+
+
 class TrainingSettings(Settings):
     """Training ends at `steps` or after `epochs`, whichever is first, or when patience runs out."""
 
@@ -78,7 +95,7 @@ class TrainingSettings(Settings):
     checkpoint_seconds: Annotated[float, Field(ge=0), Affects.NOTHING] = 30
 
 
-class NetworkSettings(TrainingSettings):
+class NetworkSettings(TrainingSettings, SearchingSettings):
     """What every word-level network has: input caps, a schedule and a way to decode."""
 
     history_turns: NonNegativeInt = 3

@@ -4,24 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from harness.errors import InputError
 from harness.runs.model_stages import Lesson
 from harness.suites.split import Split
 from harness.systems import backbones
 from harness.systems.model import Model
 from harness.systems.settings import PretrainedSettings, Settings
-from harness.systems.system import ROLES, System, Variant
+from harness.systems.system import System, Variant
 
 
 @dataclass(frozen=True, kw_only=True)
 class StagedSystem(System):
-    """Its settings `retriever`, `reranker` and `reader` name the systems that run before it."""
+    """One whose earlier stages are by default pretrained, and so need a device."""
 
     uses_device = True
-
-    def earlier(self, settings: Settings) -> dict[str, str]:
-        named = {role: getattr(settings, role, None) for role in ROLES[: ROLES.index(self.role)]}
-        return {role: name for role, name in named.items() if name}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,11 +48,8 @@ class PretrainedSystem(StagedSystem):
         assert device
         settings = super().resolve(values, device)
         assert isinstance(settings, PretrainedSettings)
-        precision = training_precision(device, settings.precision)
-        if precision == "float16" and any(map(backbones.overflows_float16, settings.backbones)):
-            if settings.precision == "float16":
-                raise InputError("T5 overflows in float16; use precision=bfloat16 or float32")
-            precision = "float32"
+        usual = training_precision(device, "auto")
+        precision = backbones.safe_precision(settings.backbones, settings.precision, usual)
         return settings.model_copy(update={"precision": precision})
 
     def outside_files(self, settings: Settings) -> dict[str, str]:

@@ -30,6 +30,7 @@ class System:
     With `likelihood_decodes`, the decoding settings affect the likelihood too.
     `role` is its place among the `ROLES` of a pipeline. One that `tunes_retriever` starts from its
     retriever's weights and searches by itself.
+    In `SYSTEM:NAME`, NAME fills the setting that `named_by` names, and is kept in `given`.
     A subclass may override `pipeline` to bring its own kinds of stage.
     """
 
@@ -45,6 +46,8 @@ class System:
     role: str = "generator"
     tunes_retriever: bool = False
     needs_document: bool = False
+    named_by: str | None = None
+    given: Mapping[str, Any] = field(default_factory=dict)
 
     uses_device: ClassVar[bool] = False
 
@@ -61,7 +64,13 @@ class System:
 
     def earlier(self, settings: Settings) -> dict[str, str]:
         """The names of the systems that run before this one, by role and in order."""
-        return {}
+        named = {role: getattr(settings, role) for role in ROLES if self.takes(role)}
+        return {role: name for role, name in named.items() if name}
+
+    def takes(self, setting: str) -> bool:
+        """Whether it has this setting for an earlier stage, and not as one of its own."""
+        own = self.settings.names_without(Affects.INPUTS)
+        return setting in self.settings.model_fields and setting not in own
 
     def learns(self, settings: Settings) -> bool:
         return self.can("fit")
@@ -83,12 +92,12 @@ class System:
         return self.build(variant.settings, variant.device)
 
     def build(self, settings: Settings, device: str | None) -> Model:
-        return self.model_class()(**dict(settings))
+        return self.model_class()(**{key: v for key, v in settings if not self.takes(key)})
 
     def outside_files(self, settings: Settings) -> dict[str, str]:
         """The hash of each file or folder that a setting names, such as a model's weights."""
         hashes = {}
-        for name, value in settings:
+        for name, value in ((name, value) for name, value in settings if not self.takes(name)):
             if isinstance(value, str | Path) and isfile(value):
                 hashes[name] = hash_file(Path(value))
             elif isinstance(value, str | Path) and isdir(value) and str(value).strip("./\\"):
@@ -143,7 +152,7 @@ class Variant:
 
     @property
     def oracle(self) -> str | None:
-        return getattr(self.settings, "oracle", None) if self.parts else None
+        return getattr(self.settings, "oracle", None) if self.system.takes("oracle") else None
 
     def build(self) -> Model:
         return self.system.assemble(self)

@@ -1,16 +1,21 @@
 """Files of predictions and references, and joining them to examples by id."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from harness.errors import InputError, name_some
-from harness.records import Context, Conversation, Example, Grounding, Passage, Prediction
+from harness.files import hash_value
+from harness.records import Context, Conversation, Document, Example, Grounding, Passage, Prediction
 from harness.suites.split import Split
 from harness.text import normalize
 from harness.userfiles import dialdoc
 from harness.userfiles.row import Row
 from harness.userfiles.tables import read_table
+
+_NUMBERED_REFERENCE = re.compile(r"reference[ _-]?[0-9]+")
 
 
 def read_by_id(path: Path) -> dict[str, Row]:
@@ -44,6 +49,8 @@ class Sheet:
         if dialdoc.is_task_file(found):
             found = dialdoc.in_our_columns(path, found, column)
         columns = frozenset(name for row in found for name in row.cells)
+        if numbered := sorted(filter(_NUMBERED_REFERENCE.fullmatch, columns)):
+            found, columns = [_gathered(row, numbered) for row in found], columns | {"reference"}
         return cls(path, _by_id(path, found, "id" in columns), "id" in columns, columns)
 
     def has(self, column: str) -> bool:
@@ -93,19 +100,54 @@ class Sheet:
     def references(self) -> dict[str, tuple[str, ...]]:
         return {name: _references(row) for name, row in self.rows.items()}
 
-    def as_split(self) -> Split:
+    def with_references_of(self, other: "Sheet") -> "Sheet":
+        """A further file of references may leave some of them blank."""
+        if self.rows.keys() != other.rows.keys():
+            lone = name_some(sorted(self.rows.keys() ^ other.rows.keys()))
+            raise InputError(f"only one of {self.path} and {other.path} has the rows {lone}")
+        both = {
+            n: row.texts("reference") + other.rows[n].texts("reference")
+            for n, row in self.rows.items()
+        }
+        rows = {
+            n: replace(row, cells=row.cells | {"reference": both[n]})
+            for n, row in self.rows.items()
+        }
+        return replace(self, rows=rows)
+
+    def as_split(self, with_documents: bool) -> Split:
         """Sorted, so that the order of the rows changes no score or interval."""
         grounded, talks = "gold_grounding" in self.columns, dict[str, list[Example]]()
-        answered, grouped = self.has("reference") or not grounded, "conversation" in self.columns
+        documented, grouped = (
+            with_documents and "document" in self.columns,
+            "conversation" in self.columns,
+        )
+        answered, document = self.has("reference") or not (grounded or documented), cache(_document)
         for name, row in sorted(self.rows.items()):
             talk = row.name("conversation") if grouped else name
             gold = normalize(row.text("gold_grounding", null="")) if grounded else ""
             references = _references(row) if answered else ()
             example = Example(
-                Context(name, (), ""), references, talk, (), Grounding(gold) if gold else None
+                Context(name, (), "", document(row.name("document")) if documented else None),
+                references,
+                talk,
+                (),
+                Grounding(gold) if gold else None,
             )
             talks.setdefault(talk, []).append(example)
         return Split("given", tuple(Conversation(t, (), tuple(talks[t])) for t in sorted(talks)))
+
+
+def _gathered(row: Row, numbered: Sequence[str]) -> Row:
+    """reference_1, reference_2 and so on are one list."""
+    plain = row.texts("reference") if {"reference", "references"} & row.cells.keys() else []
+    more = [row.text(name, null="") for name in numbered if name in row.cells]
+    return replace(row, cells=row.cells | {"reference": plain + more})
+
+
+def _document(text: str) -> Document:
+    name = hash_value(text := normalize(text))[:12]
+    return Document(name, name, text)
 
 
 def _references(row: Row) -> tuple[str, ...]:

@@ -19,10 +19,10 @@ class Row:
     cells: dict[str, Any]
     number: int | None = None
 
-    def text(self, column: str, null: str | None = None) -> str:
+    def text(self, column: str, null: str | None = None, limit: int = MAX_TEXT_CHARACTERS) -> str:
         """`null` stands in for a JSON null, which is otherwise an error."""
         value = self._cell(column)
-        return self._checked(column, null if value is None else value)
+        return self._checked(column, null if value is None else value, limit)
 
     def texts(self, column: str) -> list[str]:
         value = self._cell(column)
@@ -35,22 +35,38 @@ class Row:
             return name
         raise InputError(f"{self.place}: the {column} is blank")
 
+    def first_of(self, *columns: str) -> str:
+        """The first of these columns that the row has. Without any, an error names the first."""
+        found = next((name for name in columns if name in self.cells), columns[0])
+        if found not in self.cells:
+            raise self._lacking(found)
+        return found
+
+    def optional(self, *columns: str) -> str | None:
+        """The first of these cells that is there and not blank."""
+        texts = (self.text(name, null="").strip() for name in columns if name in self.cells)
+        return next(filter(None, texts), None)
+
     def _cell(self, column: str) -> Any:
         for name in (column, f"{column}s"):
             if name in self.cells:
                 return self.cells[name]
-        fields = name_some(list(self.cells), 8)
-        raise InputError(f"{self.place} has no {column}; its fields are {fields}")
+        raise self._lacking(column)
 
-    def _checked(self, column: str, value: Any) -> str:
+    def _lacking(self, column: str) -> InputError:
+        fields = name_some([name[:40] for name in self.cells], 8)
+        return InputError(f"{self.place} has no {column}; its fields are {fields}")
+
+    def _checked(self, column: str, value: Any, limit: int = MAX_TEXT_CHARACTERS) -> str:
         if not isinstance(value, str):
             found = "null" if value is None else f"a {type(value).__name__}"
             raise InputError(
                 f"{self.place}: the {column} is {found}; it must be text, even if empty"
             )
-        if len(value) > MAX_TEXT_CHARACTERS:
-            limit = f"{MAX_TEXT_CHARACTERS:,} characters"
-            raise InputError(f"{self.place}: the {column} is over the limit of {limit}")
+        if len(value) > limit:
+            raise InputError(
+                f"{self.place}: the {column} is over the limit of {limit:,} characters"
+            )
         try:
             value.encode()
         except UnicodeEncodeError as error:

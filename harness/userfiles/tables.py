@@ -13,6 +13,7 @@ from harness.userfiles.row import Row
 from harness.userfiles.text import MAX_FILE_BYTES, read_text
 from harness.userfiles.workbooks import WORKBOOKS, read_tabs
 
+MOST_NESTING = 32
 _DELIMITERS = ",\t;|"
 _MOST_LINES_ABOVE_HEADER = 50
 
@@ -22,7 +23,10 @@ def read_table(path: Path, column: str, ragged: bool = False) -> list[Row]:
 
     With `ragged`, a row may lack its last cells, as when Excel leaves out empty ones.
     """
-    suffix, names = path.suffix.lower(), {column, f"{column}s"}
+    suffix, names = (
+        path.suffix.lower(),
+        {column, f"{column}s", f"{column}_1", f"{column} 1", f"{column}1"},
+    )
     if suffix in WORKBOOKS:
         return _workbook_rows(path, column, names)
     if not (text := read_text(path)).strip():
@@ -65,14 +69,33 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
                 f"{path}, line {error.lineno}: not valid JSON ({error.msg})"
             ) from error
         except RecursionError as error:
-            raise InputError(f"{path}, line {line}: the JSON is nested too deeply") from error
+            raise _too_deep(path, line) from error
+        brackets = text.count("[", start, end) + text.count("{", start, end)
+        if brackets > MOST_NESTING and _is_too_deep(value):
+            raise _too_deep(path, line)
         if isinstance(value, list):
             yield from ((f"{path}, item {number}", each) for number, each in enumerate(value, 1))
         else:
             yield f"{path}, line {line}", value
 
 
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MOST_NESTING):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [each for own in inside for each in own if isinstance(each, dict | list)]
+    return bool(level)
+
+
+def _too_deep(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}, line {line}: the JSON is nested too deeply, over {MOST_NESTING} levels"
+    )
+
+
 def _json_row(place: str, value: Any, column: str) -> Row:
+    if isinstance(value, str) and ", item " in place and column in ("prediction", "reference"):
+        return Row(place, {column: value})
     if not isinstance(value, dict):
         raise InputError(f'{place}: expected an object such as {{"id": "...", "{column}": "..."}}')
     return Row(place, value)

@@ -33,7 +33,7 @@ def delimited(delimiter=",", rows=ROWS, header=("id", "prediction", "reference")
 def read(name, content):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     sheet = Sheet.read(Path(name), "prediction")
-    return dict(zip(sheet.rows, sheet.predictions(list(sheet.rows), ""), strict=True))
+    return {name: row.text("prediction") for name, row in sheet.rows.items()}
 
 
 FORMS = {
@@ -124,14 +124,14 @@ def test_a_missing_repeated_or_unknown_id_is_named(cli, change, message):
         ("a.csv", "id,prediction,Prediction\n1,a,b\n", "two columns have the same name"),
         ("a.csv", "id,prediction,reference\n,a,b\n", "line 2: the id is blank"),
         ("a.csv", "id,prediction,reference\n1,a, \n", "line 2: the reference is blank"),
-        ("a.xlsx", "PK\3\4\0\0", "is not a text file"),
+        ("a.xlsx", "PK\3\4\0\0", "as a spreadsheet"),
         ("a.jsonl", '{"id": 1}\n{"id": 2,', "line 2: not valid JSON"),
         ("a.jsonl", '\n{"id": 1, "reference": "a"}', "line 2 has no prediction"),
         ("a.jsonl", '{"id": 1, "reference": "a", "prediction": null}', "prediction is null"),
         ("a.jsonl", '{"id": 1, "reference": "a", "prediction": NaN}', "must be text"),
         ("a.jsonl", r'{"id": 1, "reference": "a", "prediction": "\ud83d"}', "half of a"),
         ("a.jsonl", '{"id": 1, "ID": 2}', "same key twice"),
-        ("a.json", '["hello"]', "item 1: expected an object"),
+        ("a.json", "[[]]", "item 1: expected an object"),
         pytest.param("a.json", "[" * 100_000, "nested too deeply", id="deep"),
         pytest.param(
             "a.csv",
@@ -146,9 +146,10 @@ def test_a_bad_file_gets_one_line(cli, name, content, message):
     assert message in cli("score", name).mistake
 
 
-def test_a_file_over_the_limit_is_refused(cli, monkeypatch):
-    monkeypatch.setattr(user_text, "MAX_FILE_BYTES", 10)
-    assert "over the limit" in cli("score", write_rows("a.jsonl", ROWS)).mistake
+def test_a_file_over_the_limit_is_refused(cli):
+    with open("a.jsonl", "wb") as file:
+        file.truncate((512 << 20) + 1)
+    assert "over the limit of 512 MiB" in cli("score a.jsonl").mistake
 
 
 def test_files_must_agree_on_their_references(cli):
@@ -168,3 +169,28 @@ def test_any_text_is_read_or_refused(body, header):
         except InputError as error:
             found = {"refused": str(error)}
     assert all(isinstance(text, str) for text in found.values())
+
+
+def test_several_references_in_each_form(cli):
+    pairs = [("a cat", "dog", "cat"), ("fish", "fish", "")]
+    write_rows("list.jsonl", [{"prediction": p, "references": rest} for p, *rest in pairs])
+    Path("columns.csv").write_text(
+        "Prediction;Reference 1;reference_2\n" + "\n".join(map(";".join, pairs))
+    )
+    Path("strings.json").write_text('["a cat", "fish"]')
+    Path("first.txt").write_text("dog\nfish\n")
+    Path("second.txt").write_text("cat\n\n")
+    for files in (
+        "list.jsonl",
+        "columns.csv",
+        "strings.json --references first.txt --references second.txt",
+    ):
+        assert (
+            cli(f"score {files} --metric f1 --json").json["systems"][0]["scores"]["f1"]["value"]
+            == 100
+        )
+    Path("second.txt").write_text("cat\n")
+    assert (
+        "only one of"
+        in cli("score strings.json --references first.txt --references second.txt").mistake
+    )

@@ -1,0 +1,1 @@
+"""Chat models: run locally, or behind an OpenAI-compatible endpoint."""

@@ -1,0 +1,123 @@
+"""The user's documents: reading them, finding one by name, and cutting them into passages."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from harness.errors import InputError, name_some, unknown_name
+from harness.suites.own.layout import TEXT_SUFFIXES, Layout
+from harness.suites.own.prose import Block, markdown_blocks, text_blocks
+from harness.suites.passages import Phrase, Piece, Source, piece_of
+from harness.text import normalize, sentences
+from harness.userfiles.tables import read_table
+from harness.userfiles.text import read_text
+
+MOST_CHARACTERS = 5_000_000
+# Counting this many characters as a word bounds a passage in scripts without spaces too.
+_LONGEST_MEAN_WORD = 8
+
+
+class Documents:
+    def __init__(self, layout: Layout) -> None:
+        found: dict[str, tuple[Source, str]] = {}
+        for path in layout.documents:
+            for name, title, blocks, place in _read(path, layout.root):
+                if name in found:
+                    raise InputError(f"{place} and {found[name][1]} are both the document {name!r}")
+                if blocks:
+                    found[name] = _source(name, title, blocks, layout.options.passage_words), place
+        if not found:
+            raise InputError(f"every document in {layout.root} is empty")
+        self.sources = {name: found[name][0] for name in sorted(found)}
+        self._by_spelling: dict[str, list[str]] = {}
+        for name in self.sources:
+            spellings = name, f"{layout.root.name}/{name}", name.rpartition("/")[2]
+            for spelling in set(map(_folded, spellings)):
+                self._by_spelling.setdefault(spelling, []).append(name)
+
+    def find(self, typed: str, place: str) -> Source:
+        """By its id or its file's name or path, in any case."""
+        matches = [typed] if typed in self.sources else self._by_spelling.get(_folded(typed), [])
+        if len(matches) > 1:
+            raise InputError(f"{place}: the document {typed!r} could be {name_some(matches)}")
+        if not matches:
+            error = unknown_name(
+                "or empty document", typed[:200], {name.rpartition("/")[2] for name in self.sources}
+            )
+            raise InputError(f"{place}: {textwrap.shorten(str(error), 400)}")
+        return self.sources[matches[0]]
+
+
+def cut_by_section(source: Source) -> Iterator[Piece]:
+    for _, group in groupby(source.phrases.values(), key=lambda phrase: phrase.section):
+        phrases = list(group)
+        yield piece_of(" / ".join(phrases[0].parents), phrases)
+
+
+def _folded(name: str) -> str:
+    name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix in TEXT_SUFFIXES else name
+
+
+def _read(path: Path, root: Path) -> Iterator[tuple[str, str | None, list[Block], str]]:
+    """Each document's id, given title, blocks and place."""
+    if path.suffix.lower() not in TEXT_SUFFIXES:
+        for row in read_table(path, "text"):
+            text = row.text(row.first_of("text", "content"), limit=MOST_CHARACTERS)
+            title = normalize(row.text("title", null="")) if "title" in row.cells else None
+            yield (
+                row.name(row.first_of("id", "doc_id", "name", "title")),
+                title,
+                text_blocks(text),
+                row.place,
+            )
+        return
+    if len(text := read_text(path)) > MOST_CHARACTERS:
+        raise InputError(f"{path} is over the limit of {MOST_CHARACTERS:,} characters; split it")
+    name = unicodedata.normalize("NFC", path.relative_to(root).with_suffix("").as_posix())
+    parse = text_blocks if path.suffix.lower() == ".txt" else markdown_blocks
+    yield name, None, parse(text), str(path)
+
+
+def _source(name: str, title: str | None, blocks: Sequence[Block], most_words: int) -> Source:
+    """A passage is whole sentences under one heading, and its header is the headings above it."""
+    title = title or (blocks[0].text if blocks[0].level == 1 else name)
+    headings: list[Block] = []
+    phrases: dict[str, Phrase] = {}
+    text, start, section, size = " ".join(block.text for block in blocks), 0, 0, 0
+    for block, following in zip(blocks, [*blocks[1:], Block("", 1)], strict=True):
+        if block.level:
+            headings = [*(each for each in headings if each.level < block.level), block]
+            section, size = section + 1, 0
+            # A heading with nothing under it is text of its own. Others live on in the header.
+            if not 0 < following.level <= block.level:
+                start += len(block.text) + 1
+                continue
+        parents = tuple(dict.fromkeys(each[:200] for each in (title, *(h.text for h in headings))))
+        for phrase in _phrases(block.text, most_words):
+            if size and size + _size(phrase) > most_words:
+                section, size = section + 1, 0
+            first = text.index(phrase, start)
+            start, size = first + len(phrase), size + _size(phrase)
+            phrases[str(len(phrases))] = Phrase(first, start, str(section), "", parents, phrase)
+        start += 1
+    return Source(name, title, text, phrases)
+
+
+def _size(text: str) -> int:
+    return max(text.count(" ") + 1, len(text) // _LONGEST_MEAN_WORD)
+
+
+def _phrases(text: str, most_words: int) -> Iterator[str]:
+    """Sentences, and pieces of those that are longer than a passage."""
+    for sentence in sentences(text):
+        if _size(sentence) <= most_words:
+            yield sentence
+        else:
+            width = max(len(sentence) * most_words // _size(sentence), 1)
+            pieces = re.findall(rf"\S.{{0,{width}}}(?= |$)|\S{{1,{width}}}", sentence)
+            yield from map(str.strip, pieces)

@@ -1,0 +1,55 @@
+"""Making the splits that the user's files lack."""
+
+from collections.abc import Sequence
+
+from harness.files import hash_value
+from harness.records import Conversation
+from harness.suites.near_duplicates import NearDuplicates
+from harness.suites.own.layout import SPLITS, Options
+
+Talks = list[Conversation]
+
+# Past this, the likeness is the data's style, and keeping it together would leave no other split.
+_LARGEST_FAMILY = 0.25
+
+
+def complete_splits(given: dict[str | None, Talks], options: Options) -> dict[str, Talks]:
+    """Dialogues without a split are training data, from which missing splits are carved."""
+    splits = {name: given[name] for name in SPLITS if name in given}
+    families = _families([*splits.pop("train", ()), *given.get(None, ())])
+    families.sort(key=lambda family: hash_value([options.seed, family[0].id]))
+    total = sum(map(len, families))
+    if not splits and None in given and len(families) < len(SPLITS):
+        return {"test": _joined(families)}
+    for name, share in (("test", options.test_share), ("valid", options.valid_share)):
+        if name not in splits:
+            carved: Talks = []
+            while len(families) > 1 and len(carved) < max(round(share * total), 1):
+                carved += families.pop()
+            splits[name] = _joined([carved])
+    splits["train"] = _joined(families)
+    return {name: splits[name] for name in SPLITS if splits[name]}
+
+
+def _joined(families: Sequence[Talks]) -> Talks:
+    return sorted((talk for family in families for talk in family), key=lambda talk: talk.id)
+
+
+def _families(talks: Talks) -> list[Talks]:
+    """Duplicates and near-duplicates go to one split together, so that splitting makes no leak."""
+    index, heads = NearDuplicates(talks), list[object]()
+    for place in range(len(talks)):
+        twin = index.find(place)
+        heads.append(place if twin is None else heads[twin])
+        index.add(place)
+    families = _grouped(talks, heads)
+    if any(len(family) > max(_LARGEST_FAMILY * len(talks), 2) for family in families):
+        return _grouped(talks, [tuple(turn.text for turn in talk.turns) for talk in talks])
+    return families
+
+
+def _grouped(talks: Talks, keys: Sequence[object]) -> list[Talks]:
+    groups: dict[object, Talks] = {}
+    for key, talk in zip(keys, talks, strict=True):
+        groups.setdefault(key, []).append(talk)
+    return list(groups.values())
