@@ -12,7 +12,7 @@ from harness.engine.subwords import Input
 # Few widths mean few kernels to make.
 _WIDTH_STEP = 16
 # A CPU works best within its cache. On a GPU, this bounds the memory of a group's attention.
-_TOKENS_A_GROUP = {"cpu": 3072, "cuda": 16384}
+TOKENS_A_GROUP = {"cpu": 3072, "cuda": 16384}
 # What one more training pass costs, in tokens of padding.
 _PASS_OVERHEAD = {"cpu": 256, "cuda": 4096}
 
@@ -41,7 +41,7 @@ def length_groups(
     overhead, start = _PASS_OVERHEAD[device.type] * training, 0
     while start < len(order):
         width = widths[order[start]]
-        rows = min(max(_TOKENS_A_GROUP[device.type] // width, 1), most_rows or len(order))
+        rows = min(max(TOKENS_A_GROUP[device.type] // width, 1), most_rows or len(order))
         end, stop = start + 1, min(start + rows, len(order))
         while end < stop and (width - widths[order[end]]) * (stop - end) <= overhead:
             end += 1

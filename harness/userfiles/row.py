@@ -8,6 +8,10 @@ from harness.errors import InputError, name_some
 MAX_TEXT_CHARACTERS = 200_000
 
 
+class Converted(str):
+    """A cell that a spreadsheet turned into a date or a time, so that what was typed is lost."""
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """`place` says where the row is. A column's name is lower-case, and may be in the plural.
@@ -62,6 +66,11 @@ class Row:
             found = "null" if value is None else f"a {type(value).__name__}"
             raise InputError(
                 f"{self.place}: the {column} is {found}; it must be text, even if empty"
+            )
+        if isinstance(value, Converted):
+            raise InputError(
+                f"{self.place}, column {column}: the spreadsheet made the date or time {value} of "
+                "what was typed; format the cell as text and type it again"
             )
         if len(value) > limit:
             raise InputError(

@@ -1,10 +1,11 @@
 """The tabs of a spreadsheet file, as rows of text."""
 
 import zipfile
-from collections.abc import Iterable, Iterator
+from datetime import date, time, timedelta
 from pathlib import Path
 
 from harness.errors import InputError, describe
+from harness.userfiles.row import Converted
 from harness.userfiles.text import MAX_FILE_BYTES
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -17,15 +18,13 @@ def read_tabs(path: Path) -> dict[str, list[list[str]]]:
         if _unpacked_size(path) > MAX_FILE_BYTES:
             raise InputError(f"{path} unpacks to over the limit of {MAX_FILE_BYTES >> 20} MiB")
         with CalamineWorkbook.from_path(path) as book:
-            return {
-                name: list(
-                    _texts(
-                        book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                            skip_empty_area=False
-                        )
-                    )
-                )
+            tabs = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
                 for name in book.sheet_names
+            }
+            return {
+                name: [list(map(_text, row)) for row in tab.to_python(skip_empty_area=False)]
+                for name, tab in tabs.items()
             }
     except (CalamineError, OSError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read {path} as a spreadsheet: {describe(error)}") from error
@@ -38,7 +37,8 @@ def _unpacked_size(path: Path) -> int:
         return sum(member.file_size for member in archive.infolist())
 
 
-def _texts(rows: Iterable[Iterable[object]]) -> Iterator[list[str]]:
-    """A spreadsheet holds the number 2 as 2.0."""
-    for row in rows:
-        yield [str(int(c) if isinstance(c, float) and c.is_integer() else c) for c in row]
+def _text(cell: object) -> str:
+    if isinstance(cell, date | time | timedelta):
+        return Converted(cell)
+    # A spreadsheet holds the number 2 as 2.0.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -58,7 +58,7 @@ def test_the_batch_size_changes_nothing(name, beams, tmp_path):
     assert nll(one, unseen) == pytest.approx(nll(three, unseen), abs=1e-4)
 
 
-@pytest.mark.parametrize("name", SYSTEMS.names())
+@pytest.mark.parametrize("name", [*NETWORKS, "echo", "generic", "lookup", "extract"])
 def test_a_context_gets_the_same_response_alone_and_among_its_later_turns(name, tmp_path):
     system = SYSTEMS.get(name)
     model = memorised(name) if name in NETWORKS else system.build(system.settings(), None)

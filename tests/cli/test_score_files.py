@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import harness
 from harness.errors import InputError
-from harness.userfiles import text as user_text
 from harness.userfiles.predictions import Sheet
 from harness.userfiles.row import MAX_TEXT_CHARACTERS
 from tests.support import values, write_rows

@@ -1,3 +1,4 @@
+import datetime
 import os
 import random
 import shutil
@@ -149,6 +150,10 @@ def test_a_workbook_beside_its_blank_sheet_and_a_lock_file():
     book.active["F5"] = 2.5
     book.save("sheets/annotator-1.xlsx")
     with pytest.raises(harness.InputError, match=r"xlsx, row 5, column coherence: '2\.5'"):
+        harness.import_sheets("sheets")
+    book.active["F5"] = datetime.date(2026, 2, 1)
+    book.save("sheets/annotator-1.xlsx")
+    with pytest.raises(harness.InputError, match="row 5, column coherence: the spreadsheet made"):
         harness.import_sheets("sheets")
 
 

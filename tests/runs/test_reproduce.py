@@ -9,7 +9,7 @@ from harness.errors import InputError
 from harness.files import read_json_lines
 from harness.metrics.meteor_java import MeteorJava
 from harness.suites.published import TABLES, _built_in
-from harness.systems.selection import SYSTEMS
+from tests.networks import NETWORKS
 from tests.support import stage_folders, to_run
 
 DEMO = "--suite demo --preset smoke --limit 18"
@@ -38,7 +38,7 @@ def cell(result, name, metric):
 def test_the_tables_name_every_network_and_agree_with_each_other():
     tables = {number: TABLES.get(f"triple-channel/{number}") for number in range(2, 10)}
     named = {row.name for number in range(3, 10) for row in tables[number].rows}
-    assert named == {name for name in SYSTEMS.names() if SYSTEMS.get(name).uses_device}
+    assert named == set(NETWORKS)
     ours = {n: [r.values for r in t.rows if r.name == "triple_channel"] for n, t in tables.items()}
     assert (ours[3], ours[4]) == (ours[6], ours[7]) == (ours[8], ours[9])
     assert all(len(row.values) == len(t.columns) for t in tables.values() for row in t.rows)
