@@ -1,6 +1,7 @@
 """G4's reader (section 2.3): a span starts where a phrase starts and ends where one ends."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from harness.suites.split import Split
 
 _START, _END, _RELEVANT = range(3)
 _NEGATIVE_DEPTH = 50
+_PASSAGES_KEPT = 1 << 15
 
 
 class Question(NamedTuple):
@@ -59,6 +61,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
             ["reader"], settings.backbone, "encoder", settings, lambda width: nn.Linear(width, 3)
         )
         self.backbone.require_room(settings.input_tokens, "input_tokens")
+        self._edges = lru_cache(_PASSAGES_KEPT)(self._find_edges)
 
     def items(self, split: Split) -> list[Question]:
         items = []
@@ -118,7 +121,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
     def _query(self, context: Context) -> list[int]:
         return query_ids(self.backbone.subwords, context, self.settings.query_tokens)
 
-    def _edges(self, passage: Passage) -> NDArray[np.intp]:
+    def _find_edges(self, passage: Passage) -> NDArray[np.intp]:
         """[phrases, 2]: each one's first and last token."""
         tokens = self.backbone.subwords.tokens(passage.text)
         ranges = [tokens.within(phrase) for phrase in passage.phrases]

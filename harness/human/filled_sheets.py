@@ -76,6 +76,8 @@ def _item(row: Row) -> str:
 def _study_of(tables: Mapping[Path, Sequence[Row]], studies: Sequence[Study], store: Path) -> Study:
     by_id, found = {study.id: study for study in studies}, dict[str, Path]()
     for path, rows in tables.items():
+        if not rows:
+            raise InputError(f"{path} has no rows")
         names = {_item(row).partition("-")[0] for row in rows} & by_id.keys()
         if not names:
             raise InputError(

@@ -14,6 +14,8 @@ def render(reproduction: Reproduction) -> str:
 def _parts(reproduction: Reproduction) -> Iterator[str]:
     yield f"{reproduction.table}: {reproduction.title}"
     yield paragraph(f"{reproduction.citation}. {reproduction.protocol}")
+    if run := reproduction.comparison:
+        yield f"Ours are of {wording.title(run)}."
     reasons = list(dict.fromkeys(reason for cell in reproduction.cells for reason in cell.differs))
     blocks: dict[tuple[str, str], list[Cell]] = {}
     for cell in reproduction.cells:

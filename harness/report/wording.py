@@ -11,6 +11,7 @@ RECONSTRUCTION_NOTE = (
 _SLICE_TITLES = {
     "leak": "Leaked and clean conversations",
     "document": "By whether the speaker saw the document",
+    "exchange": "By whether train has the same question and response",
     "gold passage": "By whether the gold passage was retrieved",
     "turn depth": "By the number of earlier turns",
     "response length": "By the number of words in the reference",

@@ -1,12 +1,13 @@
 """The MultiDoc2Dial suites: one for each way of cutting passages."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 
 from harness.files import hash_file, hash_value
-from harness.records import Context, Conversation, Example, Grounding, Turn
+from harness.records import Context, Conversation, Example, Grounding, Labels, Turn
 from harness.suites.archives import Archive
 from harness.suites.derived_grounding import GroundingGuesser
 from harness.suites.library import Library
@@ -50,18 +51,31 @@ def load(cut: Cutter, data: Path | None) -> Dataset:
 
 def dataset_of(corpus: Corpus, cut: Cutter) -> Dataset:
     builder = cache(lambda: _SplitBuilder(Library(corpus.sources, cut)))
+    queries = {name: list(_queries(dialogues)) for name, dialogues in corpus.dialogues.items()}
+    # Dialogues were put together from segments, and one segment can be in several of them.
+    trained = {(asked.text, answer.text) for asked, answer in queries.get("train", ())}
 
     def build(name: str) -> Split:
-        return Split(name, tuple(map(builder().conversation, corpus.dialogues[name])))
+        seen = trained if name != "train" else set()
+        return Split(name, tuple(builder().conversation(d, seen) for d in corpus.dialogues[name]))
 
-    unlabelled = any(
-        _is_query(asked, answer) and not answer.cited
-        for dialogues in corpus.dialogues.values()
-        for dialogue in dialogues
-        for asked, answer in pairwise(dialogue.messages)
-    )
+    notes = [DERIVED_NOTE] * any(not answer.cited for own in queries.values() for _, answer in own)
+    repeats = [
+        f"{count:,} of the {len(own):,} {name} examples"
+        for name, own in queries.items()
+        if name != "train" and (count := sum((a.text, b.text) in trained for a, b in own))
+    ]
+    if repeats:
+        notes.append(
+            f"{' and '.join(repeats)} repeat a question and response of train word for word. "
+            "Reports also score the new exchanges apart."
+        )
     builders = {name: partial(build, name) for name in corpus.dialogues}
-    return Dataset(builders, notes=(DERIVED_NOTE,) * unlabelled, holds_out=True)
+    return Dataset(builders, notes=tuple(notes), holds_out=True)
+
+
+def _queries(dialogues: Iterable[Dialogue]) -> Iterator[tuple[Message, Message]]:
+    return (pair for each in dialogues for pair in pairwise(each.messages) if _is_query(*pair))
 
 
 def _content_hash(corpus: Corpus) -> str:
@@ -82,16 +96,17 @@ class _SplitBuilder:
     def __init__(self, library: Library) -> None:
         self._library, self._guesser = library, GroundingGuesser(library)
 
-    def conversation(self, dialogue: Dialogue) -> Conversation:
+    def conversation(self, dialogue: Dialogue, trained: set[tuple[str, str]]) -> Conversation:
+        """`trained` are the questions and responses of train, if this is of another split."""
         # A turn names no document: that would tell a system where to look.
         turns = tuple(Turn(message.role, message.text) for message in dialogue.messages)
-        labels, collection = (("domain", dialogue.domain),), self._library.collection
+        collection = self._library.collection
         examples = [
             Example(
                 Context(f"{dialogue.id}_{asked.id}", turns[:place], answer.role, None, collection),
                 (answer.text,),
                 dialogue.id,
-                labels,
+                _labels(dialogue, (asked.text, answer.text), trained),
                 self._grounding(asked, answer),
             )
             for place, (asked, answer) in enumerate(pairwise(dialogue.messages), 1)
@@ -106,6 +121,11 @@ class _SplitBuilder:
         return self._guesser.guess(answer.text, asked.text, document)
 
 
+def _labels(dialogue: Dialogue, exchange: tuple[str, str], trained: set[tuple[str, str]]) -> Labels:
+    novelty = [("exchange", "repeated" if exchange in trained else "new")] * bool(trained)
+    return ("domain", dialogue.domain), *novelty
+
+
 MULTIDOC2DIAL = Suite(
     description="MultiDoc2Dial service dialogues, with passages cut by document structure",
     load=partial(load, cut_by_structure),
@@ -113,7 +133,7 @@ MULTIDOC2DIAL = Suite(
     floors=("echo", "generic", "lookup", "extract"),
     models=("rag", "fid", "emdr2", "g4_base", "g4_aug", "g4_fin", "g4", "g4_plus"),
     quick_models=("rag", "fid", "g4_base"),
-    slices=("domain",),
+    slices=("domain", "exchange"),
     split="validation",
     retriever="bm25",
     published=("g4/1", "g4/3"),

@@ -4,7 +4,10 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, count
+
+import numpy as np
+from numpy.typing import NDArray
 
 from harness.records import Conversation
 
@@ -12,43 +15,55 @@ SIMILARITY = 0.6
 
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|\w+")  # in Thai and CJK, a character
 # Enough to find a true match, and it keeps the time linear for data from one template.
-_MOST_HOLDERS = 50
+_MOST_COMPARED = 50
+
+Pairs = NDArray[np.int64]
+
+
+def word_pairs(conversations: Sequence[Conversation]) -> list[Pairs]:
+    """Each one's distinct pairs, sorted. The rarer a pair, the lower its number."""
+    numbering, coded = defaultdict[str, int](count().__next__), []
+    for talk in conversations:
+        words = _WORD.findall(" ".join([turn.text for turn in talk.turns]).lower())
+        ids = np.array(list(map(numbering.__getitem__, ["", *words, ""])), np.int64)
+        codes = np.sort(ids[:-1] << 32 | ids[1:])
+        coded.append(codes[np.append(True, codes[1:] != codes[:-1])])
+    if not coded:
+        return []
+    _, places, counts = np.unique(np.concatenate(coded), return_inverse=True, return_counts=True)
+    numbers = counts.argsort(kind="stable").argsort()[places]
+    return list(map(np.sort, np.split(numbers, np.cumsum(list(map(len, coded)))[:-1])))
 
 
 class NearDuplicates:
-    """Conversations are named by their place in the list. `find` looks among those `add`ed."""
+    """`find` gives the place of a near-duplicate among those added, counting from 0."""
 
-    def __init__(self, conversations: Sequence[Conversation]) -> None:
-        numbers: dict[tuple[str, str], int] = {}
-        self._pairs = [
-            frozenset([numbers.setdefault(pair, len(numbers)) for pair in pairwise(_words(talk))])
-            for talk in conversations
-        ]
-        self._rarity = Counter(chain.from_iterable(self._pairs))
+    def __init__(self) -> None:
+        self._added: list[Pairs] = []
         self._holders: dict[int, list[int]] = defaultdict(list)
-        self._exact: dict[frozenset[int], int] = {}
+        self._exact: dict[bytes, int] = {}
 
-    def add(self, place: int) -> None:
-        if self._exact.setdefault(self._pairs[place], place) == place:
-            for pair in self._rarest(place):
+    def add(self, pairs: Pairs) -> None:
+        place = len(self._added)
+        self._added.append(pairs)
+        if self._exact.setdefault(pairs.tobytes(), place) == place:
+            for pair in _rarest(pairs):
                 self._holders[pair].append(place)
 
-    def find(self, place: int) -> int | None:
-        own = self._pairs[place]
-        if own in self._exact:
-            return self._exact[own]
-        holders = (self._holders.get(pair, ())[:_MOST_HOLDERS] for pair in self._rarest(place))
-        for other, _ in Counter(chain.from_iterable(holders)).most_common(_MOST_HOLDERS):
-            shared = len(own & self._pairs[other])
-            if shared >= SIMILARITY * (len(own) + len(self._pairs[other]) - shared):
-                return other
+    def find(self, pairs: Pairs) -> int | None:
+        if pairs.tobytes() in self._exact:
+            return self._exact[pairs.tobytes()]
+        holders = [self._holders.get(pair, ())[:_MOST_COMPARED] for pair in _rarest(pairs)]
+        own = set(pairs.tolist())
+        for place, _ in Counter(chain.from_iterable(holders)).most_common(_MOST_COMPARED):
+            other = self._added[place]
+            if SIMILARITY * max(len(own), len(other)) <= min(len(own), len(other)):
+                shared = len(own.intersection(other.tolist()))
+                if shared >= SIMILARITY * (len(own) + len(other) - shared):
+                    return place
         return None
 
-    def _rarest(self, place: int) -> list[int]:
-        """Two sets that are similar enough must share one of these."""
-        own = sorted(self._pairs[place], key=lambda pair: (self._rarity[pair], pair))
-        return own[: len(own) - math.ceil(SIMILARITY * len(own) - 1e-9) + 1]
 
-
-def _words(talk: Conversation) -> list[str]:
-    return ["", *_WORD.findall(" ".join(turn.text for turn in talk.turns).lower()), ""]
+def _rarest(pairs: Pairs) -> list[int]:
+    """Two sets that are similar enough must share one of these."""
+    return pairs[: len(pairs) - math.ceil(SIMILARITY * len(pairs) - 1e-9) + 1].tolist()

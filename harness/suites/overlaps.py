@@ -1,10 +1,10 @@
 """Conversations that one split shares with another."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import islice
 
 from harness.records import Conversation
-from harness.suites.near_duplicates import NearDuplicates
+from harness.suites.near_duplicates import NearDuplicates, word_pairs
 from harness.suites.suite import Dataset
 
 
@@ -26,21 +26,27 @@ class Overlap:
 def audit_data(data: Dataset) -> list[Overlap]:
     """For each pair of splits, the conversations that share their id or most of their text."""
     talks = {name: data.split(name).conversations for name in data.builders}
-    return [_overlap(a, b, talks, data.ids_span_splits) for a, b in combinations(talks, 2)]
+    coded = iter(word_pairs([talk for split in talks.values() for talk in split]))
+    pairs = {name: list(islice(coded, len(split))) for name, split in talks.items()}
+    names, overlaps = list(talks), []
+    for number, a in enumerate(names[:-1], 1):
+        known, index = (
+            {each for talk in talks[a] for each in _identities(data, talk)},
+            NearDuplicates(),
+        )
+        for each in pairs[a]:
+            index.add(each)
+        for b in names[number:]:
+            shared, near = [], {}
+            for talk, own in zip(talks[b], pairs[b], strict=True):
+                if known.intersection(_identities(data, talk)):
+                    shared.append(talk)
+                elif (twin := index.find(own)) is not None:
+                    near[talk.id] = talks[a][twin].id
+            examples = sum(len(talk.examples) for talk in shared)
+            overlaps.append(Overlap(a, b, len(shared), examples, [t.id for t in shared], near))
+    return overlaps
 
 
-def _overlap(a: str, b: str, talks: dict[str, tuple[Conversation, ...]], by_id: bool) -> Overlap:
-    def identities(talk: Conversation) -> list[object]:
-        return [tuple([turn.text for turn in talk.turns]), *[talk.id] * by_id]
-
-    known = {each for talk in talks[a] for each in identities(talk)}
-    index, shared, near = NearDuplicates([*talks[a], *talks[b]]), [], {}
-    for place in range(len(talks[a])):
-        index.add(place)
-    for place, talk in enumerate(talks[b], len(talks[a])):
-        if known.intersection(identities(talk)):
-            shared.append(talk)
-        elif (twin := index.find(place)) is not None:
-            near[talk.id] = talks[a][twin].id
-    examples = sum(len(talk.examples) for talk in shared)
-    return Overlap(a, b, len(shared), examples, [talk.id for talk in shared], near)
+def _identities(data: Dataset, talk: Conversation) -> list[object]:
+    return [tuple([turn.text for turn in talk.turns]), *[talk.id] * data.ids_span_splits]

@@ -24,7 +24,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         raise InputError(f"{path} is over the limit of {limit >> 20} MiB")
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
-        raise InputError(f"{path} is not a text file; save it as CSV or JSON Lines, in UTF-8")
+        raise InputError(f"{path} is not a text file; save it as plain text, in UTF-8")
     return text
 
 

@@ -213,3 +213,24 @@ def test_missing_and_cut_off_files(cli):
     assert "not valid JSON" in cli(command, "bm25").mistake
     Path("data/multidoc2dial_doc.json").unlink()
     assert "no multidoc2dial_doc.json" in cli(command, "bm25").mistake
+
+
+def test_exchanges_that_train_also_has_are_counted_and_scored_apart():
+    def talk(name, *answers):
+        return dialogue(
+            name,
+            *(
+                turn
+                for each in answers
+                for turn in (("user", "?", [("tram", 1)]), ("agent", each, [("tram", 1)]))
+            ),
+        )
+
+    write_corpus([TRAM], train=[talk("a", "Old")], validation=[talk("b", "Old", "Other", "More")])
+    result = harness.run("multidoc2dial", data="data", models="lookup", metrics="em")
+    slices = result["lookup"].slices["exchange"]
+    assert {name: part.scores["em"].value for name, part in slices.items()} == {
+        "new": 0,
+        "repeated": 100,
+    }
+    assert any(note.startswith("1 of the 3 validation examples repeat") for note in result.notes)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness.records import Conversation, Turn
-from harness.suites.near_duplicates import NearDuplicates
+from harness.suites.near_duplicates import NearDuplicates, word_pairs
 from harness.suites.own.documents import _source, cut_by_section
 from harness.suites.own.prose import markdown_blocks
 from harness.systems.selection import SYSTEMS
@@ -212,16 +212,19 @@ def test_audit_and_run_report_duplicates_and_near_duplicates(cli):
 
 @given(st.lists(st.lists(st.sampled_from("abc"), max_size=9), min_size=2, max_size=12))
 def test_the_search_finds_what_comparing_all_pairs_finds(texts):
-    index = NearDuplicates([Conversation("", (Turn("", " ".join(each)),), ()) for each in texts])
+    index, talks = (
+        NearDuplicates(),
+        [Conversation("", (Turn("", " ".join(each)),), ()) for each in texts],
+    )
     sets = [set(pairwise(["", *each, ""])) for each in texts]
     alike = {
         b
         for a, b in combinations(range(len(sets)), 2)
         if len(sets[a] & sets[b]) >= 0.6 * len(sets[a] | sets[b])
     }
-    for place in range(len(texts)):
-        assert (index.find(place) is not None) == (place in alike)
-        index.add(place)
+    for place, pairs in enumerate(word_pairs(talks)):
+        assert (index.find(pairs) is not None) == (place in alike)
+        index.add(pairs)
 
 
 def test_a_test_only_suite_runs_what_needs_no_training(cli):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.files import hash_value
 from harness.records import Conversation
-from harness.suites.near_duplicates import NearDuplicates
+from harness.suites.near_duplicates import NearDuplicates, word_pairs
 from harness.suites.own.layout import SPLITS, Options
 
 Talks = list[Conversation]
@@ -16,8 +16,9 @@ _LARGEST_FAMILY = 0.25
 def complete_splits(given: dict[str | None, Talks], options: Options) -> dict[str, Talks]:
     """Dialogues without a split are training data, from which missing splits are carved."""
     splits = {name: given[name] for name in SPLITS if name in given}
-    families = _families([*splits.pop("train", ()), *given.get(None, ())])
-    families.sort(key=lambda family: hash_value([options.seed, family[0].id]))
+    pool = [*splits.pop("train", ()), *given.get(None, ())]
+    families = [pool] if len(splits) == len(SPLITS) - 1 else _families(pool)
+    families.sort(key=lambda family: hash_value([options.seed, [each.id for each in family[:1]]]))
     total = sum(map(len, families))
     if not splits and None in given and len(families) < len(SPLITS):
         return {"test": _joined(families)}
@@ -37,11 +38,11 @@ def _joined(families: Sequence[Talks]) -> Talks:
 
 def _families(talks: Talks) -> list[Talks]:
     """Duplicates and near-duplicates go to one split together, so that splitting makes no leak."""
-    index, heads = NearDuplicates(talks), list[object]()
-    for place in range(len(talks)):
-        twin = index.find(place)
+    index, heads = NearDuplicates(), list[object]()
+    for place, pairs in enumerate(word_pairs(talks)):
+        twin = index.find(pairs)
         heads.append(place if twin is None else heads[twin])
-        index.add(place)
+        index.add(pairs)
     families = _grouped(talks, heads)
     if any(len(family) > max(_LARGEST_FAMILY * len(talks), 2) for family in families):
         return _grouped(talks, [tuple(turn.text for turn in talk.turns) for talk in talks])
