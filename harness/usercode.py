@@ -1,4 +1,4 @@
-"""Loading an object from a user's code, `file.py:NAME` or `package.module:NAME`, with its hash."""
+"""Loading an object from a user's code, `file.py:NAME` or `package.module:NAME`, and hashing it."""
 
 import ast
 import importlib
@@ -15,8 +15,10 @@ from harness.files import hash_file, hash_value
 _hashes_when_imported: dict[Path, str] = {}
 
 
-def load_object(spec: str, what: str) -> tuple[Any, str]:
-    """The object, and the hash of the source that it depends on."""
+def load_object(spec: str, what: str) -> tuple[Any, ModuleType]:
+    """The object and its module. Hash that only once the object has proved to be what is wanted:
+    a module that is hashed is watched, and a mistyped name must not put a library under watch.
+    """
     where, _, name = spec.rpartition(":")
     _forget_if_edited()
     try:
@@ -26,7 +28,7 @@ def load_object(spec: str, what: str) -> tuple[Any, str]:
     if not hasattr(module, name):
         known = [name for name, value in vars(module).items() if callable(value)]
         raise unknown_name(f"{what} in {where}:", name, known)
-    return getattr(module, name), source_hash(module)
+    return getattr(module, name), module
 
 
 def without_folders(spec: str) -> str:
@@ -40,7 +42,7 @@ def source_hash(module: ModuleType) -> str:
     start = Path(module.__file__ or "").resolve()
     root = start.parents[module.__name__.count(".") + (start.name == "__init__.py")]
     # Beside an installed package lie all the other libraries, which are no part of its project.
-    installed = root.name in ("site-packages", "dist-packages")
+    installed = root.name in ("site-packages", "dist-packages") or (root / "os.py").is_file()
     project = root / start.relative_to(root).parts[0] if installed else root
     seen, waiting = set(), [start]
     while waiting:

@@ -76,6 +76,12 @@ def reuse_freed_memory() -> None:
         libc.mallopt(most_mmaps, 0)
 
 
+def return_freed_memory() -> None:
+    """Kept buffers of ever new sizes leave the heap full of holes, so now and then they go back."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @dataclass
 class BatchLimit:
     """The most examples that go through a network at once. It halves when memory runs out."""

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from harness.engine.checkpoints import load_checkpoint, save_checkpoint
-from harness.engine.devices import BatchLimit, autocast, device_name
+from harness.engine.devices import BatchLimit, autocast, device_name, return_freed_memory
 from harness.engine.interrupts import deferred_interrupt
 from harness.engine.optimizer import Optimizer
 from harness.engine.packing import Integers
@@ -241,6 +241,7 @@ class Loop(Generic[Item, Batch]):
             "micro_batch": self.limit.size,
             "unlogged": [loss.item() for loss in self._unlogged],
         }
+        return_freed_memory()
         save_checkpoint(self.checkpoints, self.history.step, groups, state)
 
     def _resume(self) -> None:

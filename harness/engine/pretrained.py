@@ -8,7 +8,13 @@ from typing import Any, TypeVar
 import torch
 
 from harness.engine.backbone import Backbone, Shelf
-from harness.engine.devices import BatchLimit, autocast, reuse_freed_memory, without_gradient
+from harness.engine.devices import (
+    BatchLimit,
+    autocast,
+    return_freed_memory,
+    reuse_freed_memory,
+    without_gradient,
+)
 from harness.engine.loop import Batch, Hook, Item, Loop, Trainable
 from harness.errors import HarnessError
 from harness.records import Context, Likelihood, Prediction
@@ -118,4 +124,5 @@ class PretrainedModel:
         with without_gradient(self.network), autocast(self.network.device, self.settings.precision):
             while len(outputs) < count:
                 outputs += self._limit.fit(next_batch)
+        return_freed_memory()
         return outputs

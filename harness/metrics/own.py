@@ -4,6 +4,7 @@ import numbers
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from types import ModuleType
 
 from harness.errors import HarnessError, InputError
 from harness.metrics.metric import Metric, Outputs, Row, Statistic, ratio
@@ -40,8 +41,8 @@ class _FunctionValues(Statistic):
 
 def load_metric(spec: str) -> str:
     """Run the user's code, and return the name under which `own_metric` then finds it."""
-    found, version = load_object(spec, "metric")
-    if not (metric := found if isinstance(found, Metric) else _of_function(found, version)):
+    found, module = load_object(spec, "metric")
+    if not (metric := found if isinstance(found, Metric) else _of_function(found, module)):
         raise InputError(f"{spec} must be a function of (prediction, example), or a harness.Metric")
     _loaded[name := without_folders(spec)] = metric
     return name
@@ -59,12 +60,12 @@ def own_metric(name: str) -> Metric:
 def adapt_function(found: object) -> Metric | None:
     """For an entry point that names a function."""
     module = sys.modules.get(getattr(found, "__module__", ""))
-    return _of_function(found, source_hash(module)) if module else None
+    return _of_function(found, module) if module else None
 
 
-def _of_function(found: object, version: str) -> Metric | None:
-    if not callable(found) or isinstance(found, type):
+def _of_function(found: object, module: ModuleType) -> Metric | None:
+    if not callable(found) or isinstance(found, type) or not getattr(module, "__file__", None):
         return None
     summary = (found.__doc__ or "Your own metric").strip().partition("\n")[0]
-    origin = f"{getattr(found, '__name__', '')}|source:{version}"
+    origin = f"{getattr(found, '__name__', '')}|source:{source_hash(module)}"
     return Metric(summary, (_FunctionValues(found, origin),), ratio)

@@ -25,7 +25,10 @@ class Contents(Comparer):
 
     @cached_property
     def costs(self) -> dict[str, Cost]:
-        return {name: cost_of(self.store, seeds[0]) for name, seeds in self.rows.items()}
+        return {
+            wording.marked(name, first.entrant.source): cost_of(self.store, first)
+            for name, (first, *_) in self.rows.items()
+        }
 
     @cached_property
     def published(self) -> list[Table]:

@@ -30,6 +30,7 @@ def render_page(contents: Contents, with_text: bool = True) -> str:
         chosen=next(iter(headline_first(metrics)), None),
         rankings=ranked,
         leaders={m: {name for each in ranked[m] for name in each.leaders} for m in metrics},
+        marked={each.name: wording.marked(each.name, each.source) for each in comparison.systems},
         leads=leads(comparison, contents.studies),
         contents=contents,
         scores_table=scores_table(comparison),

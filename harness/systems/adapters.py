@@ -4,7 +4,7 @@ import inspect
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import EllipsisType, NoneType
+from types import EllipsisType, ModuleType, NoneType
 from typing import Any
 
 from pydantic import create_model
@@ -38,10 +38,10 @@ class NetworkAdapter(NetworkSystem, Adapter):
 
 
 def load_adapter(spec: str) -> System:
-    found, version = load_object(spec, "class")
+    found, module = load_object(spec, "class")
     if isinstance(found, System):
-        return replace(found, version=f"{found.version}-{version}")
-    if system := _adapter(found, spec.rpartition(":")[2], version):
+        return replace(found, version=f"{found.version}-{source_hash(module)}")
+    if system := _adapter(found, spec.rpartition(":")[2], module):
         return system
     raise InputError(f"{spec} must be a class with a method generate(self, contexts)")
 
@@ -50,21 +50,22 @@ def adapt_class(found: object) -> System | None:
     """For an entry point that names a class."""
     if not isinstance(found, type):
         return None
-    return _adapter(found, found.__name__, source_hash(sys.modules[found.__module__]))
+    return _adapter(found, found.__name__, sys.modules[found.__module__])
 
 
-def _adapter(found: Any, name: str, version: str) -> System | None:
-    if not isinstance(found, type):
+def _adapter(found: Any, name: str, module: ModuleType) -> System | None:
+    is_network, answers = (
+        callable(getattr(found, m, None)) for m in ("start_decoding", "generate")
+    )
+    if not (isinstance(found, type) and (is_network or answers)):
         return None
     summary = (found.__doc__ or "Your own model").strip().partition("\n")[0]
-    about: dict[str, Any] = {"description": summary, "model": name, "version": version}
-    if callable(getattr(found, "start_decoding", None)):
+    about: dict[str, Any] = {"description": summary, "model": name, "version": source_hash(module)}
+    if is_network:
         settings = getattr(found, "Settings", NetworkSettings)
         presets = getattr(found, "presets", _NETWORK_PRESETS)
         return NetworkAdapter(**about, settings=settings, presets=presets, loaded=found)
-    if callable(getattr(found, "generate", None)):
-        return Adapter(**about, settings=_settings_of(found), loaded=found)
-    return None
+    return Adapter(**about, settings=_settings_of(found), loaded=found)
 
 
 def _settings_of(model: type) -> type[Settings]:

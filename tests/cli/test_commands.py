@@ -97,7 +97,7 @@ def test_flags_override_a_configuration_file(cli):
         ("run --config gone.toml", "cannot read gone.toml"),
         ("run --sute demo", "--suite"),
         ("score a.jsonl --metric doc-bleu", "needs the documents"),
-        ("score a.jsonl --metric output-ppl", "needs the training split"),
+        ("score a.jsonl --metric output-ppl", "needs a training split"),
         ("score a.jsonl --suite demo --references a.jsonl", "not both"),
         ("score a.jsonl --split test", "name it with --suite"),
         ("score .", "cannot read ."),

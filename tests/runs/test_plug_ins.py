@@ -138,3 +138,9 @@ def test_an_adapter_can_ask_for_retrieved_passages():
     assert values(result["Top"])["recall@1"] == values(result["bm25"])["recall@1"]
     assert (result["gold"].oracle, values(result["gold"])["knowledge-f1"]) == ("passage", 100)
     assert result["dense"].preset == "smoke"
+
+
+def test_a_library_that_is_named_by_mistake_is_not_watched(cli):
+    before = set(usercode._hashes_when_imported)
+    assert "must be a class" in cli("run --suite demo --model json:JSONDecoder").mistake
+    assert set(usercode._hashes_when_imported) <= before
