@@ -32,7 +32,9 @@ def main(data: str) -> bool:
     if [[hit.passage.id for hit in as_hits(each.passages or ())] for each in found] != theirs:
         raise SystemExit("the rankings differ")
     print(
-        f"ms a query: rank_bm25 {1000 * peers / len(found):.1f}, ours {1000 * ours / len(found):.2f}"
+        "ms a query: rank_bm25 {:.1f}, ours {:.2f}".format(
+            *(1000 * s / len(found) for s in (peers, ours))
+        )
     )
     return check("times the peer's speed, with equal rankings", peers / ours, over=50)
 

@@ -57,7 +57,8 @@ def main(spec: str) -> bool:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
     peak = peak if device == "cpu" else torch.cuda.max_memory_reserved()
     print(
-        f"{device_name(device)}: two steps {trained - began:.0f} s, decoding {time.monotonic() - trained:.0f} s"
+        f"{device_name(device)}: two steps {trained - began:.0f} s, "
+        f"decoding {time.monotonic() - trained:.0f} s"
     )
     return check(f"{spec}: peak GiB", peak / 2**30, under=24)
 

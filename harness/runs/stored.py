@@ -99,6 +99,7 @@ def _list(evaluations: Sequence[Evaluation]) -> str:
     return "; ".join(
         f"--suite {each.suite} --split {each.split}"
         + (f" --limit {each.limit}" if each.limit else "")
+        + f" (fingerprint {each.fingerprint[:8]})"
         if each.suite
         else f"predictions with their own references ({each.fingerprint})"
         for each in evaluations

@@ -12,7 +12,8 @@ import pytest
 from harness.runs.scoring_stages import read_predictions
 
 KEY = "sk-made-up-0123456789"
-RUN = "run --suite demo --model openai:mock/model:7b --limit 9 --metric f1 --no-floors --set backoff=0"
+RUN = "run --suite demo --model openai:mock/model:7b --limit 9 --metric f1 --no-floors"
+RUN += " --set backoff=0"
 
 
 def completion(text, reason="stop"):

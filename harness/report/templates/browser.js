@@ -44,8 +44,8 @@ function browse({ systems, documents, conversations, texts, filters, scores, gol
 
   function retrieved(found, words, place) {
     const rank = found.findIndex(([id]) => gold[place].some(([each]) => each === id));
-    const outcome = rank < 0 ? "the gold one is not among them" : `the gold one is number ${rank + 1}`;
-    const summary = element("summary", `Top ${found.length} retrieved: ${outcome}`);
+    const outcome = rank < 0 ? "gold missed" : `gold at rank ${rank + 1}`;
+    const summary = element("summary", `${found.length > 1 ? `Top ${found.length} passages` : "Top passage"}: ${outcome}`);
     return element("details", [summary, found.map((hit) => passage(hit, words, place))]);
   }
 
