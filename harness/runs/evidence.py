@@ -96,6 +96,16 @@ class Oracle(Stage):
         return Prediction("", passages=hits, grounding=top_span(hits))
 
 
+def carried_on(prediction: Prediction | str, given: Sequence[Hit]) -> Prediction:
+    """The prediction, with the ranking and span that it was `given` where it has none."""
+    own = prediction if isinstance(prediction, Prediction) else Prediction(prediction)
+    if own.passages is not None or not given:
+        return own
+    return replace(
+        own, passages=given, grounding=top_span(given) if own.grounding is None else own.grounding
+    )
+
+
 def top_span(hits: Sequence[Hit]) -> str | None:
     """The text of the best span of the first passage that has one."""
     return next((hit.passage.text[slice(*hit.spans[0])] for hit in hits if hit.spans), None)

@@ -12,7 +12,7 @@ from harness.errors import HarnessError
 from harness.files import json_lines, write_bytes
 from harness.progress import say
 from harness.records import Context, Likelihood, Prediction
-from harness.runs.evidence import PREDICTIONS_FILE, evidence_fields, with_evidence
+from harness.runs.evidence import PREDICTIONS_FILE, carried_on, evidence_fields, with_evidence
 from harness.runs.rows import write_rows
 from harness.runs.stage import MODEL_FOLDER, Facts, Job, Stage
 from harness.suites.split import Split
@@ -145,7 +145,10 @@ class Generate(_Inference):
             keep_work_in(job.scratch)
 
         def compute(span: slice) -> list[Any]:
-            return [prediction_row(each) for each in _listed(model.generate(contexts[span]))]
+            found = _listed(model.generate(contexts[span]))
+            if self.model.system.may_rank and len(found) == len(contexts[span]):
+                found = list(map(carried_on, found, (each.retrieved for each in contexts[span])))
+            return list(map(prediction_row, found))
 
         new = write_rows(job, "predictions", self._ids, self.model.system.chunk, compute, self.kind)
         facts: dict[str, Any] = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}

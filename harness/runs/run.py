@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from harness.errors import HarnessError, describe
+from harness.errors import HarnessError, InputError, describe
 from harness.files import hash_value, write_bytes, write_json
 from harness.progress import say
 from harness.report.compare import compare
@@ -111,7 +111,12 @@ def _check_ready(plan: Plan, work: Sequence[PlannedSystem]) -> None:
         for each in (*plan.variants[entry].parts.values(), plan.variants[entry])
     }
     for variant in variants.values():
-        variant.system.check_ready(variant)
+        try:
+            variant.system.check_ready(variant)
+        except (HarnessError, OSError):
+            raise
+        except Exception as error:
+            raise InputError(f"{variant.name} cannot be built: {describe(error)}") from error
 
 
 def _explain(error: Exception, log: Path) -> str:

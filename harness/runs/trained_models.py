@@ -9,7 +9,7 @@ from typing import cast
 from harness.errors import InputError, unknown_name
 from harness.records import Context, Prediction
 from harness.report.rows import named_rows
-from harness.runs.evidence import as_hits
+from harness.runs.evidence import as_hits, carried_on
 from harness.runs.results import Result, current, load_results
 from harness.runs.stage import MODEL_FOLDER
 from harness.runs.store import MARKER, Store
@@ -59,21 +59,15 @@ class Chain:
     models: Sequence[Model]
 
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
-        found = [Prediction("")] * len(contexts)
+        found: list[Prediction] = []
         for model in self.models:
-            given = [
+            answers = zip(model.generate(contexts), contexts, strict=True)
+            found = [carried_on(answer, context.retrieved) for answer, context in answers]
+            contexts = [
                 replace(context, retrieved=as_hits(each.passages or ()))
                 for context, each in zip(contexts, found, strict=True)
             ]
-            found = [_carried(*pair) for pair in zip(found, model.generate(given), strict=True)]
         return found
-
-
-def _carried(earlier: Prediction, new: Prediction | str) -> Prediction:
-    new = new if isinstance(new, Prediction) else Prediction(new)
-    if new.passages is None and new.grounding is None:
-        return replace(new, passages=earlier.passages, grounding=earlier.grounding)
-    return new
 
 
 def load_trained(store: Store, result: Result, device: str) -> Chain:

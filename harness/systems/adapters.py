@@ -28,6 +28,8 @@ _NETWORK_PRESETS: dict[str, dict[str, Any]] = {
 class Adapter(System):
     loaded: type
 
+    may_rank = True
+
     def model_class(self) -> Any:
         return self.loaded
 

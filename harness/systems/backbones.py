@@ -20,7 +20,15 @@ _TOKENIZER_FILES = (
     "spm.model",
     "tokenizer.model",
 )
-_SMALL_FILES = ["config.json", "*token*.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
+_SMALL_FILES = [
+    "config.json",
+    "generation_config.json",
+    "*token*.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    "*.jinja",
+]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
 
 

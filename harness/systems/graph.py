@@ -60,7 +60,7 @@ def build_pipeline(variant: "Variant", data: Dataset, split: Split) -> Pipeline:
     last = _STAGES[system.role](variant, step.learning, split, evidence=evidence)
     outputs: dict[str, Stage] = {"predictions": last} if system.responds else {}
     if split.collection:
-        passes_on = system.role == "generator" and not system.tunes_retriever
+        passes_on = system.role == "generator" and not (system.tunes_retriever or system.may_rank)
         outputs["evidence"] = evidence if evidence and passes_on else last
     if system.can("likelihood"):
         for role, shuffled in (("likelihood", False), ("shuffled-likelihood", True)):

@@ -50,6 +50,8 @@ class System:
     given: Mapping[str, Any] = field(default_factory=dict)
 
     uses_device: ClassVar[bool] = False
+    # Whether its predictions may replace the ranking or the grounding that it was handed.
+    may_rank: ClassVar[bool] = False
 
     @property
     def responds(self) -> bool:

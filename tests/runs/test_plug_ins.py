@@ -120,10 +120,12 @@ def test_an_adapter_can_ask_for_retrieved_passages():
     write_code(
         "top.py",
         """
+        from harness import Prediction
+
         class Top:
             uses_retriever = True
             def generate(self, contexts):
-                return [each.retrieved[0].passage.text for each in contexts]
+                return [Prediction(c.retrieved[0].passage.text, grounding="fee") for c in contexts]
         """,
     )
     models = [
@@ -133,10 +135,14 @@ def test_an_adapter_can_ask_for_retrieved_passages():
         "bm25",
     ]
     result = harness.run(
-        "demo_multidoc", models=models, preset="smoke", metrics=["recall@1", "knowledge-f1"]
+        "demo_multidoc",
+        models=models,
+        preset="smoke",
+        metrics=["recall@1", "knowledge-f1", "grounding-f1"],
     )
     assert values(result["Top"])["recall@1"] == values(result["bm25"])["recall@1"]
     assert (result["gold"].oracle, values(result["gold"])["knowledge-f1"]) == ("passage", 100)
+    assert values(result["Top"])["grounding-f1"] > 0
     assert result["dense"].preset == "smoke"
 
 

@@ -276,14 +276,14 @@ def test_every_baseline_runs(retrieves):
 
 
 FORMS = {
-    "a list, indented": lambda rows: ("dialogues.json", json.dumps(rows, indent=2), {}),
+    "a list, indented": lambda rows: ("dialogues/a.json", json.dumps(rows, indent=2), {}),
     "Windows": lambda rows: (
         "Dialogues.JSONL",
         "\r\n\r\n".join(json.dumps(r, ensure_ascii=False) for r in rows),
         {"encoding": "cp1252"},
     ),
     "UTF-16": lambda rows: (
-        "dialogues/a.jsonl",
+        "my chats.jsonl",
         "\n".join(map(json.dumps, rows)),
         {"encoding": "utf-16"},
     ),
@@ -359,6 +359,7 @@ def _nested(depth):
         ("test.jsonl", f'{{"messages": {_nested(100_000)}}}', "over 32 levels"),
         ("documents/big.txt", "x" * 5_000_001, "over the limit of 5,000,000"),
         ("documents/trams.md", "Again", "are both the document 'trams'"),
+        ("test_set.jsonl", json.dumps(talk("a", "?", "!")), "name it test.jsonl"),
         ("documents/scan.pdf", "%PDF", "save it as Markdown"),
         ("suite.toml", "sead = 1", "did you mean 'seed'"),
         ("suite.toml", "test_share = 20", "test_share cannot be 20"),

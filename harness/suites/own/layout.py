@@ -16,6 +16,7 @@ MOST_BYTES = 1 << 30
 TEXT_SUFFIXES = (".md", ".markdown", ".txt")
 SPLITS = ("train", "valid", "test")
 
+_OPENING_BYTES = 1 << 16
 _TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _DOCUMENTS = ("documents", "docs")
 _DIALOGUES = ("dialogues", "dialogs", "conversations")
@@ -47,10 +48,10 @@ class Layout(NamedTuple):
 
 
 def find_files(folder: Path) -> Layout:
-    """Only files with the expected names count, so that outputs can lie in the same folder."""
+    """Outputs, such as reports and predictions, may lie in the same folder."""
     entries = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
     root, documents = _documents(folder, entries)
-    candidates = [path for path in entries if _is_named_for_dialogues(path)]
+    candidates = [path for path in entries if path not in documents and _holds_dialogues(path)]
     for each in (path for path in entries if path.is_dir() and path.name.lower() in _DIALOGUES):
         candidates += _under(each)
     dialogues = {
@@ -103,9 +104,23 @@ def _words(name: str) -> list[str]:
     return [split_name(word) for word in re.findall("[a-z]+", name.lower())]
 
 
-def _is_named_for_dialogues(path: Path) -> bool:
-    words = _words(path.stem)
-    return bool(words) and set(words) <= {*_DIALOGUES, *SPLITS}
+def _holds_dialogues(path: Path) -> bool:
+    """By its name or, since predictions and scores may lie beside it, by how it starts."""
+    words = set(_words(path.stem))
+    if words and words <= {*_DIALOGUES, *SPLITS}:
+        return True
+    if path.suffix.lower() not in _TABLE_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        found = bool(
+            re.search(rb'"messages"\s*:', file.read(_OPENING_BYTES).replace(b"\0", b""), re.I)
+        )
+    if found and (splits := sorted(words.intersection(SPLITS))):
+        raise InputError(
+            f"cannot tell whether {path} is the {splits[0]} split; "
+            f"name it {splits[0]}{path.suffix}, or move it into dialogues/"
+        )
+    return found
 
 
 def _split_in(path: Path) -> str | None:
