@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-import torch
 from torch import Tensor
 
 from baselines.generation.joint import JointModel
+from baselines.generation.mixture import alone, mixture
 from baselines.generation.passage_inputs import Marked, PassageInputs
-from baselines.generation.seq2seq import CachedDecoder, Exchange, Memory, Targets, mixture
+from baselines.generation.runner import Targets
+from baselines.generation.seq2seq import Exchange, fused
 from baselines.generation.settings import Emdr2Settings
 from baselines.retrieval.towers import Towers
 from harness.engine.backbone import Shelf
@@ -27,29 +28,25 @@ class Emdr2(JointModel):
         super().__init__(shelf, settings, retriever, towers_apart=False)
         self.forms = PassageInputs(self.subwords, settings.input_tokens, settings.query_tokens)
 
-    def log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+    def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
         _, rankings = self.search(contexts, self.settings.passages)
-        return self.next_tokens(self._fused(self._states(contexts, rankings)), targets.inputs)
+        return self.runner.gold_log_probs(fused(self._states(contexts, rankings)), targets)
 
     def losses(self, batch: Sequence[Exchange]) -> Mapping[str, Tensor]:
         targets, contexts = self.targets(batch), [item.context for item in batch]
         queries, rankings = self.search(contexts, self.settings.passages)
         states = self._states(contexts, rankings)
-        log_probs = self.next_tokens(self._fused(states), targets.inputs)
+        response = self.runner.summed_nll(fused(states), targets, self.settings.label_smoothing)
         weights = self._log_weights(queries, rankings)
         with without_gradient(self.backbone):
-            alone = targets.repeated(weights.shape[1])
-            memory = self.memory([each for own in states for each in own])
-            likelihoods = alone.pick(self.next_tokens(memory, alone.inputs))
-        return {
-            "response": self.response_loss(log_probs, targets),
-            "retriever": -(mixture(likelihoods, weights) * targets.mask).sum(),
-        }
+            likelihoods = self.runner.gold_log_probs(*alone(states, targets))
+        return {"response": response, "retriever": -mixture(likelihoods, weights, targets).sum()}
 
     def start_decoding(self, contexts: Sequence[Context]) -> tuple[DecoderState, list[Prediction]]:
         _, rankings = self.search(contexts, self.settings.passages)
-        memory = self._fused(self._states(contexts, rankings))
-        return CachedDecoder(self, memory), [Prediction("", (), each) for each in rankings]
+        memories = fused(self._states(contexts, rankings))
+        decoder = self.runner.start_decoding(memories, self.settings.beams)
+        return decoder, [Prediction("", (), each) for each in rankings]
 
     def hooks(self, train: Sequence[Exchange], epoch_steps: int) -> Sequence[Hook]:
         return [Reindex(self.towers, self.collection, self.settings.index_every)]
@@ -58,17 +55,12 @@ class Emdr2(JointModel):
         self.towers.refresh(self.collection)
 
     def _states(self, contexts: Sequence[Context], rankings: Rankings) -> list[list[Tensor]]:
-        count = len(rankings[0][: self.settings.passages])
+        forms, count = self.forms, self.settings.passages
         inputs = [
-            self.forms.build(query, Marked(hit.passage), None)[0]
-            for query, hits in zip(map(self.forms.query, contexts), rankings, strict=True)
-            for hit in hits[:count]
+            [forms.build(query, Marked(hit.passage), None)[0] for hit in hits[:count]]
+            for query, hits in zip(map(forms.query, contexts), rankings, strict=True)
         ]
-        states = self.encode(inputs)
-        return [states[start : start + count] for start in range(0, len(states), count)]
-
-    def _fused(self, states: Sequence[list[Tensor]]) -> Memory:
-        return self.memory([torch.cat(own) for own in states])
+        return self.encode(inputs)
 
     def _log_weights(self, queries: Tensor, rankings: Rankings) -> Tensor:
         """log r, [contexts, passages], from passage vectors made afresh with gradient."""

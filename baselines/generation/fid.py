@@ -1,13 +1,12 @@
 """Fusion-in-Decoder (Izacard and Grave, 2020), and G4, which adds a reader's spans to it."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
 
-import torch
 from torch import Tensor
 
 from baselines.generation.passage_inputs import Marked, PassageInputs
-from baselines.generation.seq2seq import CachedDecoder, Memory, Seq2Seq, Targets
+from baselines.generation.runner import Targets
+from baselines.generation.seq2seq import Exchange, Seq2Seq, fused
 from baselines.generation.settings import FidSettings
 from harness.engine.backbone import Shelf
 from harness.engine.decoding import DecoderState
@@ -40,15 +39,18 @@ class FusionInDecoder(Seq2Seq):
         query, form = self.forms.query(context), self.settings.grounding
         return [self.forms.build(query, each, form) for each in self.passages(context)]
 
-    def log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
-        return self.next_tokens(self._fused(list(map(self.inputs, contexts))), targets.inputs)
+    def losses(self, batch: Sequence[Exchange]) -> Mapping[str, Tensor]:
+        memories = self._fused([self.inputs(item.context) for item in batch])
+        smoothing = self.settings.label_smoothing
+        return {"response": self.runner.summed_nll(memories, self.targets(batch), smoothing)}
+
+    def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+        return self.runner.gold_log_probs(self._fused(list(map(self.inputs, contexts))), targets)
 
     def start_decoding(self, contexts: Sequence[Context]) -> tuple[DecoderState, list[Prediction]]:
         inputs = list(map(self.inputs, contexts))
         found = [Prediction("", ("cut-passage",) * any(cut for _, cut in own)) for own in inputs]
-        return CachedDecoder(self, self._fused(inputs)), found
+        return self.runner.start_decoding(self._fused(inputs), self.settings.beams), found
 
-    def _fused(self, inputs: Sequence[Sequence[tuple[Input, bool]]]) -> Memory:
-        """Each passage is encoded alone. The decoder sees them end to end, without padding."""
-        states = iter(self.encode([each for own in inputs for each, _ in own]))
-        return self.memory([torch.cat(list(islice(states, len(own)))) for own in inputs])
+    def _fused(self, inputs: Sequence[Sequence[tuple[Input, bool]]]) -> list[Tensor]:
+        return fused(self.encode([[each for each, _ in own] for own in inputs]))

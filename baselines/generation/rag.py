@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from baselines.generation.joint import JointModel
-from baselines.generation.seq2seq import CachedDecoder, Exchange, Memory, Targets, mixture
+from baselines.generation.mixture import MixtureDecoder, Passages, alone, mixture
+from baselines.generation.runner import Targets
+from baselines.generation.seq2seq import Exchange
 from baselines.generation.settings import RagSettings
 from baselines.retrieval.bm25 import collection_of
 from baselines.retrieval.queries import history, last_turn
@@ -34,26 +36,25 @@ class Rag(JointModel):
 
     def read(
         self, contexts: Sequence[Context], passages: int
-    ) -> tuple[Memory, Tensor, list[tuple[Hit, ...]]]:
+    ) -> tuple[Passages, Tensor, list[tuple[Hit, ...]]]:
         """A memory for each passage, their log-weights [contexts, passages], and the rankings."""
         queries, rankings = self.search(contexts, passages)
         top = [hits[:passages] for hits in rankings]
         ids = torch.tensor([[hit.passage.id for hit in hits] for hits in top], device=self.device)
         scores = (self.towers.vectors(collection_of(contexts))[ids] * queries[:, None]).sum(-1)
-        inputs = [each for pair in zip(contexts, top, strict=True) for each in self.inputs(*pair)]
-        return self.memory(self.encode(inputs)), scores.log_softmax(-1), rankings
+        return self.encode(list(map(self.inputs, contexts, top))), scores.log_softmax(-1), rankings
 
-    def log_probs(
-        self, contexts: Sequence[Context], targets: Targets, passages: int | None = None
-    ) -> Tensor:
-        memory, weights, _ = self.read(contexts, passages or self.settings.passages)
-        return mixture(self.next_tokens(memory, targets.repeated(weights.shape[1]).inputs), weights)
+    def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+        passages, weights, _ = self.read(contexts, self.settings.passages)
+        return mixture(self.runner.gold_log_probs(*alone(passages, targets)), weights, targets)
 
     def losses(self, batch: Sequence[Exchange]) -> Mapping[str, Tensor]:
-        targets, contexts = self.targets(batch), [item.context for item in batch]
-        log_probs = self.log_probs(contexts, targets, self.settings.train_passages)
-        return {"response": self.response_loss(log_probs, targets)}
+        settings, targets = self.settings, self.targets(batch)
+        passages, weights, _ = self.read([item.context for item in batch], settings.train_passages)
+        log_probs = mixture(self.runner.log_probs(*alone(passages, targets)), weights, targets)
+        return {"response": targets.summed_nll(log_probs, settings.label_smoothing)}
 
     def start_decoding(self, contexts: Sequence[Context]) -> tuple[DecoderState, list[Prediction]]:
-        memory, weights, rankings = self.read(contexts, self.settings.passages)
-        return CachedDecoder(self, memory, weights), [Prediction("", (), each) for each in rankings]
+        passages, weights, rankings = self.read(contexts, self.settings.passages)
+        decoder = MixtureDecoder(self.runner, passages, weights, self.settings.beams)
+        return decoder, [Prediction("", (), each) for each in rankings]

@@ -68,7 +68,7 @@ class Backbone(nn.Module):
             self.subwords.tokenizer.pad_token_id,
             self.model.device,
             widest=self.most_tokens,
-            training=self.training,
+            merge=self.training,
             most_rows=recompute,
         ):
             if recompute and torch.is_grad_enabled():

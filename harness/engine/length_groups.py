@@ -10,7 +10,7 @@ from torch import Tensor
 from harness.engine.subwords import Input
 
 # Few widths mean few kernels to make.
-_WIDTH_STEP = 16
+WIDTH_STEP = 16
 # A CPU works best within its cache. On a GPU, this bounds the memory of a group's attention.
 TOKENS_A_GROUP = {"cpu": 3072, "cuda": 16384}
 # What one more training pass costs, in tokens of padding.
@@ -32,13 +32,17 @@ def length_groups(
     device: torch.device,
     *,
     widest: int,
-    training: bool,
+    merge: bool,
+    step: int = WIDTH_STEP,
     most_rows: int | None = None,
 ) -> Iterator[Group]:
-    """Outside training, an input's width depends on it alone, and so does its rounding."""
-    widths = [min(len(each.ids) + -len(each.ids) % _WIDTH_STEP, widest) for each in inputs]
+    """With `merge`, widths join where that saves a training pass.
+
+    Without it, an input's width depends on it alone, and so does its rounding.
+    """
+    widths = [min(len(each.ids) + -len(each.ids) % step, widest) for each in inputs]
     order = sorted(range(len(inputs)), key=lambda place: -widths[place])
-    overhead, start = _PASS_OVERHEAD[device.type] * training, 0
+    overhead, start = _PASS_OVERHEAD[device.type] * merge, 0
     while start < len(order):
         width = widths[order[start]]
         rows = min(max(TOKENS_A_GROUP[device.type] // width, 1), most_rows or len(order))

@@ -145,8 +145,7 @@ def test_emdr2s_retriever_loss_is_the_mixture_of_each_passage_alone():
     weights = (torch.tensor([hit.score for hit in hits]) / 32**0.5).softmax(0)
     targets = network.targets([Exchange(context, TARGET)])
     alone = [
-        targets.pick(network.log_probs([replace(context, retrieved=(hit,))], targets))[0, :4].exp()
-        for hit in hits
+        network.gold_log_probs([replace(context, retrieved=(hit,))], targets).exp() for hit in hits
     ]
     wanted = -(weights[0] * alone[0] + weights[1] * alone[1]).log().sum()
     assert network.losses([Exchange(context, TARGET)])["retriever"].item() == pytest.approx(

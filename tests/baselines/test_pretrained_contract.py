@@ -82,10 +82,11 @@ def test_a_gold_token_changes_no_prediction_before_it(name):
     network, given = model(name).network, contexts(split_for(name), 2)
 
     def log_probs(target):
-        return network.log_probs(given, network.targets([Exchange(each, target) for each in given]))
+        targets = network.targets([Exchange(each, target) for each in given])
+        return network.gold_log_probs(given, targets).view(2, -1)
 
     a, b = log_probs([10, 11, 12, 13, 14]), log_probs([10, 11, 99, 13, 14])
-    torch.testing.assert_close(a[:, :3], b[:, :3])
+    torch.testing.assert_close(a[:, :2], b[:, :2])
     assert not torch.allclose(a[:, 3], b[:, 3])
 
 
@@ -93,15 +94,16 @@ def test_a_gold_token_changes_no_prediction_before_it(name):
 def test_cached_decoding_is_uncached_decoding(name):
     network, given = lively(name).network, contexts(split_for(name), 3)
     targets = network.targets([Exchange(each, [10 + n, 20, 30]) for n, each in enumerate(given)])
+    inputs, gold = torch.tensor(targets.inputs), torch.tensor(targets.ids)
     with torch.no_grad():
-        wanted, (state, _) = network.log_probs(given, targets), network.start_decoding(given)
-        torch.testing.assert_close(state.step(targets.inputs[:, 0]), wanted[:, 0])
-        staying = torch.tensor([0, 2])
-        state.select(staying, staying)
-        for step in (1, 2):
-            torch.testing.assert_close(
-                state.step(targets.inputs[staying, step]), wanted[staying, step]
-            )
+        wanted = network.gold_log_probs(given, targets).view(3, 3)
+        (state, _), rows = network.start_decoding(given), torch.arange(3)
+        for step in range(3):
+            found = state.step(inputs[rows, step]).log_softmax(1).gather(1, gold[rows, step, None])
+            torch.testing.assert_close(found[:, 0], wanted[rows, step])
+            if step == 0:
+                rows = torch.tensor([0, 2])
+                state.select(rows, rows)
 
 
 @pytest.mark.parametrize("name", GENERATORS)

@@ -1,0 +1,110 @@
+"""T5's sub-layers over flat states [tokens, hidden], with the weights of `transformers`' modules."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import dropout, scaled_dot_product_attention
+
+from baselines.generation.runner import padded_memory
+
+
+class Memory(NamedTuple):
+    """`states` is [examples, width, hidden]. `bias`, [examples, 1, width], hides the padding."""
+
+    states: Tensor
+    bias: Tensor
+
+    @classmethod
+    def of(cls, memories: Sequence[Tensor]) -> "Memory":
+        states, real = padded_memory(memories)
+        dtype = working_dtype(states)
+        return cls(states.to(dtype), hiding(real, dtype)[:, None])
+
+
+def working_dtype(like: Tensor) -> torch.dtype:
+    device = like.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else like.dtype
+
+
+def hiding(visible: Tensor, dtype: torch.dtype) -> Tensor:
+    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
+
+
+def normed(norm: Any, states: Tensor) -> Tensor:
+    return _RootMeanSquare.apply(states, norm.weight, norm.variance_epsilon, working_dtype(states))  # type: ignore[no-untyped-call]
+
+
+class _RootMeanSquare(torch.autograd.Function):
+    """Left to autograd, this norm makes a dozen passes over its input, and keeps three copies."""
+
+    @staticmethod
+    def forward(
+        context: Any, states: Tensor, weight: Tensor, epsilon: float, dtype: torch.dtype
+    ) -> Tensor:
+        lengths = torch.linalg.vector_norm(states, dim=1, keepdim=True)
+        scales = (lengths.square() / len(weight) + epsilon).rsqrt()
+        units = states * scales
+        context.save_for_backward(units, scales, weight)
+        return (units * weight).to(dtype)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        units, scales, weight = context.saved_tensors
+        gradient = gradient.to(units.dtype, copy=True)
+        products = gradient * units
+        with torch.autocast(units.device.type, enabled=False):
+            along = (products @ weight)[:, None] / len(weight)
+        gradient.mul_(weight).addcmul_(units, along, value=-1).mul_(scales)
+        return gradient, products.sum(0), None, None
+
+
+def queries_keys_values(layer: Any, states: Tensor) -> list[Tensor]:
+    """Each is [tokens, heads, head width]."""
+    attention, entered = layer.SelfAttention, normed(layer.layer_norm, states)
+    projections = attention.q, attention.k, attention.v
+    return [each(entered).view(len(states), attention.n_heads, -1) for each in projections]
+
+
+def attend(attention: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    """From [rows, heads, length, head width] to [rows * length, heads * head width]."""
+    rate = attention.dropout * attention.training
+    if queries.is_cuda or queries.shape[2] == 1:
+        mixed = scaled_dot_product_attention(queries, keys, values, bias, rate, scale=1)
+    else:  # where a CPU's fused kernel is the slower one
+        mixed = dropout((queries @ keys.mT).add_(bias).softmax(-1, values.dtype), rate) @ values
+    return mixed.transpose(1, 2).flatten(2).flatten(0, 1)
+
+
+def cross_attention(
+    layer: Any, states: Tensor, sizes: Sequence[int], memories: Sequence[Memory]
+) -> Tensor:
+    """`sizes` cuts the states into one part a memory. A part divides evenly among its examples.
+
+    The key weights are applied to the queries, and the value weights after mixing. That is the
+    same function, but a long memory is never projected, and all layers and beams share one copy.
+    """
+    attention = layer.EncDecAttention
+    heads, rate = attention.n_heads, attention.dropout * attention.training
+    queries = attention.q(normed(layer.layer_norm, states)).view(len(states), heads, -1)
+    key_weights, value_weights = (
+        each.weight.unflatten(0, (heads, -1)) for each in (attention.k, attention.v)
+    )
+    probes = (queries.transpose(0, 1) @ key_weights).transpose(0, 1)  # [tokens, heads, hidden]
+    parts = []
+    for part, (memory, bias) in zip(probes.split(list(sizes)), memories, strict=True):
+        scores = torch.baddbmm(bias, part.reshape(len(memory), -1, part.shape[2]), memory.mT)
+        parts.append((dropout(scores.softmax(-1, memory.dtype), rate) @ memory).view(part.shape))
+    mixed = torch.cat(parts).transpose(0, 1) @ value_weights.mT
+    return states + layer.dropout(attention.o(mixed.transpose(0, 1).flatten(1)))
+
+
+def feed_forward(layer: Any, states: Tensor) -> Tensor:
+    dense, entered = layer.DenseReluDense, normed(layer.layer_norm, states)
+    if hasattr(dense, "wi_1"):
+        inner = dense.act(dense.wi_0(entered)) * dense.wi_1(entered)
+    else:
+        inner = dense.wi(entered)
+        inner = inner.relu_() if isinstance(dense.act, torch.nn.ReLU) else dense.act(inner)
+    return states + layer.dropout(dense.wo(dense.dropout(inner)))
