@@ -20,7 +20,7 @@ def main(data: str, folder: Path) -> bool:
     pairs = zip(rows, examples, strict=True)
     file.write_bytes(json_lines(row | {"reference": each.references[0]} for row, each in pairs))
 
-    peer = timed("benchmarks.scoring_peer", file)
+    peer = timed("benchmarks.peers.scoring", file)
     expected = json.loads(peer.output)
     options = ["--suite", "cmu_dog", "--data", data, "--out", folder / "b", "--json"]
     ours = timed("harness", "score", file, *options, *(f"--metric={name}" for name in expected))

@@ -9,6 +9,21 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """What the benchmarks run on. A suite without an archive gives way to its demo."""
+
+    cmu_dog: str | None = None
+    multidoc2dial: str | None = None
+    device: str = "cpu"
+    preset: str | None = None
+
+    def suite(self, name: str) -> tuple[str, str | None]:
+        """A suite's name and its data."""
+        data = getattr(self, name)
+        return name if data else {"cmu_dog": "demo", "multidoc2dial": "demo_multidoc"}[name], data
+
+
+@dataclass(frozen=True)
 class Timed:
     seconds: float
     gibibytes: float

@@ -18,7 +18,7 @@ def alone(passages: Passages, targets: Targets) -> tuple[list[Tensor], Targets]:
 
 
 def mixture(log_probs: Tensor, weights: Tensor, targets: Targets) -> Tensor:
-    """log sum_k w_k p_k, from [k * tokens, ...] in `alone`'s order and log-weights [examples, k]."""
+    """log sum_k w_k p_k, from [k * tokens, ...] in `alone`'s order and log w [examples, k]."""
     packing = targets.packing
     examples = packing.tensor(np.repeat(np.arange(len(weights)), packing.lengths))
     spread = weights[examples].T.reshape(-1, *[1] * (log_probs.ndim - 1))

@@ -1,4 +1,4 @@
-"""T5's sub-layers over flat states [tokens, hidden], with the weights of `transformers`' modules."""
+"""T5's sub-layers over flat states [tokens, hidden], on the modules of `transformers`."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

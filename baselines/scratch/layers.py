@@ -33,23 +33,23 @@ class Embedding(nn.Module):
     def forward(self, sequences: Sequences) -> Packed:
         packing = sequences.packing
         positions = self._sinusoids(packing.longest).index_select(0, packing.positions)
-        return Packed(self._sum(sequences.tokens, sequences.speakers, positions), packing)
+        return Packed(self.combine(sequences.tokens, sequences.speakers, positions), packing)
 
     def step(self, tokens: Tensor, speakers: Tensor, position: int) -> Tensor:
-        return self._sum(tokens, speakers, self._sinusoids(position)[position])
+        return self.combine(tokens, speakers, self._sinusoids(position)[position])
 
-    def _sum(self, tokens: Tensor, speakers: Tensor, positions: Tensor) -> Tensor:
+    def combine(self, tokens: Tensor, speakers: Tensor, positions: Tensor) -> Tensor:
         states = self.tokens(tokens)
         if self.speakers is not None:
             states = states + self.speakers(speakers)
         return self.dropout(torch.add(positions, states, alpha=self.width**0.5))
 
     def _sinusoids(self, last: int) -> Tensor:
-        return _sinusoids(1 << last.bit_length(), self.width, self.tokens.weight.device)
+        return sinusoids(1 << last.bit_length(), self.width, self.tokens.weight.device)
 
 
 @lru_cache(maxsize=32)
-def _sinusoids(length: int, width: int, device: torch.device) -> Tensor:
+def sinusoids(length: int, width: int, device: torch.device) -> Tensor:
     """[length, width], equation 3."""
     rates = 10000 ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
     angles = torch.arange(length)[:, None] * rates

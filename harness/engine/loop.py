@@ -162,10 +162,10 @@ class Loop(Generic[Item, Batch]):
         self.network.seed, self.network.step = self.seed, self.history.step
         for hook in self.hooks.values():
             hook.before_step(self.history.step)
-        epoch, place = divmod(self.history.step, self.epoch_steps)
-        size = self.settings.batch_size
-        order = _epoch_order(self.seed, epoch, len(self.train))
-        items = [self.train[index] for index in order[place * size : (place + 1) * size]]
+        places = batch_places(
+            self.seed, self.history.step, len(self.train), self.settings.batch_size
+        )
+        items = [self.train[place] for place in places]
         self.network.train()
         self._unlogged.append(self.limit.fit(lambda micro: self._mean_loss(items, micro)))
         self.history.step += 1
@@ -262,9 +262,14 @@ class Loop(Generic[Item, Batch]):
         say(f"  resuming at step {self.history.step:,} of {self.total_steps:,}")
 
 
+def batch_places(seed: int, step: int, examples: int, size: int) -> Integers:
+    """A function of the seed and step alone, so that resuming needs no sampler state."""
+    epoch, place = divmod(step, math.ceil(examples / size))
+    return _epoch_order(seed, epoch, examples)[place * size : (place + 1) * size]
+
+
 @lru_cache(maxsize=1)
 def _epoch_order(seed: int, epoch: int, size: int) -> Integers:
-    """A function of the seed and epoch alone, so that resuming needs no sampler state."""
     return np.random.default_rng([seed, epoch]).permutation(size)
 
 

@@ -1,0 +1,115 @@
+"""Training and decoding beside each model's peer: at `quick` on a CPU, at paper size on a GPU."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from benchmarks.model_side import Side, Task
+from benchmarks.timing import Inputs, check, timed
+
+# Rounding differs between the sides, and at paper size so do the dropout masks.
+_LOSS_TOLERANCE, _LEAST_EQUAL_RESPONSES = 0.02, 0.9
+_CPU_TARGETS = 1.5, 2
+# A triple_channel example at paper size, forward and backward.
+_GIGAFLOPS_AN_EXAMPLE = 33
+
+
+@dataclass(frozen=True)
+class Row:
+    """The pairs are for a CPU and for a GPU. `gpu_targets` are for training and decoding."""
+
+    suite: str
+    steps: tuple[int, int]
+    responses: tuple[int, int]
+    peer: str | None = None
+    gpu_targets: tuple[float, float] = (2, 2)
+
+
+_FID = Row("multidoc2dial", (16, 12), (128, 64), "benchmarks.peers.fid:PaddedFid")
+_WORDS, _PEERS = ("cmu_dog", (200, 500), (2048, 4096)), "benchmarks.peers.word_models"
+WITH_PEERS = {
+    "triple_channel": Row(*_WORDS, f"{_PEERS}:PaddedTripleChannel", (3, 0)),
+    "transformer": Row(*_WORDS, f"{_PEERS}:Bart", (2, 3)),
+    "fid": _FID,
+    "g4": _FID,
+}
+ALONE = {
+    **dict.fromkeys(("seq", "bctce", "d3g", "itdd"), Row("cmu_dog", (60, 200), (1024, 4096))),
+    **dict.fromkeys(("reader", "rag", "emdr2"), Row("multidoc2dial", (12, 12), (64, 64))),
+}
+
+
+def compare(model: str, inputs: Inputs) -> Iterator[bool]:
+    row, on_gpu = (WITH_PEERS | ALONE)[model], inputs.device != "cpu"
+    with tempfile.TemporaryDirectory() as folder:
+        task = Task(
+            model,
+            row.peer,
+            *inputs.suite(row.suite),
+            inputs.preset or ("paper" if on_gpu else "quick"),
+            inputs.device,
+            row.steps[on_gpu],
+            row.responses[on_gpu],
+            folder,
+        )
+        ours = _side(task)
+        if not row.peer:
+            return
+        # A CPU's fused attention is not always the faster, so the peer has the better of both.
+        peers = [_side(task, each) for each in ["sdpa", *["eager"] * (not on_gpu)]]
+    for peer in peers:
+        _require_agreement(model, ours, peer)
+    training, decoding = row.gpu_targets if on_gpu else _CPU_TARGETS
+    best = max(peer.examples_a_second for peer in peers)
+    yield check(f"{model}: training, times the peer", ours.examples_a_second / best, over=training)
+    if peers[0].texts:
+        best = max(peer.responses_a_second for peer in peers)
+        ratio = ours.responses_a_second / best
+        yield check(f"{model}: decoding, times the peer", ratio, over=decoding)
+    if on_gpu and row is _FID:
+        share = ours.gibibytes / peers[0].gibibytes
+        yield check(f"{model}: share of the peer's memory", share, under=0.5)
+    if on_gpu and model == "triple_channel":
+        share = ours.examples_a_second * _GIGAFLOPS_AN_EXAMPLE / matrix_gigaflops(inputs.device)
+        yield check(f"{model}: share of the matrix rate", share, over=0.3)
+
+
+def matrix_gigaflops(device: str, size: int = 8192) -> float:
+    import torch
+    from torch.utils.benchmark import Timer
+
+    matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16)
+    return 2 * size**3 / Timer("m @ m", globals={"m": matrix}).timeit(20).median / 1e9
+
+
+def _side(task: Task, *attention: str) -> Side:
+    run = timed("benchmarks.model_side", json.dumps(asdict(task)), *attention)
+    side, who = (
+        Side(**json.loads(run.output)),
+        " ".join(["peer,", *attention] if attention else ["ours"]),
+    )
+    decoding = f"{side.responses_a_second:.1f} responses/s, " if side.texts else ""
+    print(
+        f"  {task.model} at {task.preset} on {side.hardware}, {who}: "
+        f"{side.examples_a_second:.1f} examples/s, {decoding}{side.gibibytes:.2f} GiB",
+        flush=True,
+    )
+    return side
+
+
+def _require_agreement(model: str, ours: Side, peer: Side) -> None:
+    """Each of our logged losses is the mean of the steps since the one before."""
+    ends = list(map(int, ours.losses))
+    gaps = [
+        sum(peer.losses[str(step + 1)] for step in range(start, end)) / (end - start) / loss - 1
+        for start, end, loss in zip([0, *ends], ends, ours.losses.values(), strict=False)
+    ]
+    gap, same = sum(map(abs, gaps)) / len(gaps), 1.0
+    note = f"  losses differ by {gap:.2%}"
+    if peer.texts and ours.texts:
+        same = sum(a == b for a, b in zip(ours.texts, peer.texts, strict=True)) / len(peer.texts)
+        note += f"; {same:.1%} of responses are equal"
+    if gap > _LOSS_TOLERANCE or same < _LEAST_EQUAL_RESPONSES:
+        raise SystemExit(f"{model} and its peer disagree:{note}")
+    print(note, flush=True)

@@ -1,0 +1,1 @@
+"""The usual tools, each used as its own docs suggest."""

@@ -1,0 +1,59 @@
+"""A padded model with our model's weights, and the plain loop that trains it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from harness.engine.devices import autocast
+from harness.engine.loop import batch_places
+from harness.engine.optimizer import Optimizer
+from harness.records import Context
+from harness.suites.split import Split
+from harness.systems.settings import TrainingSettings
+
+IGNORED = -100
+
+
+class Peer(nn.Module):
+    """A subclass is built as `Subclass(our_model, attention)`, with "sdpa" or "eager"."""
+
+    device: torch.device
+
+    @abstractmethod
+    def items(self, split: Split) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def loss(self, items: Sequence[Any]) -> Tensor:
+        """The mean over the targets' tokens."""
+
+    def generate(self, contexts: Sequence[Context]) -> list[str] | None:
+        return None
+
+    def padded(self, rows: Sequence[Any], filler: int) -> Tensor:
+        tensors = list(map(torch.as_tensor, rows))
+        return nn.utils.rnn.pad_sequence(tensors, True, filler).to(self.device)
+
+    def fit(self, items: Sequence[Any], settings: TrainingSettings, seed: int) -> list[float]:
+        """Each step's loss, on the batches that our loop takes."""
+        assert settings.steps
+        optimizer, losses = Optimizer(self.train(), settings, settings.steps, {}), []
+        size = settings.micro_batch or settings.batch_size
+        for step in range(settings.steps):
+            batch = [items[n] for n in batch_places(seed, step, len(items), settings.batch_size)]
+            optimizer.clear()
+            parts, weights = [], []
+            for start in range(0, len(batch), size):
+                with autocast(self.device, settings.precision):
+                    parts.append(self.loss(part := batch[start : start + size]))
+                weights.append(self.tokens(part) / self.tokens(batch))
+                optimizer.accumulate(parts[-1] * weights[-1])
+            optimizer.update(step + 1)
+            losses.append(sum(p.detach() * w for p, w in zip(parts, weights, strict=True)))
+        return list(map(float, losses))
+
+    @abstractmethod
+    def tokens(self, items: Sequence[Any]) -> int:
+        """How many the targets have."""
