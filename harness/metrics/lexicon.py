@@ -13,6 +13,7 @@ TABLE = "meteor_lexicon.json.gz"
 # Punkt finds no boundary unless more text follows a stop.
 _MAY_HOLD_SENTENCES = re.compile(r"[.?!].")
 _ALPHANUMERIC = re.compile(r"[A-Za-z0-9]")
+_PLAIN_WORD = re.compile(r"([A-Za-z0-9]+)([,?!.]?)")
 
 
 class Lexicon:
@@ -30,6 +31,8 @@ class Lexicon:
         punkt.ortho_context = defaultdict(int, table["punkt"]["orthography"])
         self._sentences = PunktSentenceTokenizer(punkt).tokenize
         self._split = NLTKWordTokenizer().tokenize
+        rules = (each.pattern.removeprefix("(?i)") for each in NLTKWordTokenizer.CONTRACTIONS2)
+        self._contraction = re.compile("|".join(rules), re.IGNORECASE).match
         self._parts_of_speech = list(table["wordnet"].values())
         self._chunk = lru_cache(maxsize=1 << 18)(self._split_chunk)
         self.tokens = lru_cache(maxsize=1 << 16)(self._tokens)
@@ -52,9 +55,10 @@ class Lexicon:
         return tokens
 
     def _split_chunk(self, chunk: str, first: bool, last: bool) -> list[str]:
-        if chunk.isalpha() and not (first and last):
-            # Letters alone split the same way anywhere in a sentence.
-            return self._chunk(chunk, True, True)
+        # Most chunks are a word and at most one mark, which need none of NLTK's thirty rules.
+        plain = _PLAIN_WORD.fullmatch(chunk)
+        if plain and (last or plain[2] != ".") and not self._contraction(f"{plain[1]} "):
+            return [each.lower() for each in plain.groups() if each]
         tokens = self._split(("" if first else "x ") + chunk + ("" if last else " x"))
         return [token.lower() for token in tokens[not first : None if last else -1]]
 

@@ -14,6 +14,7 @@ Words = dict[int, str]  # the unmatched words, by position
 
 class Meteor(BestOfReferences):
     name = "meteor"
+    by_pair = True
 
     @property
     def definition(self) -> str:

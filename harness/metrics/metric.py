@@ -47,6 +47,12 @@ class Outputs:
             for text, example in zip(self.predictions, self.examples, strict=True)
         ]
 
+    def pairs_only(self, span: slice) -> "Outputs":
+        """Some of the pairs without their examples, which are slow to send to another process."""
+        part = Outputs(())
+        vars(part).update(pairs=self.pairs[span], other_scripts=self.other_scripts)
+        return part
+
 
 class Statistic(ABC):
     """Turns each example into a row of numbers. Metrics that share one compute it once."""
@@ -58,6 +64,8 @@ class Statistic(ABC):
     needs_train: ClassVar[bool] = False
     needs_grounding: ClassVar[bool] = False
     needs_collection: ClassVar[bool] = False
+    # Whether a row comes from its own pair alone, so that the cores can share the rows.
+    by_pair: ClassVar[bool] = False
     source: Source = "predictions"
 
     @property

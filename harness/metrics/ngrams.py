@@ -58,6 +58,7 @@ class NgramMatches(Tokenized):
     """One pass serves every order of BLEU, and the mean length."""
 
     name = "ngrams"
+    by_pair = True
     columns = (
         *(f"matches_{order}" for order in ORDERS),
         *(f"ngrams_{order}" for order in ORDERS),

@@ -13,6 +13,7 @@ _ASCII_RUNS = re.compile(r"[a-z0-9]+")
 
 class RougeL(BestOfReferences):
     name = "rouge-l"
+    by_pair = True
     definition = "f-measure|tok:rouge-score|case:lower|stem:no|v1"
 
     def scorer(self, outputs: Outputs) -> Callable[[str, str], float]:
@@ -29,6 +30,7 @@ class RougeL(BestOfReferences):
 
 class WordF1(BestOfReferences):
     name = "f1"
+    by_pair = True
     definition = "tok:squad|case:lower|v1"
 
     def scorer(self, outputs: Outputs) -> Callable[[str, str], float]:

@@ -11,6 +11,7 @@ import orjson
 
 from harness.errors import HarnessError, describe
 from harness.files import hash_value, json_lines, read_json, read_json_lines, write_bytes
+from harness.metrics import sharing
 from harness.metrics.metric import Numbers, Outputs, Statistic
 from harness.records import Likelihood, Prediction
 from harness.runs.evidence import PREDICTIONS_FILE, evidence_fields
@@ -74,8 +75,7 @@ class Measure(Stage):
         statistic = self.statistic
         outputs = _outputs(job.inputs["outputs"], self.split, self.train)
         try:
-            rows = statistic.rows(outputs)
-            table = np.asarray(rows if isinstance(rows, np.ndarray) else list(rows), np.float64)
+            table = sharing.table(statistic, outputs)
         except Exception as error:
             raise MeasureFailed(self, describe(error)) from error
         wanted = len(self.split.examples), len(statistic.columns)
