@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypeVar
@@ -116,9 +117,8 @@ def _peer(
         model.initialize(Vocabulary.build(train))
     build = resolve_name(task.peer or "")
     peer = build(model, attention)
-    items = peer.items(train)
-    losses, training = _clocked(lambda: peer.fit(items, model.settings, SEED))
-    del peer, items
+    losses, training = _clocked(partial(peer.fit, peer.items(train), model.settings, SEED))
+    del peer
     model.load(Path(task.folder))
     peer = build(model, attention).eval()
     with torch.inference_mode():
@@ -126,7 +126,7 @@ def _peer(
     return {str(step): loss for step, loss in enumerate(losses, 1)}, training, texts, decoding
 
 
-def measure(task: Task, attention: str | None) -> Side:
+def measure(task: Task, attention: str | None = None) -> Side:
     """Ours, or with `attention` the peer."""
     variant = task.variant()
     train, contexts = task.splits(variant)
@@ -142,4 +142,4 @@ def measure(task: Task, attention: str | None) -> Side:
 
 
 if __name__ == "__main__":
-    print(json.dumps(asdict(measure(Task(**json.loads(sys.argv[1])), (sys.argv[2:] or [None])[0]))))
+    print(json.dumps(asdict(measure(Task(**json.loads(sys.argv[1])), *sys.argv[2:]))))

@@ -5,11 +5,14 @@ from typing import Any
 
 from tqdm import tqdm
 
+from harness.team import Team
+
 _FORMAT = "  {desc}: {percentage:3.0f}% {bar:20} {n:,}/{total:,} {unit}, {remaining} left{postfix}"
 
 
 def say(message: str) -> None:
-    tqdm.write(message, file=sys.stderr)
+    if Team.launched().leads:
+        tqdm.write(message, file=sys.stderr)
 
 
 class _LogLines(tqdm):  # type: ignore[type-arg]
@@ -37,4 +40,5 @@ def progress(label: str, total: int, unit: str, done: int = 0) -> "tqdm[Any]":
         ncols=None if terminal else 200,
         bar_format=_FORMAT,
         leave=False,
+        disable=not Team.launched().leads,
     )

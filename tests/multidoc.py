@@ -95,7 +95,8 @@ def contexts(split, count=6):
 def gradients(network, items, size):
     network.zero_grad()
     counts = network.loss_counts(items)
-    for sums in network.loss_parts(items, size):
+    for part in network.loss_parts(items, size):
+        sums = part()
         sum(sums[name] / counts[name] for name in sums).backward()
     return {n: p.grad.clone() for n, p in network.named_parameters() if p.grad is not None}
 

@@ -14,7 +14,7 @@ from baselines.retrieval.towers import Towers
 from harness.engine.backbone import Shelf
 from harness.engine.decoding import DecoderState
 from harness.engine.devices import without_gradient
-from harness.engine.loop import Hook
+from harness.engine.trainable import Hook
 from harness.records import Collection, Context, Hit, Prediction
 from harness.systems.settings import Settings
 

@@ -1,7 +1,8 @@
 """The dense retrievers: DPR (Karpukhin et al., 2020) and ANCE (Xiong et al., 2020)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,12 @@ from baselines.retrieval.settings import DenseSettings
 from baselines.retrieval.towers import Towers
 from harness.engine.backbone import Shelf
 from harness.engine.devices import autocast, without_gradient
-from harness.engine.loop import Hook
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
+from harness.engine.trainable import Hook, Part
 from harness.records import Collection, Context, Prediction
 from harness.suites.split import Split
+from harness.team import working_team
 
 _MINED_DEPTH = 200
 _MINED_DRAWN = 4
@@ -78,22 +80,27 @@ class DenseRetriever(PretrainedNetwork[Query, Contrast]):
     def loss_counts(self, items: Sequence[Query]) -> Mapping[str, int]:
         return {"contrast": len(items)}
 
-    def loss_parts(self, items: Sequence[Query], size: int) -> Iterator[Mapping[str, Tensor]]:
+    def loss_parts(self, items: Sequence[Query], size: int) -> list[Part]:
         """The softmax spans the batch, so it is the encoders' work that is cut into parts."""
-        yield self.losses(self.collate(items), size if size < len(items) else None)
+        return [partial(self.losses, self.collate(items), size if size < len(items) else None)]
 
     def losses(self, batch: Contrast, recompute: int | None = None) -> Mapping[str, Tensor]:
-        queries = self.towers.queries(batch.queries, recompute)
-        passages = self.towers.passages([self.collection[i] for i in batch.passages], recompute)
+        team, texts = working_team(), [self.collection[each] for each in batch.passages]
+        queries = team.rows(partial(self.towers.queries, recompute=recompute), batch.queries)
+        passages = team.rows(partial(self.towers.passages, recompute=recompute), texts)
         with autocast(self.device, "float32"):
-            scores = queries @ passages.T
+            loss = self._contrast(queries @ passages.T, batch)
+        # Each member has its own share of the gradient, but the whole loss.
+        return {"contrast": loss if team.leads else loss - loss.detach()}
+
+    def _contrast(self, scores: Tensor, batch: Contrast) -> Tensor:
         gold = batch.positives[:, None]
         if self.settings.loss == "in_batch":
             scores = scores.masked_fill(~batch.rivals.scatter(1, gold, True), -torch.inf)
-            return {"contrast": cross_entropy(scores, batch.positives, reduction="sum")}
+            return cross_entropy(scores, batch.positives, reduction="sum")
         # A softmax over the positive and one negative at a time.
         pairs = softplus(scores - scores.gather(1, gold)) * batch.rivals
-        return {"contrast": (pairs.sum(1) / batch.rivals.sum(1).clamp(min=1)).sum()}
+        return (pairs.sum(1) / batch.rivals.sum(1).clamp(min=1)).sum()
 
     def hooks(self, train: Sequence[Query], epoch_steps: int) -> Sequence[Hook]:
         every = self.settings.mine_every or epoch_steps
@@ -138,7 +145,7 @@ class Miner:
         network, towers = self._network, self._network.towers
         towers.refresh(network.collection)
         with without_gradient(network), autocast(network.device, network.settings.precision):
-            vectors = towers.queries([query.input for query in self._queries])
+            vectors = working_team().rows(towers.queries, [each.input for each in self._queries])
         mined = np.full((len(vectors), _MINED_DEPTH), -1, np.int32)
         for row, scores in enumerate(towers.scores(vectors, network.collection)):
             wrong = self._queries[row].label.best_wrong(scores, _MINED_DEPTH)

@@ -18,6 +18,7 @@ from harness.engine.length_groups import Group
 from harness.engine.subwords import Input
 from harness.progress import progress
 from harness.records import Collection, Context, Passage
+from harness.team import ALONE, Team, working_team
 
 _VECTORS_FILE = "vectors.safetensors"
 _PASSAGES_AT_ONCE = 512
@@ -68,12 +69,15 @@ class Towers(nn.Module):
     def vectors(self, collection: Collection) -> Tensor:
         """[passages, width], as of the last `refresh`."""
         if collection.fingerprint not in self.index:
-            self.refresh(collection)
+            self._refresh(collection, ALONE)
         vectors = self.index[collection.fingerprint].to(self.query_encoder.model.device)
         self.index[collection.fingerprint] = vectors
         return vectors
 
     def refresh(self, collection: Collection) -> None:
+        self._refresh(collection, working_team())
+
+    def _refresh(self, collection: Collection, team: Team) -> None:
         # Copies are embedded once, which also makes them tie exactly.
         keys = [(self.settings.titled and each.document, each.text) for each in collection]
         rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
@@ -84,7 +88,7 @@ class Towers(nn.Module):
             progress("indexing", len(distinct), "passages") as bar,
         ):
             for start in range(0, len(distinct), _PASSAGES_AT_ONCE):
-                blocks.append(self.passages(distinct[start : start + _PASSAGES_AT_ONCE]))
+                blocks.append(team.rows(self.passages, distinct[start : start + _PASSAGES_AT_ONCE]))
                 bar.update(len(blocks[-1]))
         self.index = {collection.fingerprint: torch.cat(blocks)[[rows[key] for key in keys]]}
 

@@ -1,8 +1,10 @@
 """The flags of `run`, which `reproduce` takes too."""
 
 import inspect
+import io
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -12,6 +14,7 @@ from typer import Option
 
 from harness.cli.options import Data, Device, Json, Metrics, Out, SplitName, Suite
 from harness.specs import assignments
+from harness.team import Team
 
 if TYPE_CHECKING:
     from harness.report.scores import Comparison
@@ -42,6 +45,14 @@ Limit = Annotated[
     int | None,
     Option("--limit", metavar="N", help="Score whole conversations, up to about N examples."),
 ]
+ExecutorSpec = Annotated[
+    str | None,
+    Option(
+        "--executor",
+        metavar="NAME[,KEY=VALUE]...",
+        help="local (one stage at a time), parallel (one a GPU) or slurm (with sbatch's options).",
+    ),
+]
 NoFloors = Annotated[bool, Option("--no-floors", help="Do not add the floors to the report.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan, and stop.")]
 
@@ -59,6 +70,7 @@ class RunFlags:
     metrics: Metrics = None
     limit: Limit = None
     device: Device = None
+    executor: ExecutorSpec = None
     out: Out = None
     no_floors: NoFloors = False
     dry_run: DryRun = False
@@ -72,13 +84,14 @@ class RunFlags:
 
     def conclude(self, comparison: "Comparison") -> None:
         """Print the plan of a dry run or the report's place, and raise any failures."""
+        from harness.progress import say
         from harness.runs.failures import SystemsFailed
 
         if self.dry_run and not self.as_json:
             print(*comparison.plan, sep="\n")
         if comparison.report:
             sys.stdout.flush()
-            print(f"\nReport: {comparison.report}", file=sys.stderr)
+            say(f"\nReport: {comparison.report}")
         if comparison.failures:
             raise SystemsFailed(comparison)
 
@@ -90,7 +103,9 @@ def with_run_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def expanded(**given: Any) -> None:
-        command(RunFlags(**{name: given.pop(name) for name in flags}), **given)
+        # Under torchrun every process has the outcome, and one prints it.
+        with nullcontext() if Team.launched().leads else redirect_stdout(io.StringIO()):
+            command(RunFlags(**{name: given.pop(name) for name in flags}), **given)
 
     expanded.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
     return expanded

@@ -32,7 +32,9 @@ def training_precision(device: str, asked: str) -> str:
     if asked != "auto":
         return asked
     if device.startswith("cuda"):
-        return "bfloat16" if torch.cuda.get_device_capability(device) >= (8, 0) else "float16"
+        # A cluster's login node has no GPU to ask.
+        old = torch.cuda.is_available() and torch.cuda.get_device_capability(device) < (8, 0)
+        return "float16" if old else "bfloat16"
     return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
 
 
@@ -87,6 +89,7 @@ class BatchLimit:
     """The most examples that go through a network at once. It halves when memory runs out."""
 
     size: int
+    may_shrink: bool = True
 
     def fit(self, work: Callable[[int], Returned]) -> Returned:
         """Call `work(size)`, from the start again with a smaller size until it fits."""
@@ -97,6 +100,8 @@ class BatchLimit:
                 if not _is_out_of_memory(error):
                     raise
             # Past the handler, the failed attempt's tensors are no longer held by its traceback.
+            if self.size > 1 and not self.may_shrink:
+                raise HarnessError(f"out of memory; add --set micro_batch={self.size // 2}")
             if self.size == 1:
                 raise HarnessError(
                     "out of memory with one example at a time; "

@@ -1,80 +1,32 @@
 """The one training loop: accumulation, mixed precision, early stopping and exact resume."""
 
 import math
-import random
+import threading
 import time
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from harness.engine.checkpoints import load_checkpoint, save_checkpoint
-from harness.engine.devices import BatchLimit, autocast, device_name, return_freed_memory
+from harness.engine.devices import BatchLimit, device_name, return_freed_memory
 from harness.engine.interrupts import deferred_interrupt
+from harness.engine.objective import Objective
 from harness.engine.optimizer import Optimizer
 from harness.engine.packing import Integers
+from harness.engine.trainable import Batch, Hook, Item, Trainable
 from harness.errors import HarnessError
 from harness.progress import progress, say
 from harness.systems.settings import TrainingSettings
-
-Item = TypeVar("Item")
-Batch = TypeVar("Batch")
+from harness.team import working_team
 
 _LOG_POINTS = 200
 _MOST_STEPS_UNCHECKED = 200
-
-
-class Trainable(nn.Module, ABC, Generic[Item, Batch]):
-    """What the loop trains. The objective is the sum of each named loss over its count."""
-
-    # The loop keeps these up to date.
-    seed = 0
-    step = 0
-
-    @abstractmethod
-    def collate(self, items: Sequence[Item]) -> Batch: ...
-
-    @abstractmethod
-    def loss_counts(self, items: Sequence[Item]) -> Mapping[str, int]:
-        """What each loss is a mean over. Known up front, it makes micro-batches add up exactly."""
-
-    @abstractmethod
-    def losses(self, batch: Batch) -> Mapping[str, Tensor]:
-        """Each loss, summed over the batch."""
-
-    def loss_parts(self, items: Sequence[Item], size: int) -> Iterator[Mapping[str, Tensor]]:
-        """Losses that add up to the batch's, each needing the memory of `size` examples."""
-        for start in range(0, len(items), size):
-            yield self.losses(self.collate(items[start : start + size]))
-
-    def rate_factors(self) -> Mapping[nn.Module, float]:
-        """The parts that learn at another multiple of the learning rate."""
-        return {}
-
-    def chance(self, name: str) -> random.Random:
-        """Draws for one item at this step, whatever batch it is in. Validation's never change."""
-        return random.Random(f"{self.seed} {self.step} {name}" if self.training else name)
-
-    @property
-    def device(self) -> torch.device:
-        return next(self.parameters()).device
-
-
-class Hook(Protocol):
-    """Work between steps, such as refreshing an index. Its state is checkpointed with the rest."""
-
-    def before_step(self, step: int) -> None: ...
-
-    def state_dict(self) -> dict[str, Tensor]: ...
-
-    def load_state_dict(self, tensors: dict[str, Tensor]) -> None: ...
 
 
 @dataclass
@@ -108,7 +60,12 @@ class Loop(Generic[Item, Batch]):
         all_epochs = settings.epochs * self.epoch_steps
         self.total_steps = min(settings.steps or all_epochs, all_epochs)
         self.optimizer = Optimizer(network, settings, self.total_steps, network.rate_factors())
-        self.limit = BatchLimit(settings.micro_batch or settings.batch_size)
+        self.team, self.objective = (
+            working_team(),
+            Objective(network, self.optimizer, settings.precision),
+        )
+        # A member that started a step again would no longer be in step with the others.
+        self.limit = BatchLimit(settings.micro_batch or settings.batch_size, self.team.size == 1)
         self.history = History()
         self._best: dict[str, Tensor] = {}
         # Losses stay on the device between log points, so that a step never waits for them.
@@ -122,7 +79,7 @@ class Loop(Generic[Item, Batch]):
             deferred_interrupt() as interrupted,
             progress("training", self.total_steps, "steps", history.step) as bar,
         ):
-            while not self._finished() and not interrupted.is_set():
+            while not self._finished() and not self._stopping(interrupted):
                 began = time.monotonic()
                 self._step()
                 self._observe()
@@ -158,8 +115,18 @@ class Loop(Generic[Item, Batch]):
         patience = self.settings.patience or math.inf
         return self.history.step >= self.total_steps or self.history.checks_since_best >= patience
 
+    def _stopping(self, interrupted: threading.Event) -> bool:
+        """A team stops at one step, whichever of its members was told first."""
+        if stopping := bool(self.team.add_up(torch.tensor(int(interrupted.is_set())))):
+            interrupted.set()
+        return stopping
+
     def _step(self) -> None:
         self.network.seed, self.network.step = self.seed, self.history.step
+        if not self.team.leads:
+            # Its own dropout masks, with nothing for a checkpoint to hold.
+            seeds = np.random.default_rng([self.seed, self.history.step, self.team.rank])
+            torch.manual_seed(seeds.integers(2**63))
         for hook in self.hooks.values():
             hook.before_step(self.history.step)
         places = batch_places(
@@ -167,23 +134,9 @@ class Loop(Generic[Item, Batch]):
         )
         items = [self.train[place] for place in places]
         self.network.train()
-        self._unlogged.append(self.limit.fit(lambda micro: self._mean_loss(items, micro)))
+        self._unlogged.append(self.limit.fit(lambda micro: self.objective(items, micro)))
         self.history.step += 1
         self.optimizer.update(self.history.step)
-
-    def _mean_loss(self, items: Sequence[Item], micro: int) -> Tensor:
-        """The objective over `items`, and its gradient where gradients are on."""
-        self.optimizer.clear()
-        counts = Counter(self.network.loss_counts(items))
-        parts, pending = list[Tensor](), self.network.loss_parts(items, micro)
-        while True:
-            with autocast(self.network.device, self.settings.precision):
-                if (sums := next(pending, None)) is None:
-                    return torch.stack(parts).sum()
-            part = torch.stack([sums[name] / max(counts[name], 1) for name in sums]).sum()
-            if torch.is_grad_enabled():
-                self.optimizer.accumulate(part)
-            parts.append(part.detach())
 
     def _observe(self) -> None:
         step, last = self.history.step, self.history.step == self.total_steps
@@ -199,9 +152,7 @@ class Loop(Generic[Item, Batch]):
         history = self.history
         self.network.eval()
         with torch.no_grad():
-            loss = self._log(
-                "valid", self.limit.fit(lambda size: self._mean_loss(self.valid, size))
-            )
+            loss = self._log("valid", self.limit.fit(lambda size: self.objective(self.valid, size)))
         history.checks_since_best += 1
         if history.best_loss is None or loss < history.best_loss:
             history.best_loss, history.best_step, history.checks_since_best = loss, history.step, 0
@@ -226,6 +177,8 @@ class Loop(Generic[Item, Batch]):
 
     def _save(self) -> None:
         self._require_finite([*self._unlogged, *self.network.parameters()])
+        if not self.team.leads:
+            return
         generators = {"cpu": torch.get_rng_state()}
         if self.network.device.type == "cuda":
             generators["cuda"] = torch.cuda.get_rng_state(self.network.device)
@@ -245,8 +198,12 @@ class Loop(Generic[Item, Batch]):
         save_checkpoint(self.checkpoints, self.history.step, groups, state)
 
     def _resume(self) -> None:
-        if not (found := load_checkpoint(self.checkpoints)):
+        # The leader goes first, since it may set a damaged checkpoint aside.
+        found = load_checkpoint(self.checkpoints) if self.team.leads else None
+        if not self.team.gather(bool(found))[0]:
             return
+        found = found or load_checkpoint(self.checkpoints)
+        assert found
         groups, state = found
         device = self.network.device
         self.network.load_state_dict(groups["network"])
@@ -257,7 +214,8 @@ class Loop(Generic[Item, Batch]):
         torch.set_rng_state(groups["random"]["cpu"])
         if device.type == "cuda":
             torch.cuda.set_rng_state(groups["random"]["cuda"], device)
-        self.history, self.limit.size = History(**state["history"]), state["micro_batch"]
+        self.history = History(**state["history"])
+        self.limit.size = state["micro_batch"]
         self._unlogged = list(torch.tensor(state["unlogged"], device=device))
         say(f"  resuming at step {self.history.step:,} of {self.total_steps:,}")
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from harness.engine.decoding import DecoderState
 from harness.engine.inputs import Encoded
-from harness.engine.loop import Batch, Trainable
+from harness.engine.trainable import Batch, Trainable
 
 
 class Network(Trainable[Encoded, Batch]):

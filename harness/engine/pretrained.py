@@ -15,7 +15,8 @@ from harness.engine.devices import (
     reuse_freed_memory,
     without_gradient,
 )
-from harness.engine.loop import Batch, Hook, Item, Loop, Trainable
+from harness.engine.loop import Loop
+from harness.engine.trainable import Batch, Hook, Item, Trainable
 from harness.errors import HarnessError
 from harness.records import Context, Likelihood, Prediction
 from harness.suites.split import Split

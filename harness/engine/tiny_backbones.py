@@ -12,6 +12,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
+from harness.engine.checkpoints import save_tensors
+
 _SPECIAL = {"pad_token": "[PAD]", "unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
 _PAD, _START, _END = 0, 2, 3
 _WIDTH = 32
@@ -25,7 +27,10 @@ def tiny_backbone(name: str) -> Path:
     tokenizer = _tokenizer(generates=name == "tiny-t5")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        (_t5 if name == "tiny-t5" else _encoder)(len(tokenizer)).save_pretrained(folder)
+        model = (_t5 if name == "tiny-t5" else _encoder)(len(tokenizer))
+    # The model's own `save_pretrained` writes nothing in any of torchrun's processes but the first.
+    model.config.save_pretrained(folder)
+    save_tensors(folder / "model.safetensors", dict(model.named_parameters()))
     tokenizer.save_pretrained(folder)
     return folder
 

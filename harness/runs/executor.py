@@ -16,6 +16,8 @@ from harness.files import hash_value
 from harness.progress import say
 from harness.runs.stage import Job, Stage
 from harness.runs.store import Finished, Store
+from harness.runs.torchrun import lead
+from harness.team import ALONE, Team
 
 _LIBRARIES = ("harness", "numpy", "nltk", "sacrebleu", "bm25s", "torch", "transformers")
 _WORTH_MENTIONING_SECONDS = 5
@@ -38,8 +40,8 @@ class _ModelLeftOut(Exception):
 
 
 class Executor:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, team: Team = ALONE) -> None:
+        self.store, self.team = store, team
 
     def stored(self, stage: Stage) -> Finished | None:
         """The stage's result, if it and all that it needs are in the store."""
@@ -79,7 +81,7 @@ class Executor:
                         raise _ModelLeftOut(each)
                 folders = {role: each.folder for role, each in inputs.items()}
                 job = Job(label, work / "output", work / "scratch", folders)
-                finished = self.store.commit(key, job.output, _run(stage, job))
+                finished = self.store.commit(key, job.output, _run(stage, job, self.team))
             shutil.rmtree(work, ignore_errors=True)
         return finished
 
@@ -96,12 +98,12 @@ def _key(stage: Stage, inputs: dict[str, Finished]) -> str:
     return f"{stage.kind}-{hash_value([stage.version, stage.identity(), digests])[:16]}"
 
 
-def _run(stage: Stage, job: Job) -> dict[str, Any]:
+def _run(stage: Stage, job: Job, team: Team) -> dict[str, Any]:
     shutil.rmtree(job.output, ignore_errors=True)
     job.output.mkdir(parents=True)
     job.scratch.mkdir(exist_ok=True)
     began = time.monotonic()
-    facts = stage.run(job)
+    facts = lead(team, stage, job)
     seconds = time.monotonic() - began
     if seconds > _WORTH_MENTIONING_SECONDS:
         say(f"{job.label}: {stage.title} took {seconds:.0f} s")

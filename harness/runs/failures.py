@@ -1,6 +1,11 @@
 """The error of a command that finished all that it could."""
 
-from harness.errors import HarnessError
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from harness.errors import HarnessError, describe
+from harness.files import write_bytes
 from harness.report.scores import Comparison
 
 
@@ -12,3 +17,12 @@ class SystemsFailed(HarnessError):
             "; ".join(f"{name} failed: {why}" for name, why in comparison.failures.items())
         )
         self.comparison = comparison
+
+
+def explain_failure(error: Exception, log: Path) -> str:
+    """One line. The traceback of an error that we did not foresee goes to `log`."""
+    if not isinstance(error, HarnessError):
+        with suppress(OSError):  # the failure itself may be a full disk
+            write_bytes(log, "".join(traceback.format_exception(error)).encode(errors="replace"))
+            return f"{describe(error)} (the traceback is in {log})"
+    return describe(error)

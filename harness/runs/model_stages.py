@@ -17,6 +17,7 @@ from harness.runs.rows import write_rows
 from harness.runs.stage import MODEL_FOLDER, Facts, Job, Stage
 from harness.suites.split import Split
 from harness.systems.model import Learns, Model, Saves, ScoresReferences, Training, TrainingRecord
+from harness.team import working_team
 
 if TYPE_CHECKING:
     from harness.systems.system import Variant
@@ -52,15 +53,20 @@ class Train(Stage):
         role = self.model.system.role
         return self.kind if role == "generator" else f"{self.kind} {role}"
 
+    @property
+    def shared(self) -> bool:
+        return self.model.system.uses_device
+
     def run(self, job: Job) -> Facts:
         what = self.title.replace(self.kind, "training")
         say(f"{job.label}: {what} on {len(self.lesson.train.examples):,} examples")
         release_model()
         model = self.model.build()
         record = cast(Learns, model).fit(self._training(job)) or TrainingRecord()
-        (job.output / MODEL_FOLDER).mkdir()
-        cast(Saves, model).save(job.output / MODEL_FOLDER)
-        write_bytes(job.output / "log.jsonl", json_lines(record.log))
+        if working_team().leads:
+            (job.output / MODEL_FOLDER).mkdir()
+            cast(Saves, model).save(job.output / MODEL_FOLDER)
+            write_bytes(job.output / "log.jsonl", json_lines(record.log))
         return record.facts
 
     def _training(self, job: Job) -> Training:
@@ -105,6 +111,10 @@ class _Inference(Stage):
 
     def identity(self) -> dict[str, Any]:
         return {name: value for name, value in super().identity().items() if name != "evidence"}
+
+    @property
+    def shared(self) -> bool:
+        return self.model.system.uses_device
 
     def _contexts(self, job: Job) -> list[Context]:
         examples = with_evidence(self.split, job.inputs.get("evidence")).examples

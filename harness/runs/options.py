@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from harness.errors import InputError, unknown_name
+from harness.runs.parallel.choice import ExecutorChoice
 from harness.suites.catalog import SUITES
 from harness.systems.settings import explain
 from harness.systems.system import ROLES
@@ -48,8 +49,13 @@ class RunOptions(BaseModel):
     metrics: Annotated[tuple[str, ...], OneOrMore] = ()
     limit: PositiveInt | None = None
     device: Annotated[str, AfterValidator(check_device)] = "auto"
+    executor: Annotated[str, AfterValidator(lambda v: ExecutorChoice.parse(v) and v)] = "local"
     out: Path = Path("runs")
     floors: bool = True
+
+    @property
+    def executor_choice(self) -> ExecutorChoice:
+        return ExecutorChoice.parse(self.executor)
 
     @classmethod
     def of(cls, given: Mapping[str, Any], config: Path | None, **defaults: Any) -> Self:

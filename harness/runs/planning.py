@@ -9,6 +9,7 @@ from harness.runs.executor import Executor, in_order
 from harness.runs.options import RunOptions
 from harness.runs.results import Entrant
 from harness.runs.scorecard import Entry
+from harness.runs.stage import Stage
 from harness.runs.target import Target
 from harness.suites.catalog import find_suite
 from harness.suites.split import Split
@@ -25,6 +26,14 @@ class Plan:
     asked: list[Entry]
     entries: list[Entry]
     variants: dict[Entry, Variant]
+    device: str | None
+    preset: str
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        """By recipe."""
+        targets = (target for entry in self.entries for target in entry.targets)
+        return {stage.recipe: stage for target in targets for stage in in_order(target)}
 
 
 def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
@@ -64,14 +73,16 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
         for group in groups
     )
     entries = sorted(wanted | extra, key=lambda each: not each.entrant.floor)
-    return Plan(target.split, list(wanted), entries, wanted | extra)
+    return Plan(target.split, list(wanted), entries, wanted | extra, device, preset)
 
 
 def device_and_preset(
     options: RunOptions, gpu_preset: str, needs_device: bool = True
 ) -> tuple[str | None, str]:
     device = None
-    if needs_device:
+    if needs_device and options.executor_choice.name == "slurm":
+        device = "cpu" if options.device == "cpu" else "cuda"
+    elif needs_device:
         from harness.engine.devices import choose_device
 
         device = choose_device(options.device)

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from harness.errors import HarnessError
 from harness.files import json_lines, replacing
 from harness.progress import progress
 from harness.runs.stage import Job
+from harness.team import working_team
 
 
 def write_rows(
@@ -22,25 +24,31 @@ def write_rows(
     doing: str | None = None,
 ) -> int:
     """Fill `name`.jsonl with what `compute` gives for each chunk. Returns the rows added."""
-    journal = job.scratch / f"{name}.jsonl"
-    already = done = _keep_sound_rows(journal, ids)
-    with (
-        journal.open("ab") as file,
-        progress(f"{job.label} {doing or name}", len(ids), "examples", done) as bar,
-    ):
-        while done < len(ids):
-            # Chunks end where they would in an unbroken run, and so the batches are the same.
-            span = slice(done, (done // chunk + 1) * chunk)
-            wanted, rows = ids[span], compute(span)
-            if len(rows) != len(wanted):
-                raise HarnessError(f"the model gave {len(rows)} results for {len(wanted)} contexts")
-            file.write(json_lines({"id": id_} | row for id_, row in zip(wanted, rows, strict=True)))
-            file.flush()
-            done += len(rows)
-            bar.update(len(rows))
-    # A copy, so that a kill before the stage is committed still finds the journal.
-    with replacing(job.output / journal.name) as copy:
-        shutil.copyfile(journal, copy)
+    journal, team = job.scratch / f"{name}.jsonl", working_team()
+    already = team.gather(_keep_sound_rows(journal, ids) if team.leads else 0)[0]
+    # Chunks end where they would in an unbroken run of one process, so the batches are the same.
+    ends = [already, *range(already - already % chunk + chunk, len(ids), chunk), len(ids)]
+    spans = [slice(*each) for each in pairwise(ends) if already < len(ids)]
+
+    def lines(span: slice) -> bytes:
+        wanted, rows = ids[span], compute(span)
+        if len(rows) != len(wanted):
+            raise HarnessError(f"the model gave {len(rows)} results for {len(wanted)} contexts")
+        return json_lines({"id": id_} | row for id_, row in zip(wanted, rows, strict=True))
+
+    with progress(f"{job.label} {doing or name}", len(ids), "examples", already) as bar:
+        for start in range(0, len(spans), team.size):
+            turn = spans[start : start + team.size]
+            gathered = team.gather(b"".join(map(lines, team.share(turn))))
+            if team.leads:
+                with journal.open("ab") as file:
+                    file.writelines(gathered)
+            bar.update(turn[-1].stop - turn[0].start)
+    if team.leads:
+        # A copy, so that a kill before the stage is committed still finds the journal.
+        with replacing(job.output / journal.name) as copy:
+            shutil.copyfile(journal, copy)
+    team.wait()
     return len(ids) - already
 
 

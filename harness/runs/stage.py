@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from harness.files import hash_value
 from harness.suites.split import Split
 
 Facts = Mapping[str, Any]
@@ -44,6 +46,17 @@ class Stage(ABC):
     def title(self) -> str:
         """Its name in a plan."""
         return self.kind
+
+    @property
+    def shared(self) -> bool:
+        """Whether all of torchrun's processes run it together."""
+        return False
+
+    @cached_property
+    def recipe(self) -> str:
+        """A name by which another process knows it, before anything has run."""
+        earlier = {role: each.recipe for role, each in self.upstream().items()}
+        return hash_value([self.kind, self.version, self.identity(), earlier])
 
     def upstream(self) -> dict[str, "Stage"]:
         return {name: value for name, value in self._fields().items() if isinstance(value, Stage)}

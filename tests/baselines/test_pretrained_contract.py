@@ -71,7 +71,7 @@ def test_gradient_checkpointing_keeps_less_and_changes_no_gradient(name):
         items, sizes = network.items(split_for(name))[:4], []
         found.append(gradients(network, items, 4))
         with torch.autograd.graph.saved_tensors_hooks(lambda t, n=sizes: n.append(t.numel()), id):
-            next(network.loss_parts(items, 4))
+            network.loss_parts(items, 4)[0]()
         kept.append(sum(sizes))
     assert_same_gradients(*found)
     assert kept[1] < 0.8 * kept[0]

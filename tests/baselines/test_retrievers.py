@@ -54,7 +54,7 @@ def test_in_parts_the_encoders_keep_nothing_for_the_backward_pass():
     def kept(size):
         sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()), id):
-            next(network.loss_parts(items, size))
+            network.loss_parts(items, size)[0]()
         return sum(sizes)
 
     assert kept(4) < kept(32) / 20
@@ -67,7 +67,7 @@ def test_recomputing_draws_the_same_dropout():
 
     def loss():
         torch.manual_seed(0)
-        return next(network.loss_parts(items, 2))["contrast"]
+        return network.loss_parts(items, 2)[0]()["contrast"]
 
     before = loss()
     before.backward()

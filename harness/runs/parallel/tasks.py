@@ -1,0 +1,128 @@
+"""A plan's model stages as tasks for other processes, and what such a process does with one."""
+
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.files import hash_value, write_bytes
+from harness.progress import say
+from harness.runs.executor import Executor
+from harness.runs.failures import explain_failure
+from harness.runs.model_stages import Train, release_model
+from harness.runs.options import RunOptions
+from harness.runs.planning import Plan, plan_run
+from harness.runs.scorecard import Entry
+from harness.runs.stage import Stage
+from harness.runs.store import Store
+
+# A task whose process dies, rather than fails, goes on from its checkpoint this often.
+ATTEMPTS = 5
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker needs. It plans the run again, since stages hold whole data sets."""
+
+    options: RunOptions
+    label: str
+    recipes: list[str]
+    failure_file: Path
+
+    def __call__(self) -> None:
+        options = self.options
+        try:
+            stages = plan_run(options, "standard").stages
+            if not stages.keys() >= set(self.recipes):
+                raise HarnessError(
+                    "its machine resolves the data or the settings differently from this one; "
+                    "if its hardware lacks bfloat16, add --set precision=float32"
+                )
+            Executor(Store(options.out)).finish(self.label, map(stages.__getitem__, self.recipes))
+        except Exception as error:
+            why = explain_failure(error, self.failure_file.with_suffix(".txt"))
+            write_bytes(self.failure_file, why.encode(errors="replace"))
+            sys.exit(why)
+        finally:
+            release_model()
+
+
+@dataclass(eq=False)
+class Task:
+    """A training, or all that one model computes from the same earlier tasks."""
+
+    key: str
+    label: str
+    needs: set["Task"]
+    stages: dict[str, Stage] = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
+    deaths: int = 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.label}: {', '.join(dict.fromkeys(s.title for s in self.stages.values()))}"
+
+
+class Board:
+    """The tasks that the store lacks, each after those that it needs, and how they have ended."""
+
+    def __init__(self, plan: Plan, options: RunOptions, executor: Executor) -> None:
+        self._executor, self.logs = executor, executor.store.root.absolute() / "logs"
+        settled = {"executor": "local", "preset": plan.preset, "device": plan.device or "auto"}
+        self.options = options.model_copy(update=settled)
+        self._tasks: dict[str, Task] = {}
+        for entry in plan.entries:
+            for stage in entry.targets:
+                self._add(stage, entry)
+        self.open = list(self._tasks.values())
+        self._failures: dict[Task, str] = {}
+        for task in self.open:
+            self._failure_file(task).unlink(missing_ok=True)
+
+    def _add(self, stage: Stage, entry: Entry) -> set[Task]:
+        """The tasks after which `stage` is stored, or is cheap enough for anyone to run."""
+        if self._executor.stored(stage):
+            return set()
+        needs = {task for each in stage.upstream().values() for task in self._add(each, entry)}
+        model = getattr(stage, "model", None)
+        if not model or model.system.floor:
+            return needs
+        work = stage.recipe if isinstance(stage, Train) else model.identity()
+        key = hash_value([work, sorted(each.key for each in needs)])[:16]
+        task = self._tasks.setdefault(key, Task(key, entry.title, needs))
+        task.stages[stage.recipe] = stage
+        task.entries.append(entry)
+        return {task}
+
+    def order(self, task: Task) -> Order:
+        return Order(self.options, task.label, list(task.stages), self._failure_file(task))
+
+    def is_ready(self, task: Task) -> bool:
+        return task.needs.isdisjoint(self.open)
+
+    def settle(self, task: Task, log: Path) -> None:
+        """Its process has ended. It stays open if it is to run again."""
+        if all(map(self._executor.stored, task.stages.values())):
+            self.open.remove(task)
+            say(f"{task.title}: done")
+        elif self._failure_file(task).exists():
+            self._fail(task, self._failure_file(task).read_text(encoding="utf-8"))
+        elif self.is_ready(task):
+            task.deaths += 1
+            if task.deaths < ATTEMPTS:
+                say(f"{task.title}: its process was ended, so it goes on in a new one")
+            else:
+                self._fail(task, f"its process was ended {ATTEMPTS} times; see {log}")
+
+    def failures(self) -> dict[Entry, str]:
+        return {entry: why for task, why in self._failures.items() for entry in task.entries}
+
+    def _fail(self, task: Task, why: str) -> None:
+        self.open.remove(task)
+        self._failures[task] = why
+        for each in list(self.open):
+            if task in each.needs and each in self.open:
+                self._fail(each, why)
+
+    def _failure_file(self, task: Task) -> Path:
+        return self.logs / f"{task.key}.failed"
