@@ -38,6 +38,20 @@ def read_json(path: Path) -> Any:
     return orjson.loads(path.read_bytes())
 
 
+def write_sealed(path: Path, record: dict[str, Any]) -> None:
+    """With a checksum, so that its readers need no check of each field."""
+    write_json(path, record | {"checksum": hash_value(orjson.loads(orjson.dumps(record)))[:16]})
+
+
+def read_sealed(path: Path) -> dict[str, Any]:
+    """Raises ValueError if it has changed. The checksum is optional."""
+    if not isinstance(record := read_json(path), dict):
+        raise ValueError("it is not an object")
+    if "checksum" in record and record.pop("checksum") != hash_value(record)[:16]:
+        raise ValueError("it does not match its checksum")
+    return record
+
+
 def json_lines(rows: Iterable[object]) -> bytes:
     return b"".join([orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows])
 

@@ -9,7 +9,7 @@ from typing import Any
 from harness.human.agreement import Judgements, Standing, krippendorff_alpha, standing
 from harness.human.correlation import Correlation, correlations
 from harness.human.filled_sheets import Filled, read_sheets
-from harness.human.ratings import Rating, add_ratings, load_ratings, mean_estimate
+from harness.human.ratings import Rating, add_ratings, mean_estimate
 from harness.human.study import Mode, Study, load_studies
 from harness.human.verdicts import Verdicts, judgements_of, verdicts_of
 from harness.report.compare import tested_differences
@@ -83,7 +83,7 @@ def import_sheets(
     add_ratings(
         opened, study.ratings_name, filled.ratings, forget=filled.read if replace_all else ()
     )
-    ratings = load_ratings(opened, study.ratings_name)
+    ratings = study.ratings(opened)
     split = Split.load("", opened.stage(study.examples_stage).folder)
     findings = findings_of(opened, study, ratings, split)
     return replace(findings, notes=[*_import_notes(filled, ratings), *findings.notes])

@@ -4,8 +4,10 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field, TypeAdapter
 
 from harness.errors import InputError
 from harness.files import json_lines, read_json_lines, write_bytes
@@ -21,7 +23,10 @@ class Rating:
     id: str
     annotator: str
     criterion: str
-    value: float
+    value: Annotated[float, Field(ge=-100, le=100)]
+
+
+_RATINGS = TypeAdapter(list[Rating])
 
 
 def ratings_file(store: Store, predictions: str) -> Path:
@@ -29,11 +34,14 @@ def ratings_file(store: Store, predictions: str) -> Path:
     return store.root / "ratings" / f"{predictions}.jsonl"
 
 
-def load_ratings(store: Store, predictions: str) -> list[Rating]:
+def load_ratings(store: Store, predictions: str, ids: Container[str] | None = None) -> list[Rating]:
     path = ratings_file(store, predictions)
     try:
-        return [Rating(**row) for row in read_json_lines(path)] if path.exists() else []
-    except (ValueError, TypeError) as error:
+        found = _RATINGS.validate_python(read_json_lines(path)) if path.exists() else []
+        if ids is not None and not all(each.id in ids for each in found):
+            raise ValueError("it rates an unknown item")
+        return found
+    except ValueError as error:
         raise InputError(f"{path} is damaged; move it away and import its ratings again") from error
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from harness.errors import InputError
-from harness.files import write_bytes
+from harness.files import read_sealed, write_sealed
 from harness.human.ratings import Rating, load_ratings
 from harness.human.rubric import Rubric
 from harness.runs.results import Evaluation
@@ -61,8 +61,11 @@ class Study(_Record):
         found = self.items[item]
         return [self.responses[found.example][place] for place in found.shown]
 
+    def ratings(self, store: Store) -> list[Rating]:
+        return load_ratings(store, self.ratings_name, self.items)
+
     def save(self, store: Store) -> None:
-        write_bytes(study_file(store, self.id), self.model_dump_json().encode())
+        write_sealed(study_file(store, self.id), self.model_dump(mode="json"))
 
 
 def study_file(store: Store, name: str) -> Path:
@@ -73,7 +76,7 @@ def load_studies(store: Store) -> list[Study]:
     studies = []
     for path in sorted((store.root / "studies").glob("*.json")):
         try:
-            studies.append(Study.model_validate_json(path.read_bytes()))
+            studies.append(Study.model_validate(read_sealed(path)))
         except ValueError as error:
             raise InputError(
                 f"{path} is damaged or from a later version; repeat its `harness human export` "
@@ -90,7 +93,7 @@ def ratings_on_the_papers_scale(store: Store, predictions: str) -> list[Rating]:
         if names and study.mode == "ratings":
             found += [
                 Rating(study.items[each.id].example, each.annotator, each.criterion, each.value)
-                for each in load_ratings(store, study.ratings_name)
+                for each in study.ratings(store)
                 if study.rubric.is_the_papers(each.criterion)
                 and names.intersection(study.shown(each.id)[0].systems)
             ]

@@ -58,7 +58,7 @@ class EntryScore(_Record):
         return Score(self.value, self.low, self.high, self.signature, self.sd)
 
     def estimate(self, units: int) -> Estimate:
-        if self.draws is None:
+        if self.draws is None or units < 2:
             return Estimate(self.value, None, units)
         steps = np.frombuffer(base64.b64decode(self.draws, validate=True), np.int8)
         return Estimate(self.value, self.value + self.step * steps.astype(np.float64), units)

@@ -43,7 +43,7 @@ class Contents(Comparer):
         for study in load_studies(self.store):
             if study.evaluation != self.evaluation or outputs.isdisjoint(study.systems.values()):
                 continue
-            if ratings := load_ratings(self.store, study.ratings_name):
+            if ratings := study.ratings(self.store):
                 kept = [name for name, stage in study.systems.items() if stage in {None, *outputs}]
                 found.append(_only(findings_of(self.store, study, ratings, self.split), kept))
         return found

@@ -8,6 +8,9 @@ from harness.runs.results import Evaluation
 SIGNIFICANCE = 0.05
 
 
+FORMAT = 1  # of `scores.json` and `--json`
+
+
 @dataclass(frozen=True)
 class Score:
     """`low` and `high` bound the 95% interval; where there is none, `note` says why.
@@ -137,4 +140,4 @@ class Comparison:
         return {label: list(parts) for label, parts in found.items() if parts}
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"format": FORMAT, **asdict(self)}

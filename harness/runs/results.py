@@ -87,7 +87,7 @@ class Result:
 
     @property
     def name(self) -> str:
-        return hash_value(asdict(self) | {"time": None})[:24]
+        return _name(asdict(self))
 
     @property
     def output(self) -> str:
@@ -110,9 +110,15 @@ def load_results(store: Store) -> list[Result]:
     return sorted(map(_load, sorted(store.results.glob("*.json"))), key=lambda result: result.time)
 
 
+def _name(record: dict[str, Any]) -> str:
+    return hash_value(record | {"time": None})[:24]
+
+
 def _load(path: Path) -> Result:
     try:
         record = read_json(path)
+        if _name(record) != path.stem or not isinstance(record["time"], str):
+            raise ValueError("it has changed since it was written")
         record["evaluation"] = Evaluation(**record["evaluation"])
         record["entrant"] = Entrant(**record["entrant"])
         return Result(**record)

@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.errors import HarnessError, InputError
-from harness.files import hash_file, hash_folder, hash_value, read_json, write_json
+from harness.files import (
+    hash_file,
+    hash_folder,
+    hash_value,
+    read_json,
+    read_sealed,
+    write_json,
+    write_sealed,
+)
 from harness.progress import say
 from harness.runs.stage import MODEL_FOLDER
 
@@ -41,7 +49,7 @@ class Finished:
     @classmethod
     def check(cls, folder: Path) -> Self:
         try:
-            manifest = read_json(folder / MANIFEST)
+            manifest = read_sealed(folder / MANIFEST)
             files: dict[str, str] = manifest["files"]
             absent = [name for name in files if not (folder / name).exists()]
             sound = all(name.startswith(f"{MODEL_FOLDER}/") for name in absent) and all(
@@ -109,7 +117,7 @@ class Store:
 
     def commit(self, key: str, output: Path, manifest: dict[str, Any]) -> Finished:
         files = hash_folder(output)
-        write_json(output / MANIFEST, {"format": FORMAT, **manifest, "files": files})
+        write_sealed(output / MANIFEST, {"format": FORMAT, **manifest, "files": files})
         return self.adopt(output, f"{key}-{hash_value(files)[:16]}")
 
     def adopt(self, folder: Path, name: str) -> Finished:

@@ -127,7 +127,8 @@ def _named(header: list[str], cells: list[str]) -> dict[str, str]:
 def _as_header(place: str, cells: list[str], names: set[str]) -> list[str] | None:
     header = [cell.strip().lower() for cell in cells]
     named = [name for name in header if name]
-    if len(named) < 2 or not names.intersection(header):
+    # One cell is a title, except in a list of ids.
+    if (len(named) < 2 and named != ["id"]) or not names.intersection(header):
         return None
     if len(set(named)) < len(named):
         raise InputError(f"{place}: two columns have the same name")
