@@ -1,10 +1,7 @@
-"""`bm25_official` beside rank_bm25, which the official baseline uses: indexing and every query.
+"""`bm25_official` beside rank_bm25, which the official baseline uses: indexing and every query."""
 
-Usage: python -m benchmarks.bm25 MULTIDOC2DIAL_ZIP
-"""
-
-import sys
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import scipy.sparse  # noqa: F401  # imported before the clock starts, as the peer is
@@ -13,14 +10,14 @@ from rank_bm25 import BM25Okapi
 import harness
 from baselines.retrieval.bm25 import Bm25
 from baselines.retrieval.queries import query_text
-from benchmarks.timing import check
+from benchmarks.timing import Inputs, check
 from harness.runs.evidence import as_hits
 
 DEPTH = 10
 
 
-def main(data: str) -> bool:
-    split = harness.load_suite("multidoc2dial", data).split("validation")
+def compare(inputs: Inputs) -> Iterator[bool]:
+    split = harness.load_suite(*inputs.suite("multidoc2dial")).split("validation")
     contexts = [example.context for example in split.examples]
     began = time.perf_counter()
     peer = BM25Okapi([each.text.lower().split() for each in split.collection or ()])
@@ -32,12 +29,8 @@ def main(data: str) -> bool:
     if [[hit.passage.id for hit in as_hits(each.passages or ())] for each in found] != theirs:
         raise SystemExit("the rankings differ")
     print(
-        "ms a query: rank_bm25 {:.1f}, ours {:.2f}".format(
+        "  ms a query: rank_bm25 {:.1f}, ours {:.2f}".format(
             *(1000 * s / len(found) for s in (peers, ours))
         )
     )
-    return check("times the peer's speed, with equal rankings", peers / ours, over=50)
-
-
-if __name__ == "__main__":
-    sys.exit(not main(sys.argv[1]))
+    yield check("bm25_official: times the peer, with equal rankings", peers / ours, over=50)

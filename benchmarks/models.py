@@ -1,7 +1,6 @@
 """Training and decoding beside each model's peer: at `quick` on a CPU, at paper size on a GPU."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
@@ -42,24 +41,24 @@ ALONE = {
 
 def compare(model: str, inputs: Inputs) -> Iterator[bool]:
     row, on_gpu = (WITH_PEERS | ALONE)[model], inputs.device != "cpu"
-    with tempfile.TemporaryDirectory() as folder:
-        task = Task(
-            model,
-            row.peer,
-            *inputs.suite(row.suite),
-            inputs.preset or ("paper" if on_gpu else "quick"),
-            inputs.device,
-            row.steps[on_gpu],
-            row.responses[on_gpu],
-            folder,
-        )
-        ours = _side(task)
-        if not row.peer:
-            return
-        # A CPU's fused attention is not always the faster, so the peer has the better of both.
-        peers = [_side(task, each) for each in ["sdpa", *["eager"] * (not on_gpu)]]
+    folder = str(inputs.new_folder())
+    task = Task(
+        model,
+        row.peer,
+        *inputs.suite(row.suite),
+        inputs.preset or ("paper" if on_gpu else "quick"),
+        inputs.device,
+        row.steps[on_gpu],
+        row.responses[on_gpu],
+        folder,
+    )
+    ours = _side(task)
+    if not row.peer:
+        return
+    # A CPU's fused attention is not always the faster, so the peer has the better of both.
+    peers = [_side(task, each) for each in ["sdpa", *["eager"] * (not on_gpu)]]
     for peer in peers:
-        _require_agreement(model, ours, peer)
+        require_agreement(model, ours, peer)
     training, decoding = row.gpu_targets if on_gpu else _CPU_TARGETS
     best = max(peer.examples_a_second for peer in peers)
     yield check(f"{model}: training, times the peer", ours.examples_a_second / best, over=training)
@@ -98,7 +97,7 @@ def _side(task: Task, *attention: str) -> Side:
     return side
 
 
-def _require_agreement(model: str, ours: Side, peer: Side) -> None:
+def require_agreement(model: str, ours: Side, peer: Side) -> None:
     """Each of our logged losses is the mean of the steps since the one before."""
     ends = list(map(int, ours.losses))
     gaps = [

@@ -1,19 +1,14 @@
-"""`harness score` on cmu_dog's test split, and on ten times as many different responses.
+"""`harness score` on cmu_dog's test split, and on ten times as many different responses."""
 
-Usage: python -m benchmarks.scaling CMU_DOG_ZIP
-"""
-
-import sys
-import tempfile
-from pathlib import Path
+from collections.abc import Iterator
 
 import harness
-from benchmarks.timing import check, timed
+from benchmarks.timing import Inputs, check, timed
 from harness.files import json_lines
 
 
-def main(data: str, folder: Path) -> bool:
-    suite = harness.load_suite("cmu_dog", data)
+def tenfold(inputs: Inputs) -> Iterator[bool]:
+    suite, folder = harness.load_suite(*inputs.suite("cmu_dog")), inputs.new_folder()
     pool = [each for name in ("test", "train", "valid") for each in suite.split(name).examples]
     size, runs = len(suite.split("test").examples), []
     for times in (1, 10):
@@ -29,15 +24,9 @@ def main(data: str, folder: Path) -> bool:
             rows.append(names | {key: text + " again" * lap for key, text in texts.items()})
         (file := folder / f"{times}.jsonl").write_bytes(json_lines(rows))
         runs.append(timed("harness", "score", file, "--out", folder / str(times), "--json"))
-        print(f"{len(rows):,} rows: {runs[-1].seconds:.1f} s, {runs[-1].gibibytes:.2f} GiB")
+        print(f"  {len(rows):,} rows: {runs[-1].seconds:.1f} s, {runs[-1].gibibytes:.2f} GiB")
     once, tenfold = runs
-    met = [
+    yield from [
         check("ten times the rows, times as long", tenfold.seconds / once.seconds, under=12),
         check("ten times the rows, GiB", tenfold.gibibytes, under=2),
     ]
-    return all(met)
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not main(sys.argv[1], Path(scratch)))

@@ -1,38 +1,57 @@
-"""`harness score` beside the usual libraries, on `lookup`'s outputs for cmu_dog's test split.
+"""`harness score` beside the usual libraries on cmu_dog's test split, for one system and for ten.
 
-Usage: NLTK_DATA=/path/to/nltk_data python -m benchmarks.scoring CMU_DOG_ZIP
+The first system is `lookup`. Each other answers with its own run of training responses, so that
+few outputs repeat. The peer needs NLTK's data: set NLTK_DATA.
 """
 
 import json
-import sys
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import harness
-from benchmarks.timing import check, timed
-from harness.files import json_lines, read_json_lines
+from benchmarks.timing import Inputs, check, timed
+from harness.files import json_lines
+from harness.runs.scoring_stages import read_responses
+
+_TARGETS = {1: 5, 10: 8}
 
 
-def main(data: str, folder: Path) -> bool:
-    lookup = harness.run("cmu_dog", models=["lookup"], data=data, metrics=["em"], out=folder / "a")
-    rows = read_json_lines(Path(lookup.systems[0].folders["predictions"], "predictions.jsonl"))
-    examples, file = harness.load_suite("cmu_dog", data).split("test").examples, folder / "p.jsonl"
-    pairs = zip(rows, examples, strict=True)
-    file.write_bytes(json_lines(row | {"reference": each.references[0]} for row, each in pairs))
-
-    peer = timed("benchmarks.peers.scoring", file)
-    expected = json.loads(peer.output)
-    options = ["--suite", "cmu_dog", "--data", data, "--out", folder / "b", "--json"]
-    ours = timed("harness", "score", file, *options, *(f"--metric={name}" for name in expected))
-    found = json.loads(ours.output)["systems"][0]["scores"]
-    for name, run in (("peer", peer), ("harness score", ours)):
-        print(f"{name}: {run.seconds:.1f} s, {run.gibibytes:.2f} GiB")
-    gap = max(abs(found[name]["value"] - value) for name, value in expected.items())
+def compare(systems: int, inputs: Inputs) -> Iterator[bool]:
+    suite, data = inputs.suite("cmu_dog")
+    folder = inputs.new_folder()
+    files = _write_predictions(suite, data, systems, folder)
+    peers = [timed("benchmarks.peers.scoring", file) for file in files]
+    expected = [json.loads(each.output) for each in peers]
+    options = [f"--suite={suite}", *[f"--data={data}"] * bool(data), f"--out={folder}/runs"]
+    options += [f"--metric={name}" for name in expected[0]]
+    ours = timed("harness", "score", *files, *options, "--json")
+    found, seconds = json.loads(ours.output)["systems"], sum(each.seconds for each in peers)
+    print(f"  peer: {seconds:.1f} s, {max(each.gibibytes for each in peers):.2f} GiB")
+    print(f"  ours: {ours.seconds:.1f} s, {ours.gibibytes:.2f} GiB")
+    gap = max(
+        abs(system["scores"][name]["value"] - value)
+        for system, wanted in zip(found, expected, strict=True)
+        for name, value in wanted.items()
+    )
     if gap > 1e-6:
         raise SystemExit(f"the scores differ by {gap}")
-    return check("times the peer's speed, with equal scores", peer.seconds / ours.seconds, over=5)
+    what = f"scoring {systems}: times the peer, with equal scores"
+    yield check(what, seconds / ours.seconds, over=_TARGETS[systems])
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not main(sys.argv[1], Path(scratch)))
+def _write_predictions(suite: str, data: str | None, systems: int, folder: Path) -> list[Path]:
+    dataset = harness.load_suite(suite, data)
+    examples = dataset.split("test").examples
+    said = [each.references[0] for each in dataset.split("train").examples]
+    lookup = harness.run(suite, models=["lookup"], data=data, metrics=["em"], out=folder / "lookup")
+    outputs = [list(read_responses(Path(lookup.systems[0].folders["predictions"])).values())]
+    for start in range(0, (systems - 1) * len(examples), len(examples)):
+        outputs.append([said[(start + n) % len(said)] for n in range(len(examples))])
+    files = [folder / f"system-{number}.jsonl" for number in range(systems)]
+    for file, texts in zip(files, outputs, strict=True):
+        rows = (
+            {"id": each.id, "prediction": text, "reference": each.references[0]}
+            for each, text in zip(examples, texts, strict=True)
+        )
+        file.write_bytes(json_lines(rows))
+    return files

@@ -4,18 +4,28 @@ import math
 import os
 import subprocess
 import sys
+import tempfile
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
 
 
 @dataclass(frozen=True)
 class Inputs:
     """What the benchmarks run on. A suite without an archive gives way to its demo."""
 
+    scratch: Path
     cmu_dog: str | None = None
     multidoc2dial: str | None = None
     device: str = "cpu"
     preset: str | None = None
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def suite(self, name: str) -> tuple[str, str | None]:
         """A suite's name and its data."""
@@ -31,15 +41,25 @@ class Timed:
 
 
 def timed(module: str, *arguments: object) -> Timed:
-    """Run `python -m module`. Peak memory is that of its largest process, as Linux reports it."""
+    """Run `python -m module`. Peak memory includes its workers'."""
     command, began = [sys.executable, "-m", module, *map(str, arguments)], time.monotonic()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
+        sizes, ended = [0], threading.Event()
+        threading.Thread(target=_watch, args=(psutil.Process(process.pid), sizes, ended)).start()
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
+        ended.set()
     if status:
         raise SystemExit(f"failed: {' '.join(command)}")
-    return Timed(time.monotonic() - began, usage.ru_maxrss / 2**20, output)
+    return Timed(time.monotonic() - began, max(usage.ru_maxrss << 10, *sizes) / 2**30, output)
+
+
+def _watch(process: psutil.Process, sizes: list[int], ended: threading.Event) -> None:
+    while process.is_running() and not ended.wait(0.25):
+        with suppress(psutil.NoSuchProcess):
+            family = process, *process.children(recursive=True)
+            sizes.append(sum(each.memory_info().rss for each in family))
 
 
 def check(what: str, figure: float, *, under: float = math.inf, over: float = -math.inf) -> bool:
@@ -47,5 +67,5 @@ def check(what: str, figure: float, *, under: float = math.inf, over: float = -m
         over < figure < under,
         f"over {over:g}" if under == math.inf else f"under {under:g}",
     )
-    print(f"{what:48} {figure:9.3f}  target {target:10} {'met' if met else 'MISSED'}", flush=True)
+    print(f"{what:56} {figure:9.3f}  target {target:10} {'met' if met else 'MISSED'}", flush=True)
     return met

@@ -1,0 +1,61 @@
+"""What each release stored opens whole. Add an archive with a release, and never change one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness.report.compare import compare
+from harness.runs.stored import Stored
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
+def expected(request):
+    shutil.unpack_archive(request.param)
+    return json.loads(Path("expected.json").read_text())
+
+
+def values(systems):
+    return {
+        (each["name"], name): s["value"] for each in systems for name, s in each["scores"].items()
+    }
+
+
+def test_this_release_has_its_archive(cli):
+    assert cli("--version").out.split()[1] in [each.stem for each in ARCHIVES]
+
+
+def test_the_scores_are_the_same_here_and_after_a_move(cli, expected):
+    harness.export_results("runs", "moved.zip")
+    harness.merge_results("moved.zip", "moved")
+    for store in ("runs", "moved"):
+        for run in expected["runs"]:
+            stored = Stored.open(store, run["suite"])
+            found = compare(stored.store, stored.results, stored.examples).to_dict()
+            assert values(found["systems"]) == pytest.approx(values(run["systems"]))
+            assert cli(f"report {store} --suite {run['suite']}").status == 0
+
+
+def test_the_weights_give_the_same_reply(expected):
+    model, reply = expected["chat"]
+    assert harness.Chat(model, "Mars").reply("How big is it?") == reply
+
+
+def test_the_checkpoint_resumes(expected, capsys):
+    harness.run(**expected["interrupted"])
+    assert "resuming at step 2 of 5" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("expected", ARCHIVES[1:], indirect=True, ids=lambda path: path.stem)
+def test_ratings_and_leaderboard_entries_open(cli, expected):
+    printed = cli("report --suite demo -o human.csv --table human")
+    assert printed.status == 0, printed.err
+    assert "fluency" in Path("human.csv").read_text()
+    found = harness.import_sheets("sheets").to_dict()["systems"]
+    assert values(found) == pytest.approx(values(expected["ratings"]))
+    assert cli("leaderboard build").status == 0
+    assert all(each["name"] in Path("leaderboards/leaderboard.html").read_text() for each in found)
