@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from harness.engine.devices import autocast
 from harness.engine.loop import batch_places
 from harness.engine.optimizer import Optimizer
+from harness.engine.trainable import Trainable
 from harness.records import Context
 from harness.suites.split import Split
 from harness.systems.settings import TrainingSettings
@@ -41,7 +42,10 @@ class Peer(nn.Module):
         assert settings.steps
         optimizer, losses = Optimizer(self.train(), settings, settings.steps, {}), []
         size = settings.micro_batch or settings.batch_size
+        ours = [each for each in self.modules() if isinstance(each, Trainable)]
         for step in range(settings.steps):
+            for each in ours:  # so that it draws the same noise for its inputs
+                each.seed, each.step = seed, step
             batch = [items[n] for n in batch_places(seed, step, len(items), settings.batch_size)]
             optimizer.clear()
             parts, weights = [], []

@@ -237,6 +237,7 @@ def test_passage_dropout_is_for_training_and_leaves_a_passage():
 def test_t5_never_runs_in_float16(monkeypatch):
     with pytest.raises(InputError, match="T5 overflows in float16"):
         variant("fid", precision="float16")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 0))
     old_gpu = variant("fid", device="cuda", precision="auto")
     assert old_gpu.settings.precision == "float32"

@@ -170,5 +170,5 @@ def test_each_epoch_sees_every_example_once_in_a_new_order():
 )
 def test_schedules(schedule, rates):
     settings = TrainingSettings(learning_rate=1, warmup_steps=2, schedule=schedule)
-    optimizer = Optimizer(torch.nn.Linear(1, 1), settings, total_steps=8)
+    optimizer = Optimizer(torch.nn.Linear(1, 1), settings, total_steps=8, rate_factors={})
     assert [optimizer.learning_rate(step) for step in (1, 2, 3, 8)] == pytest.approx(rates)

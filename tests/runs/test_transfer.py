@@ -1,12 +1,15 @@
-import json
+import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import harness
+from harness.runs.results import load_results
+from harness.runs.store import Store
 from tests.support import stage_folders, to_run, write_code
 
 TINY = {"preset": "smoke", "metrics": ["f1", "ppl", "output-ppl"], "floors": False, "limit": 40}
@@ -90,12 +93,11 @@ def test_a_damaged_export_adds_nothing(cli, export):
 
 
 def test_an_export_cannot_write_outside_the_store(cli, export):
-    def escape(name, content):
-        if not name.startswith("results/"):
-            return content
-        return json.dumps(json.loads(content) | {"stages": {"predictions": "../../x"}})
-
-    assert "is not the name of a stage" in cli("store merge", altered(export, escape)).mistake
+    shutil.unpack_archive(export, "unpacked")
+    store = Store(Path("unpacked"))
+    replace(load_results(store)[0], stages={"predictions": "../../x"}).save(store)
+    escaping = shutil.make_archive("escaping", "zip", "unpacked")
+    assert "is not the name of a stage" in cli("store merge", escaping).mistake
     with zipfile.ZipFile(export, "a") as packed:
         packed.writestr("../../x", "out")
     assert harness.merge_results(export) == 2
