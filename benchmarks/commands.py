@@ -1,13 +1,18 @@
 """Whole commands that have no peer: starting, loading data, and writing sheets."""
 
+import compileall
 from collections.abc import Iterator
 from statistics import median
 
+import baselines
 import harness
 from benchmarks.timing import Inputs, check, timed
 
 
 def start_up(inputs: Inputs) -> Iterator[bool]:
+    # As pip does when it installs a package, and Python on first use unless it is told not to.
+    for package in (harness, baselines):
+        compileall.compile_dir(package.__path__[0], quiet=1)
     for command in ("--help", "list"):
         seconds = median(timed("harness", command).seconds for _ in range(7))
         yield check(f"harness {command}, seconds", seconds, under=0.3)

@@ -5,7 +5,6 @@ ours reached, since a response's length depends on them.
 """
 
 import json
-import resource
 import sys
 import time
 from collections.abc import Callable
@@ -20,6 +19,7 @@ import torch
 
 import harness
 from baselines.retrieval.bm25 import Bm25
+from benchmarks.timing import peak_bytes
 from harness.engine import devices, pretrained, word_model
 from harness.engine.vocabulary import Vocabulary
 from harness.records import Context, Hit
@@ -132,8 +132,7 @@ def measure(task: Task, attention: str | None = None) -> Side:
     train, contexts = task.splits(variant)
     given = task, variant, train, contexts
     losses, training, texts, decoding = _peer(*given, attention) if attention else _ours(*given)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-    peak = peak if task.device == "cpu" else torch.cuda.max_memory_allocated()
+    peak = peak_bytes() if task.device == "cpu" else torch.cuda.max_memory_allocated()
     examples = task.steps * variant.all_settings()["batch_size"]
     hardware = devices.device_name(task.device)
     return Side(

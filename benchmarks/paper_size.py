@@ -6,7 +6,6 @@ is the process's, with the inputs grouped as on a GPU and one example in place o
 Usage: python -m benchmarks.paper_size MODEL[,KEY=VALUE]...
 """
 
-import resource
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from typing import cast
 import torch
 
 import harness
-from benchmarks.timing import check
+from benchmarks.timing import check, peak_bytes
 from harness.engine import length_groups
 from harness.engine.devices import choose_device, device_name
 from harness.records import Example, Hit, Passage
@@ -54,8 +53,7 @@ def main(spec: str) -> bool:
         cast(Learns, model).fit(Training(train, Split("", ()), 1, Path(scratch)))
     trained = time.monotonic()
     model.generate([each.context for each in train.examples])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-    peak = peak if device == "cpu" else torch.cuda.max_memory_reserved()
+    peak = peak_bytes() if device == "cpu" else torch.cuda.max_memory_reserved()
     print(
         f"{device_name(device)}: two steps {trained - began:.0f} s, "
         f"decoding {time.monotonic() - trained:.0f} s"

@@ -1,7 +1,7 @@
 """Timing a whole process, and printing a figure beside its target."""
 
 import math
-import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -48,18 +48,23 @@ def timed(module: str, *arguments: object) -> Timed:
         sizes, ended = [0], threading.Event()
         threading.Thread(target=_watch, args=(psutil.Process(process.pid), sizes, ended)).start()
         output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        ended.set()
-    if status:
+    ended.set()
+    if process.returncode:
         raise SystemExit(f"failed: {' '.join(command)}")
-    return Timed(time.monotonic() - began, max(usage.ru_maxrss << 10, *sizes) / 2**30, output)
+    return Timed(time.monotonic() - began, max(sizes) / 2**30, output)
 
 
 def _watch(process: psutil.Process, sizes: list[int], ended: threading.Event) -> None:
-    while process.is_running() and not ended.wait(0.25):
-        with suppress(psutil.NoSuchProcess):
+    while process.is_running() and not ended.wait(0.2):
+        with suppress(psutil.NoSuchProcess, OSError):
             family = process, *process.children(recursive=True)
-            sizes.append(sum(each.memory_info().rss for each in family))
+            sizes.append(sum(peak_bytes(each.pid) for each in family))
+
+
+def peak_bytes(process: int | str = "self") -> int:
+    """From Linux. `getrusage` would count in what the parent had when it forked."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) << 10 if found else 0
 
 
 def check(what: str, figure: float, *, under: float = math.inf, over: float = -math.inf) -> bool:

@@ -12,6 +12,7 @@ from baselines.chat.local_format import LocalFormat
 from baselines.chat.prompts import Material, Prompt
 from baselines.chat.settings import LocalSettings
 from harness.engine.backbone import quietly
+from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.devices import BatchLimit, reuse_freed_memory
 from harness.errors import InputError, describe, name_some
 from harness.records import Context, Likelihood, Prediction
@@ -173,7 +174,7 @@ class LocalChatModel:
             places = order[len(found) :][: min(size, rows)]
             found.update(zip(places, work([items[place] for place in places]), strict=True))
 
-        with torch.inference_mode(), quietly():
+        with torch.inference_mode(), quietly(), fast_linear_layers(self.model.device):
             while len(found) < len(items):
                 self._limit.fit(next_batch)
         return [found[place] for place in range(len(items))]

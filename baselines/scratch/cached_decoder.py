@@ -51,9 +51,8 @@ class _CachedBlock:
         for attention, memory in zip(self.attentions, memories, strict=True):
             projected = attention.keys_and_values(memory.values)
             (keys, real), (values, _) = map(memory.packing.pad, projected)
-            self.memories.append(
-                (keys.transpose(1, 2), values.transpose(1, 2), real[:, None, None])
-            )
+            keys, values = (each.transpose(1, 2).contiguous() for each in (keys, values))
+            self.memories.append((keys, values, real[:, None, None]))
 
     def step(self, states: Tensor) -> Tensor:
         own = self.block.self_attention

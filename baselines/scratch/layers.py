@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 
 from baselines.scratch.settings import TransformerSettings
 from harness.engine.attention import attend
 from harness.engine.batches import Sequences
+from harness.engine.cpu_kernels import attend_with_few_queries
 from harness.engine.packing import Packed, Packing
 from harness.engine.vocabulary import NO_SPEAKER, Vocabulary
 
@@ -118,7 +118,7 @@ class Attention(nn.Module):
         The rows of `states` divide evenly among the groups, so beams can share one memory.
         """
         queries = self._heads(self.query(self.residual.enter(states))).unflatten(0, (len(keys), -1))
-        mixed = scaled_dot_product_attention(queries.transpose(1, 2), keys, values, mask)
+        mixed = attend_with_few_queries(queries.transpose(1, 2), keys, values, mask)
         return self._finish(states, mixed.transpose(1, 2))
 
     def _heads(self, projected: Tensor) -> Tensor:

@@ -34,8 +34,9 @@ class Peer(nn.Module):
         return None
 
     def padded(self, rows: Sequence[Any], filler: int) -> Tensor:
-        tensors = list(map(torch.as_tensor, rows))
-        return nn.utils.rnn.pad_sequence(tensors, True, filler).to(self.device)
+        """To the longest row and then to a multiple of 8, which suits 16-bit kernels."""
+        ids = nn.utils.rnn.pad_sequence(list(map(torch.as_tensor, rows)), True, filler)
+        return nn.functional.pad(ids, (0, -ids.shape[1] % 8), value=filler).to(self.device)
 
     def fit(self, items: Sequence[Any], settings: TrainingSettings, seed: int) -> list[float]:
         """Each step's loss, on the batches that our loop takes."""

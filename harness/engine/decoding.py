@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
+from harness.engine.cpu_kernels import places_of_largest
 from harness.engine.vocabulary import END, PAD, START, UNKNOWN
 from harness.errors import HarnessError
 
@@ -92,7 +93,8 @@ def _extend(
     gains = logits.log_softmax(-1) if beams > 1 else logits
     gains[..., [marks.pad, *marks.banned, *[marks.end] * (not may_end)]] = -torch.inf
     if beams == 1:
-        gains, candidates = gains.max(-1, keepdim=True)
+        candidates = places_of_largest(gains)
+        gains = gains.gather(-1, candidates)
     else:
         gains, candidates = gains.topk(min(beams, gains.shape[-1]))
     gains = gains.masked_fill(ended[..., None], -torch.inf)

@@ -74,8 +74,8 @@ class _SummedNll(torch.autograd.Function):
         autocast = torch.is_autocast_enabled(device)
         dtype = torch.get_autocast_dtype(device) if autocast else weight.dtype
         output = Output(weight.to(dtype), None if bias is None else bias.to(dtype))
-        weight_gradient, bias_gradient = torch.zeros_like(weight), weight.new_zeros(len(weight))
-        gold_terms, state_gradients = [], []
+        weight_gradient: Tensor | None = None
+        bias_gradient, gold_terms, state_gradients = weight.new_zeros(len(weight)), [], []
         for block, wanted in _blocks(states.to(dtype), gold):
             probabilities = output.logits(block).softmax(-1, dtype=weight.dtype)
             gold_terms.append(probabilities.gather(1, wanted[:, None]))
@@ -84,7 +84,10 @@ class _SummedNll(torch.autograd.Function):
                 bias_gradient += errors[:left].sum(0)
             errors, left = errors.to(dtype), left - len(block)
             state_gradients.append(errors @ output.weight)
-            weight_gradient += errors.T @ block
+            part = errors.T @ block
+            weight_gradient = (
+                part.to(weight) if weight_gradient is None else weight_gradient.add_(part)
+            )
         state_gradient = torch.cat(state_gradients)[: len(gold)].to(states.dtype)
         context.save_for_backward(state_gradient, weight_gradient, bias_gradient)
         smallest = torch.finfo(weight.dtype).tiny
@@ -93,4 +96,4 @@ class _SummedNll(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         gradients = zip(context.saved_tensors, context.needs_input_grad, strict=False)
-        return *(each * scale if needed else None for each, needed in gradients), None
+        return *(each.mul_(scale) if needed else None for each, needed in gradients), None

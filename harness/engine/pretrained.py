@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import torch
 
 from harness.engine.backbone import Backbone, Shelf
+from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.devices import (
     BatchLimit,
     autocast,
@@ -122,7 +123,12 @@ class PretrainedModel:
         def next_batch(size: int) -> list[Output]:
             return work(slice(len(outputs), len(outputs) + size))
 
-        with without_gradient(self.network), autocast(self.network.device, self.settings.precision):
+        device, precision = self.network.device, self.settings.precision
+        with (
+            without_gradient(self.network),
+            autocast(device, precision),
+            fast_linear_layers(device),
+        ):
             while len(outputs) < count:
                 outputs += self._limit.fit(next_batch)
         return_freed_memory()

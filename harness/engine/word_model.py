@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 from harness.engine.checkpoints import save_tensors
+from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.decoding import decode
 from harness.engine.devices import (
     BatchLimit,
@@ -140,7 +141,8 @@ class WordModel:
             return work([items[index] for index in order[len(outputs) : len(outputs) + size]])
 
         precision = inference_precision(self.device, self.settings.precision)
-        with torch.inference_mode(), autocast(self.network.device, precision):
+        device = self.network.device
+        with torch.inference_mode(), autocast(device, precision), fast_linear_layers(device):
             while len(outputs) < len(items):
                 outputs += self._limit.fit(next_batch)
         return [outputs[place] for place in np.argsort(order)]

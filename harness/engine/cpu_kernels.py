@@ -1,0 +1,57 @@
+"""Faster kernels than PyTorch's defaults, for predicting in float32 on a CPU."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, scaled_dot_product_attention
+from torch.overrides import TorchFunctionMode
+
+# A smaller product takes less time than oneDNN needs to prepare for a new shape.
+_LEAST_MULTIPLICATIONS = 1 << 23
+
+
+def fast_linear_layers(device: torch.device) -> AbstractContextManager[Any]:
+    """PyTorch's float32 products go to MKL, which on AMD's processors has half oneDNN's speed."""
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    helps = device.type == "cpu" and wide and torch.backends.mkldnn.is_available()
+    return _ThroughOneDnn() if helps else nullcontext()
+
+
+class _ThroughOneDnn(TorchFunctionMode):
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, given: Sequence[Any] = (), named: Any = None
+    ) -> Any:
+        if function is linear and not named and _suits(*given[:2]):
+            states, *weights = given
+            flat = states.reshape(-1, states.shape[-1]).to_mkldnn()
+            return linear(flat, *weights).to_dense().view(*states.shape[:-1], -1)
+        return function(*given, **named or {})
+
+
+def _suits(states: Tensor, weight: Tensor) -> bool:
+    return (
+        states.dtype == weight.dtype == torch.float32
+        and weight.ndim == 2
+        and states.numel() * len(weight) >= _LEAST_MULTIPLICATIONS
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    )
+
+
+def places_of_largest(values: Tensor) -> Tensor:
+    """Along the last dimension, which is kept. NumPy finds them eight times as fast."""
+    if values.device.type == "cpu" and values.dtype == torch.float32:
+        return torch.from_numpy(values.detach().numpy().argmax(-1, keepdims=True))
+    return values.argmax(-1, keepdim=True)
+
+
+def attend_with_few_queries(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None
+) -> Tensor:
+    """Scaled dot-product attention, whose fused kernel is made for many queries."""
+    if queries.device.type != "cpu" or queries.dtype != torch.float32:
+        return scaled_dot_product_attention(queries, keys, values, mask)
+    scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+    return (scores if mask is None else scores.where(mask, -torch.inf)).softmax(-1) @ values
