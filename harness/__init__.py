@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from harness.errors import HarnessError as HarnessError
     from harness.errors import InputError as InputError
+    from harness.exports.dialdoc import export_dialdoc as export_dialdoc
+    from harness.exports.results import export_results as export_results
+    from harness.exports.results import merge_results as merge_results
+    from harness.exports.trec import export_trec as export_trec
     from harness.human.export import export_sheets as export_sheets
     from harness.human.findings import import_sheets as import_sheets
     from harness.leaderboards.add import add_entries as add_entries
@@ -26,10 +30,6 @@ if TYPE_CHECKING:
     from harness.runs.reproduce import reproduce as reproduce
     from harness.runs.run import run as run
     from harness.runs.score import score as score
-    from harness.runs.submission import export_dialdoc as export_dialdoc
-    from harness.runs.transfer import export_results as export_results
-    from harness.runs.transfer import merge_results as merge_results
-    from harness.runs.trec import export_trec as export_trec
     from harness.suites.inspection import data_stats as data_stats
     from harness.suites.inspection import load_suite as load_suite
     from harness.suites.overlaps import audit_data as audit_data
@@ -54,9 +54,9 @@ _HOMES = {
     "runs.gate": ("compare_systems",),
     "runs.run": ("run",),
     "runs.score": ("score",),
-    "runs.submission": ("export_dialdoc",),
-    "runs.trec": ("export_trec",),
-    "runs.transfer": ("export_results", "merge_results"),
+    "exports.dialdoc": ("export_dialdoc",),
+    "exports.trec": ("export_trec",),
+    "exports.results": ("export_results", "merge_results"),
     "suites.inspection": ("data_stats", "load_suite"),
     "suites.overlaps": ("audit_data",),
     "suites.suite": ("Suite",),

@@ -13,7 +13,7 @@ from baselines.chat.prompts import Material, Prompt
 from baselines.chat.settings import LocalSettings
 from harness.engine.backbone import quietly
 from harness.engine.cpu_kernels import fast_linear_layers
-from harness.engine.devices import BatchLimit, reuse_freed_memory
+from harness.engine.memory import BatchLimit, reuse_freed_memory
 from harness.errors import InputError, describe, name_some
 from harness.records import Context, Likelihood, Prediction
 from harness.systems import backbones
@@ -164,20 +164,11 @@ class LocalChatModel:
         self, work: Callable[[Sequence[Item]], list[Output]], items: Sequence[Item]
     ) -> list[Output]:
         """Longest first, so that little is padded and a lack of memory shows at once."""
-        order = sorted(range(len(items)), key=lambda place: -len(items[place].ids))
-        found: dict[int, Output] = {}
-
-        def next_batch(size: int) -> None:
-            rows = max(
-                _TOKENS_A_BATCH[self.model.device.type] // len(items[order[len(found)]].ids), 1
-            )
-            places = order[len(found) :][: min(size, rows)]
-            found.update(zip(places, work([items[place] for place in places]), strict=True))
-
+        room = _TOKENS_A_BATCH[self.model.device.type]
         with torch.inference_mode(), quietly(), fast_linear_layers(self.model.device):
-            while len(found) < len(items):
-                self._limit.fit(next_batch)
-        return [found[place] for place in range(len(items))]
+            return self._limit.apply(
+                work, items, lambda item: -len(item.ids), lambda item: max(room // len(item.ids), 1)
+            )
 
 
 def _load(settings: LocalSettings, device: str) -> tuple[Any, Any]:

@@ -1,20 +1,12 @@
-"""Choosing a device and a precision, and living within the device's memory."""
+"""Choosing a device and a precision."""
 
-import ctypes
-import platform
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import nn
 
-from harness.errors import HarnessError, InputError
-from harness.progress import say
-
-Returned = TypeVar("Returned")
+from harness.errors import InputError
 
 
 def choose_device(name: str) -> str:
@@ -67,53 +59,3 @@ def device_name(device: str) -> str:
     if device.startswith("cuda"):
         return torch.cuda.get_device_name(device)
     return f"{torch.get_num_threads()} CPU threads"
-
-
-def reuse_freed_memory() -> None:
-    """Have glibc keep a step's freed buffers, rather than fault them in again on the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, most_mmaps = -1, -4  # from malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 512 << 20)
-        libc.mallopt(most_mmaps, 0)
-
-
-def return_freed_memory() -> None:
-    """Kept buffers of ever new sizes leave the heap full of holes, so now and then they go back."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-@dataclass
-class BatchLimit:
-    """The most examples that go through a network at once. It halves when memory runs out."""
-
-    size: int
-    may_shrink: bool = True
-
-    def fit(self, work: Callable[[int], Returned]) -> Returned:
-        """Call `work(size)`, from the start again with a smaller size until it fits."""
-        while True:
-            try:
-                return work(self.size)
-            except (RuntimeError, MemoryError) as error:
-                if not _is_out_of_memory(error):
-                    raise
-            # Past the handler, the failed attempt's tensors are no longer held by its traceback.
-            if self.size > 1 and not self.may_shrink:
-                raise HarnessError(f"out of memory; add --set micro_batch={self.size // 2}")
-            if self.size == 1:
-                raise HarnessError(
-                    "out of memory with one example at a time; "
-                    "use a smaller model, or shorter or fewer inputs"
-                )
-            self.size //= 2
-            torch.cuda.empty_cache()
-            say(f"  out of memory; going on with {self.size} examples at a time")
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    # PyTorch's CPU allocator raises a plain RuntimeError.
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
-        re.search(r"DefaultCPUAllocator: (can't allocate|not enough) memory", str(error))
-    )

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from harness.engine.backbone import Backbone, Shelf
-from harness.engine.devices import autocast, choose_device, reuse_freed_memory, training_precision
+from harness.engine.devices import autocast, choose_device, training_precision
 from harness.engine.length_groups import Group
+from harness.engine.memory import reuse_freed_memory
 from harness.engine.subwords import Input
 from harness.progress import progress
 from harness.systems.backbones import entailment_label

@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 
 from harness.engine.checkpoints import load_checkpoint, save_checkpoint
-from harness.engine.devices import BatchLimit, device_name, return_freed_memory
+from harness.engine.devices import device_name
 from harness.engine.interrupts import deferred_interrupt
+from harness.engine.memory import BatchLimit, return_freed_memory
 from harness.engine.objective import Objective
 from harness.engine.optimizer import Optimizer
 from harness.engine.packing import Integers

@@ -9,14 +9,9 @@ import torch
 
 from harness.engine.backbone import Backbone, Shelf
 from harness.engine.cpu_kernels import fast_linear_layers
-from harness.engine.devices import (
-    BatchLimit,
-    autocast,
-    return_freed_memory,
-    reuse_freed_memory,
-    without_gradient,
-)
+from harness.engine.devices import autocast, without_gradient
 from harness.engine.loop import Loop
+from harness.engine.memory import BatchLimit, return_freed_memory, reuse_freed_memory
 from harness.engine.trainable import Batch, Hook, Item, Trainable
 from harness.errors import HarnessError
 from harness.records import Context, Likelihood, Prediction
@@ -108,28 +103,25 @@ class PretrainedModel:
         self.open(folder)
 
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
-        return self._batched(len(contexts), lambda part: self.network.predict(contexts[part]))
+        return self._batched(self.network.predict, contexts)
 
     def likelihood(
         self, contexts: Sequence[Context], references: Sequence[str]
     ) -> list[Likelihood]:
-        return self._batched(
-            len(contexts), lambda part: self.network.likelihood(contexts[part], references[part])
-        )
+        def work(pairs: Sequence[tuple[Context, str]]) -> list[Likelihood]:
+            return self.network.likelihood([a for a, _ in pairs], [b for _, b in pairs])
 
-    def _batched(self, count: int, work: Callable[[slice], list[Output]]) -> list[Output]:
-        outputs: list[Output] = []
+        return self._batched(work, list(zip(contexts, references, strict=True)))
 
-        def next_batch(size: int) -> list[Output]:
-            return work(slice(len(outputs), len(outputs) + size))
-
+    def _batched(
+        self, work: Callable[[Sequence[Item]], list[Output]], items: Sequence[Item]
+    ) -> list[Output]:
         device, precision = self.network.device, self.settings.precision
         with (
             without_gradient(self.network),
             autocast(device, precision),
             fast_linear_layers(device),
         ):
-            while len(outputs) < count:
-                outputs += self._limit.fit(next_batch)
+            outputs = self._limit.apply(work, items)
         return_freed_memory()
         return outputs

@@ -13,14 +13,10 @@ from safetensors.torch import load_file
 from harness.engine.checkpoints import save_tensors
 from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.decoding import decode
-from harness.engine.devices import (
-    BatchLimit,
-    autocast,
-    inference_precision,
-    reuse_freed_memory,
-)
+from harness.engine.devices import autocast, inference_precision
 from harness.engine.inputs import Encoded, Encoder
 from harness.engine.loop import Loop
+from harness.engine.memory import BatchLimit, reuse_freed_memory
 from harness.engine.network import Network
 from harness.engine.vocabulary import UNKNOWN, Vocabulary
 from harness.records import Context, Document, Likelihood, Prediction
@@ -133,19 +129,10 @@ class WordModel:
     def _batched(
         self, work: Callable[[Sequence[Encoded]], list[Output]], items: Sequence[Encoded]
     ) -> list[Output]:
-        """Apply `work` to batches of like length, and return its outputs in the order given."""
-        order = sorted(range(len(items)), key=lambda index: items[index].size)
-        outputs: list[Output] = []
-
-        def next_batch(size: int) -> list[Output]:
-            return work([items[index] for index in order[len(outputs) : len(outputs) + size]])
-
         precision = inference_precision(self.device, self.settings.precision)
         device = self.network.device
         with torch.inference_mode(), autocast(device, precision), fast_linear_layers(device):
-            while len(outputs) < len(items):
-                outputs += self._limit.fit(next_batch)
-        return [outputs[place] for place in np.argsort(order)]
+            return self._limit.apply(work, items, order_by=lambda item: item.size)
 
 
 def _with_document(context: Context) -> Context:

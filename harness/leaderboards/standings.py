@@ -67,7 +67,7 @@ def boards(entries: Iterable[Entry]) -> list[Board]:
     for entry in sorted(
         entries, key=lambda each: (-len(each.scores), each.name, each.preset or "")
     ):
-        home = next((g for g in groups if all(_compare(entry, other) for other in g)), None)
+        home = next((g for g in groups if all(_comparable(entry, other) for other in g)), None)
         if home and _metric(home[0]) in entry.scores:
             home.append(entry)
         else:
@@ -81,7 +81,7 @@ def _metric(entry: Entry) -> str:
     return min(headline_first(entry.scores), key=lambda name: not entry.scores[name].better)
 
 
-def _compare(a: Entry, b: Entry) -> bool:
+def _comparable(a: Entry, b: Entry) -> bool:
     same = ("suite", "split", "fingerprint", "variant", "examples", "resampling")
     shared = a.scores.keys() & b.scores.keys() - ({*_BY_VOCABULARY} - {_metric(a), _metric(b)})
     return all(getattr(a, name) == getattr(b, name) for name in same) and all(

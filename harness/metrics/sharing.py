@@ -1,5 +1,7 @@
 """Sharing a statistic's examples among the cores."""
 
+import gc
+import multiprocessing
 import signal
 from functools import cache
 from itertools import pairwise
@@ -19,7 +21,8 @@ def table(statistic: Statistic, outputs: Outputs) -> Numbers:
     """[examples, columns]."""
     size = len(outputs.examples)
     cores = min(size // _PAIRS_A_CORE, _MOST_CORES) if statistic.by_pair else 1
-    if cores < 2:
+    # A process that is itself a worker has no cores to spare, and may not be allowed any children.
+    if cores < 2 or multiprocessing.parent_process():
         return _table(statistic, outputs)
     from loky import cpu_count
 
@@ -43,7 +46,5 @@ def _worker(share: int) -> Any:
 
 
 def _prepare_worker() -> None:
-    import gc
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command to answer
     gc.disable()  # the caches hold no cycles, and collecting would only rescan them

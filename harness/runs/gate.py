@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from os import PathLike, fspath
+from os import fspath
 from os.path import isfile
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,10 @@ from harness.report.compare import Comparer
 from harness.report.scores import Difference, SystemScores
 from harness.runs.remeasure import with_metrics
 from harness.runs.results import Result
-from harness.runs.score import score, score_beside
+from harness.runs.score import PathName, score, score_beside
 from harness.runs.store import MARKER
 from harness.runs.stored import Stored
 from harness.specs import listed
-
-PathName = str | PathLike[str]
 
 
 @dataclass(frozen=True)

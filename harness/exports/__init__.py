@@ -1,0 +1,1 @@
+"""What leaves a store: its results for another store, TREC runs and DialDoc submissions."""
