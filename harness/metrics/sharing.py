@@ -1,5 +1,6 @@
 """Sharing a statistic's examples among the cores."""
 
+import atexit
 import gc
 import multiprocessing
 import signal
@@ -43,6 +44,10 @@ def _worker(share: int) -> Any:
     from loky import ProcessPoolExecutor
 
     return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_prepare_worker)
+
+
+# While loky's own modules are still there to see its executors go.
+atexit.register(_worker.cache_clear)
 
 
 def _prepare_worker() -> None:
