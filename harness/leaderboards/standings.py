@@ -1,8 +1,7 @@
 """Which entries may be ranked together, and their ranks."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 from harness.leaderboards.entry import Entry
@@ -18,7 +17,7 @@ _BY_VOCABULARY = ("ppl", "shuffled-ppl", "context-gain", "unknown-rate", "bits-p
 
 @dataclass(frozen=True)
 class Standing:
-    """`rank` is one more than the number of entries that significantly beat this one."""
+    """`rank` is the place of the first of the entries that it is tied with."""
 
     rank: int
     tied: bool
@@ -56,8 +55,8 @@ class Board:
             f"{wording.counted(about.examples, 'examples')} (fingerprint {about.fingerprint}). "
             "In brackets: the 95% interval, over "
             f"{wording.counted(about.conversations, 'conversations')}. "
-            f"An entry's rank is 1 plus the number that significantly beat it on {self.metric} "
-            "(paired test, Holm's correction), and = marks a shared rank."
+            "Going down the table, entries share a rank (=) until one is significantly behind the "
+            f"first of them on {self.metric} (paired test, Holm's correction)."
         )
 
 
@@ -67,8 +66,8 @@ def boards(entries: Iterable[Entry]) -> list[Board]:
     for entry in sorted(
         entries, key=lambda each: (-len(each.scores), each.name, each.preset or "")
     ):
-        home = next((g for g in groups if all(_comparable(entry, other) for other in g)), None)
-        if home and _metric(home[0]) in entry.scores:
+        open_to_it = (group for group in groups if _metric(group[0]) in entry.scores)
+        if home := next((g for g in open_to_it if all(_comparable(entry, e) for e in g)), None):
             home.append(entry)
         else:
             groups.append([entry])
@@ -100,21 +99,20 @@ def _board(entries: Sequence[Entry]) -> Board:
     }
     pairs = {(a, b): found[a] - found[b] for a, b in combinations(names, 2)}
     gaps = both_ways(tested_differences(metric, pairs))
+    ranks = [1]
+    for place, name in enumerate(names[1:], 2):
+        ranks.append(place if gaps[names[ranks[-1] - 1], name].significant else ranks[-1])
     standings = [
         Standing(
-            1 + sum(gaps[better, name].significant for better in names[:place]),
-            False,
+            rank,
+            ranks.count(rank) > 1,
             name,
             entry,
             {columns[each, s.signature]: s.score for each, s in entry.scores.items()},
         )
-        for place, (name, entry) in enumerate(zip(names, entries, strict=True))
+        for rank, name, entry in zip(ranks, names, entries, strict=True)
     ]
-    sizes = Counter(each.rank for each in standings)
-    ranked = [
-        replace(each, tied=sizes[each.rank] > 1) for each in sorted(standings, key=lambda s: s.rank)
-    ]
-    return Board(metric, list(columns.values()), ranked)
+    return Board(metric, list(columns.values()), standings)
 
 
 def _name(entry: Entry) -> str:

@@ -127,3 +127,9 @@ def test_published_rows_stand_apart_and_only_beside_official_data(three):
     assert "do not compare with ours" in published
     assert published_tables("multidoc2dial", "validation", None)
     assert not published_tables("multidoc2dial", "validation", "0123456789abcdef")
+
+
+def test_retrievers_share_a_table_beside_that_of_systems_that_respond():
+    harness.run("demo_multidoc", models=["extract", "bm25", "bm25_official"])
+    found = boards(map(read_entry, harness.add_entries()))
+    assert [(each.metric, len(each.standings)) for each in found] == [("total", 4), ("recall@1", 2)]
