@@ -26,7 +26,7 @@ class Row:
 
 
 _FID = Row("multidoc2dial", (16, 12), (128, 64), "benchmarks.peers.fid:PaddedFid")
-_WORDS, _PEERS = ("cmu_dog", (200, 500), (2048, 4096)), "benchmarks.peers.word_models"
+_WORDS, _PEERS = ("cmu_dog", (120, 500), (2048, 4096)), "benchmarks.peers.word_models"
 WITH_PEERS = {
     "triple_channel": Row(*_WORDS, f"{_PEERS}:PaddedTripleChannel", (3, 0)),
     "transformer": Row(*_WORDS, f"{_PEERS}:Bart", (2, 3)),

@@ -10,10 +10,11 @@ from typing import Any
 import submitit
 from submitit.core.utils import FailedJobError
 
-from harness.errors import HarnessError, InputError, describe
+from harness.errors import HarnessError, InputError
 from harness.files import hash_value
 from harness.progress import say
 from harness.runs.parallel.tasks import Board, Order, Task
+from harness.text import normalize
 
 _DEFAULTS = {"time": "240", "cpus-per-task": "4", "mem": "32G", "gpus-per-node": "1"}
 _MOST_TIME_OUTS = 100
@@ -92,6 +93,6 @@ def _submit(board: Board, task: Task, name: str, after: list[str], asked: dict[s
     try:
         job = executor.submit(_Requeued(board.order(task)))
     except FailedJobError as error:
-        raise InputError(f"Slurm refused a job: {describe(error)}") from error
+        raise InputError(f"Slurm refused a job: {normalize(str(error))}") from error
     say(f"{task.title}: job {job.job_id}{f', after {len(after)} more' * bool(after)}")
     return str(job.job_id)
