@@ -35,7 +35,10 @@ Returned = TypeVar("Returned")
 
 @dataclass(frozen=True)
 class Task:
-    """`peer` is a class, as module:name. `folder` carries the trained model between the sides."""
+    """`peer` is a class, as module:name. `folder` carries the trained model between the sides.
+
+    With `steps_before_decoding`, that model has had a longer training, which is not timed.
+    """
 
     model: str
     peer: str | None
@@ -46,6 +49,7 @@ class Task:
     steps: int
     responses: int
     folder: str
+    steps_before_decoding: int = 0
 
     def variant(self) -> Variant:
         changes = {"steps": self.steps, "epochs": self.steps}
@@ -95,6 +99,9 @@ def _clocked(work: Callable[[], Returned]) -> tuple[Returned, float]:
 def _ours(task: Task, variant: Variant, train: Split, contexts: list[Context]) -> tuple[Any, ...]:
     model: Any = variant.build()
     record = model.fit(Training(train, Split("", ()), SEED, Path(task.folder, "scratch")))
+    if task.steps_before_decoding:
+        model = replace(task, steps=task.steps_before_decoding).variant().build()
+        model.fit(Training(train, Split("", ()), SEED, Path(task.folder, "longer")))
     model.save(Path(task.folder))
     losses = {str(row["step"]): row["loss"] for row in record.log}
     size = variant.system.chunk

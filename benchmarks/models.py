@@ -23,13 +23,15 @@ class Row:
     responses: tuple[int, int]
     peer: str | None = None
     gpu_targets: tuple[float, float] = (2, 2)
+    steps_before_decoding: int = 0
 
 
 _FID = Row("multidoc2dial", (16, 12), (128, 64), "benchmarks.peers.fid:PaddedFid")
-_WORDS, _PEERS = ("cmu_dog", (120, 500), (2048, 4096)), "benchmarks.peers.word_models"
+_WORDS, _PEERS = ("cmu_dog", (120, 500), (7000, 7000)), "benchmarks.peers.word_models"
 WITH_PEERS = {
     "triple_channel": Row(*_WORDS, f"{_PEERS}:PaddedTripleChannel", (3, 0)),
-    "transformer": Row(*_WORDS, f"{_PEERS}:Bart", (2, 3)),
+    # After a few steps all its responses have one length, which no real run's do.
+    "transformer": Row(*_WORDS, f"{_PEERS}:Bart", (2, 3), steps_before_decoding=1000),
     "fid": _FID,
     "g4": _FID,
 }
@@ -51,6 +53,7 @@ def compare(model: str, inputs: Inputs) -> Iterator[bool]:
         row.steps[on_gpu],
         row.responses[on_gpu],
         folder,
+        row.steps_before_decoding,
     )
     ours = _side(task)
     if not row.peer:
