@@ -142,7 +142,7 @@ def test_a_login_node_without_a_gpu_plans_for_one():
 @pytest.mark.skipif(not shutil.which("slurmctld") or os.getuid(), reason="needs Slurm, and root")
 def test_a_sweep_through_real_slurm_survives_a_kill_and_a_preemption(cli):
     sweep = (
-        "--suite demo --model transformer,steps=150,checkpoint_seconds=0.2 --seed 1 --seed 2 "
+        "--suite demo --model transformer,steps=700,checkpoint_seconds=0.2 --seed 1 --seed 2 "
         "--preset smoke --device cpu --no-floors --metric f1 --json"
     )
     executor = "--executor=slurm,cpus-per-task=1"
