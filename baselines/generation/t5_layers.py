@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import dropout, scaled_dot_product_attention
 
 from baselines.generation.runner import padded_memory
+from harness.engine.devices import working_dtype
 
 
 class Memory(NamedTuple):
@@ -21,11 +22,6 @@ class Memory(NamedTuple):
         states, real = padded_memory(memories)
         dtype = working_dtype(states)
         return cls(states.to(dtype), hiding(real, dtype)[:, None])
-
-
-def working_dtype(like: Tensor) -> torch.dtype:
-    device = like.device.type
-    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else like.dtype
 
 
 def hiding(visible: Tensor, dtype: torch.dtype) -> Tensor:

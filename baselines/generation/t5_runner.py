@@ -16,10 +16,10 @@ from baselines.generation.t5_layers import (
     hiding,
     normed,
     queries_keys_values,
-    working_dtype,
 )
 from harness.engine.backbone import Backbone
 from harness.engine.decoding import DecoderState
+from harness.engine.devices import working_dtype
 from harness.engine.length_groups import TOKENS_A_GROUP, WIDTH_STEP, Group, length_groups
 from harness.engine.losses import Output
 from harness.engine.subwords import Input
@@ -147,7 +147,7 @@ def _finish(
 class _CachedDecoder:
     def __init__(self, runner: T5Runner, memories: Sequence[Tensor]) -> None:
         self._runner, self._stack = runner, runner.model.decoder
-        self._memory = Memory.of([each.to(runner.model.dtype) for each in memories])
+        self._memory = Memory.of(memories)
         # For each block, its keys and values: [rows, heads, tokens so far, head width].
         self._past: list[list[Tensor]] = [[] for _ in self._stack.block]
         self._length = 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from harness.errors import InputError
 
@@ -39,6 +39,12 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
     if precision == "float32":
         return torch.autocast(device.type, enabled=False)
     return torch.autocast(device.type, getattr(torch, precision))
+
+
+def working_dtype(like: Tensor) -> torch.dtype:
+    """That of a matrix product with it."""
+    device = like.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else like.dtype
 
 
 @contextmanager

@@ -61,10 +61,8 @@ class Loop(Generic[Item, Batch]):
         all_epochs = settings.epochs * self.epoch_steps
         self.total_steps = min(settings.steps or all_epochs, all_epochs)
         self.optimizer = Optimizer(network, settings, self.total_steps, network.rate_factors())
-        self.team, self.objective = (
-            working_team(),
-            Objective(network, self.optimizer, settings.precision),
-        )
+        self.team = working_team()
+        self.objective = Objective(network, self.optimizer, settings.precision)
         # A member that started a step again would no longer be in step with the others.
         self.limit = BatchLimit(settings.micro_batch or settings.batch_size, self.team.size == 1)
         self.history = History()

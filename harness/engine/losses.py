@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, linear, pad
 
+from harness.engine.devices import working_dtype
+
 # All of a batch's logits at once would be the largest tensor of a step. A CPU works best on
 # blocks that stay in its cache; a GPU, on few large ones.
 _ROWS_AT_ONCE = {"cpu": 128, "cuda": 8192}
@@ -70,9 +72,7 @@ class _SummedNll(torch.autograd.Function):
     def forward(
         context: Any, states: Tensor, weight: Tensor, bias: Tensor | None, gold: Tensor
     ) -> Tensor:
-        device, left = states.device.type, len(gold)
-        autocast = torch.is_autocast_enabled(device)
-        dtype = torch.get_autocast_dtype(device) if autocast else weight.dtype
+        dtype, left = working_dtype(weight), len(gold)
         output = Output(weight.to(dtype), None if bias is None else bias.to(dtype))
         weight_gradient: Tensor | None = None
         bias_gradient, gold_terms, state_gradients = weight.new_zeros(len(weight)), [], []

@@ -40,9 +40,17 @@ class Lesson:
 
 
 @dataclass(frozen=True, eq=False)
-class Train(Stage):
-    kind = "train"
+class ModelStage(Stage):
     model: "Variant"
+
+    @property
+    def shared(self) -> bool:
+        return self.model.system.uses_device
+
+
+@dataclass(frozen=True, eq=False)
+class Train(ModelStage):
+    kind = "train"
     lesson: Lesson
 
     def identity(self) -> dict[str, Any]:
@@ -52,10 +60,6 @@ class Train(Stage):
     def title(self) -> str:
         role = self.model.system.role
         return self.kind if role == "generator" else f"{self.kind} {role}"
-
-    @property
-    def shared(self) -> bool:
-        return self.model.system.uses_device
 
     def run(self, job: Job) -> Facts:
         what = self.title.replace(self.kind, "training")
@@ -101,20 +105,15 @@ class TrainFromRetriever(Train):
 
 
 @dataclass(frozen=True, eq=False)
-class _Inference(Stage):
+class _Inference(ModelStage):
     """`learning` is a stored training, or a lesson for a model that cannot save what it learns."""
 
-    model: "Variant"
     learning: Train | Lesson | None
     split: Split
     evidence: Stage | None = field(default=None, kw_only=True)
 
     def identity(self) -> dict[str, Any]:
         return {name: value for name, value in super().identity().items() if name != "evidence"}
-
-    @property
-    def shared(self) -> bool:
-        return self.model.system.uses_device
 
     def _contexts(self, job: Job) -> list[Context]:
         examples = with_evidence(self.split, job.inputs.get("evidence")).examples

@@ -64,7 +64,7 @@ def _queue() -> dict[str, str] | None:
     command = ["squeue", "--me", "--all", "--noheader", "--format=%i %j"]
     answer = subprocess.run(command, capture_output=True, text=True, check=False)
     if answer.returncode:
-        say(f"  squeue failed, and will be asked again: {' '.join(answer.stderr.split())}")
+        say(f"  squeue failed, and will be asked again: {normalize(answer.stderr)}")
         return None
     rows = (line.partition(" ") for line in answer.stdout.splitlines())
     return {name: job for job, _, name in rows}

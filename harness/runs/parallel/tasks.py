@@ -9,7 +9,7 @@ from harness.files import hash_value, write_bytes
 from harness.progress import say
 from harness.runs.executor import Executor
 from harness.runs.failures import explain_failure
-from harness.runs.model_stages import Train, release_model
+from harness.runs.model_stages import ModelStage, Train
 from harness.runs.options import RunOptions
 from harness.runs.planning import Plan, plan_run
 from harness.runs.scorecard import Entry
@@ -43,8 +43,6 @@ class Order:
             why = explain_failure(error, self.failure_file.with_suffix(".txt"))
             write_bytes(self.failure_file, why.encode(errors="replace"))
             sys.exit(why)
-        finally:
-            release_model()
 
 
 @dataclass(eq=False)
@@ -84,10 +82,9 @@ class Board:
         if self._executor.stored(stage):
             return set()
         needs = {task for each in stage.upstream().values() for task in self._add(each, entry)}
-        model = getattr(stage, "model", None)
-        if not model or model.system.floor:
+        if not isinstance(stage, ModelStage) or stage.model.system.floor:
             return needs
-        work = stage.recipe if isinstance(stage, Train) else model.identity()
+        work = stage.recipe if isinstance(stage, Train) else stage.model.identity()
         key = hash_value([work, sorted(each.key for each in needs)])[:16]
         task = self._tasks.setdefault(key, Task(key, entry.title, needs))
         task.stages[stage.recipe] = stage
