@@ -1,0 +1,61 @@
+"""Runs that failed, kept in the store so that an older score is never taken for the present one."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.files import hash_value, read_json, write_json
+from harness.runs.results import Entrant, Evaluation, load_results
+from harness.runs.store import Store
+
+_FOLDER = "failures"
+
+
+@dataclass(frozen=True)
+class FailedRun:
+    """`row` is that of its `Entrant`, and `fingerprint` that of the examples."""
+
+    label: str
+    row: str
+    recipe: str
+    seed: int | None
+    fingerprint: str
+    why: str
+    time: str
+
+
+def record_failure(store: Store, evaluation: Evaluation, entrant: Entrant, why: str) -> None:
+    now = datetime.now(UTC).isoformat(timespec="microseconds")
+    failure = FailedRun(
+        entrant.label, entrant.row, entrant.recipe, entrant.seed, evaluation.fingerprint, why, now
+    )
+    name = hash_value([failure.fingerprint, failure.row, failure.seed])[:24]
+    with suppress(OSError):  # the failure itself may be a full disk
+        write_json(store.root / _FOLDER / f"{name}.json", asdict(failure))
+
+
+def open_failures(store: Store, evaluation: Evaluation) -> list[FailedRun]:
+    """Those on these examples that no later result, of that seed or of other code, has replaced."""
+    failures = map(_load, sorted((store.root / _FOLDER).glob("*.json")))
+    if not (found := [each for each in failures if each.fingerprint == evaluation.fingerprint]):
+        return []
+    results = [each for each in load_results(store) if each.evaluation == evaluation]
+    return [
+        failure
+        for failure in found
+        if not any(
+            result.time > failure.time
+            and result.entrant.row == failure.row
+            and (result.entrant.seed == failure.seed or result.entrant.recipe != failure.recipe)
+            for result in results
+        )
+    ]
+
+
+def _load(path: Path) -> FailedRun:
+    try:
+        return FailedRun(**read_json(path))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged; delete it and repeat its command") from error
