@@ -85,12 +85,14 @@ class PlannedSystem:
     source: str | None
     to_run: list[str]
     stored: list[str]
+    notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         work = ", ".join(self.to_run) or "all stored"
         reused = f" (stored: {', '.join(self.stored)})" if self.stored and self.to_run else ""
         mark = " (reconstruction)" * (self.source == "reconstruction")
-        return f"{self.name}{mark}{f' at {self.preset}' if self.preset else ''}: {work}{reused}"
+        line = f"{self.name}{mark}{f' at {self.preset}' if self.preset else ''}: {work}{reused}"
+        return "\n    ".join([line, *self.notes])
 
 
 @dataclass(frozen=True)
