@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from baselines.retrieval.bm25 import Bm25
+from harness.languages import first_words, often_need_search_terms, search_terms
 from harness.records import Context, Prediction
 from harness.runs.evidence import as_hits
 from harness.systems.model import Training
@@ -61,7 +62,7 @@ class Extract:
 
 def _opening_words(found: Prediction) -> Prediction:
     top = as_hits(found.passages or ())[0].passage
-    text = " ".join(top.text[top.body :].split()[:_EXTRACTED_WORDS])
+    text = first_words(top.text[top.body :], _EXTRACTED_WORDS)
     return Prediction(text, passages=found.passages, grounding=text)
 
 
@@ -72,10 +73,12 @@ class _BestMatch:
         import bm25s
 
         self._answers, self._index = answers, bm25s.BM25()
-        self._index.index([words(key) or [""] for key in keys], show_progress=False)
+        self._words = search_terms if often_need_search_terms(keys) else words
+        self._index.index([self._words(key) or [""] for key in keys], show_progress=False)
 
     def answer(self, query: str) -> str:
-        scores = self._index.get_scores_from_ids(self._index.get_tokens_ids(words(query)))
+        terms = self._index.get_tokens_ids(self._words(query))
+        scores = self._index.get_scores_from_ids(terms)
         return self._answers[int(scores.argmax())]
 
 

@@ -62,7 +62,8 @@ class Grounding:
 
     `passages` are the gold ones by the published rule, which matches text and so mislabels short
     or repeated groundings. `places` are exact: a passage's id and a span of it, the longest first.
-    A `derived` grounding was guessed from the response.
+    A `derived` grounding was guessed from the response. `quote` is what a user gave, where `text`
+    widens it to whole sentences.
     """
 
     text: str
@@ -70,6 +71,7 @@ class Grounding:
     passages: tuple[int, ...] = ()
     places: tuple[tuple[int, Span], ...] = ()
     derived: bool = False
+    quote: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +98,10 @@ class Context:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A context with its answers, and (name, value) labels to slice the scores by."""
+    """A context with its answers, and (name, value) labels to slice the scores by.
+
+    With retrieval, an example without a `grounding` has nothing to retrieve.
+    """
 
     context: Context
     references: tuple[str, ...]
@@ -119,7 +124,7 @@ class Example:
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    """The unit of splitting and resampling. Each example's history is a prefix of `turns`."""
+    """The unit of splitting and resampling. An example's history is usually a prefix of `turns`."""
 
     id: str
     turns: tuple[Turn, ...]

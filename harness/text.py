@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import chain
@@ -18,7 +19,8 @@ _SENTENCE_BREAK = re.compile(
 
 
 def normalize(text: str) -> str:
-    return " ".join(text.split())
+    """Single spaces, and one spelling of each accented letter: Unicode's composed form."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 @cache
@@ -51,7 +53,20 @@ def squad_words(text: str) -> list[str]:
 
 def sentences(text: str) -> list[str]:
     """Of text whose whitespace is normalised."""
-    return _SENTENCE_BREAK.split(text)
+    found = _SENTENCE_BREAK.split(text)
+    return found if text.isascii() else [part for each in found for part in _other_sentences(each)]
+
+
+def _other_sentences(text: str) -> list[str]:
+    """After the stops of other scripts, and before letters other than A to Z."""
+    import regex
+
+    stop, closing = r"[\p{Sentence_Terminal}--\p{ASCII}--[‼⁇⁈⁉．]]", r"[\p{Pe}\p{Pf}]"
+    breaks = (
+        rf"(?<={stop}{closing}{{0,3}})(?!{closing}|\p{{Sentence_Terminal}}) ?"
+        r"|(?<=[.!?])(?<!\b\p{L}\.|\b(?:Mrs?|Ms|Dr|St)\.) (?=[[\p{Lu}\p{Lo}¿¡]--\p{ASCII}])"
+    )
+    return [part for part in regex.split(breaks, text, flags=regex.VERSION1) if part]
 
 
 def detokenize(tokens: Sequence[str]) -> str:

@@ -1,9 +1,10 @@
 """BM25: the official baseline's, and a library's with stemming and stop words."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, count
 from typing import Any
 
@@ -11,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from baselines.retrieval.queries import query_text
+from harness.languages import needs_search_terms, often_need_search_terms, search_terms
 from harness.records import Collection, Context, Hit, Prediction
 
 Scores = NDArray[np.floating[Any]]
 
 _K1, _B, _IDF_FLOOR = 1.5, 0.75, 0.25
 _SCORES_AT_ONCE = 1 << 21
+_WORD = re.compile(r"\w\w+")  # bm25s's own tokens
 
 
 def best(scores: Scores, number: int) -> NDArray[np.intp]:
@@ -41,11 +44,16 @@ class Index(ABC):
 
 
 class OfficialIndex(Index):
-    """Okapi on lower-cased whitespace tokens, with rank_bm25's floor under negative idf."""
+    """Okapi on lower-cased whitespace tokens, with rank_bm25's floor under negative idf.
+
+    A collection that whitespace cannot split is searched by `search_terms` instead.
+    """
 
     def __init__(self, collection: Collection) -> None:
         numbering = defaultdict[str, int](count().__next__)
-        texts = [[numbering[word] for word in each.text.lower().split()] for each in collection]
+        unsplit = often_need_search_terms([each.text for each in collection])
+        self._split = search_terms if unsplit else lambda text: text.lower().split()
+        texts = [[numbering[word] for word in self._split(each.text)] for each in collection]
         self._words = dict(numbering)
         counts = self._counts(texts)
         lengths, holders = counts.sum(axis=1), np.bincount(counts.indices)
@@ -62,7 +70,7 @@ class OfficialIndex(Index):
         words, block = self._words, max(_SCORES_AT_ONCE // self._weights.shape[1], 1)
         for start in range(0, len(queries), block):
             known = [
-                [words[word] for word in query.lower().split() if word in words]
+                [words[word] for word in self._split(query) if word in words]
                 for query in queries[start : start + block]
             ]
             yield from (self._counts(known) @ self._weights).toarray()
@@ -81,23 +89,21 @@ class StemmedIndex(Index):
         import bm25s
         import Stemmer
 
-        self._stemmer, self._index = Stemmer.Stemmer("english"), bm25s.BM25()
-        texts = self._tokenize([each.text for each in collection])
+        self._stem = cache(Stemmer.Stemmer("english").stemWord)
+        self._stop_words, self._index = frozenset(bm25s.stopwords.STOPWORDS_EN), bm25s.BM25()
+        texts = [self._terms(each.text) for each in collection]
         self._index.index([words or [""] for words in texts], show_progress=False)
 
     def query(self, context: Context) -> str:
         return " ".join(turn.text for turn in context.turns)
 
     def scores(self, queries: Sequence[str]) -> Iterator[Scores]:
-        for words in self._tokenize(queries):
+        for words in map(self._terms, queries):
             yield self._index.get_scores_from_ids(self._index.get_tokens_ids(words))
 
-    def _tokenize(self, texts: Sequence[str]) -> list[list[str]]:
-        import bm25s
-
-        return bm25s.tokenize(
-            list(texts), stemmer=self._stemmer, return_ids=False, show_progress=False
-        )
+    def _terms(self, text: str) -> list[str]:
+        words = search_terms(text) if needs_search_terms(text) else _WORD.findall(text.lower())
+        return [self._stem(word) for word in words if word not in self._stop_words]
 
 
 @lru_cache(maxsize=2)

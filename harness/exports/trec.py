@@ -58,9 +58,10 @@ def _falling(scores: Sequence[float | None]) -> Iterator[float]:
 
 
 def _judgements(example: Example) -> list[str]:
-    """A query without a gold passage gets one that cannot be retrieved, and so counts as a miss."""
-    gold = example.grounding.passages if example.grounding else ()
-    return [f"{_word(example.id)} 0 {passage} 1\n" for passage in gold or ["none"]]
+    """A grounding in no passage gets one that cannot be retrieved, and so counts as a miss."""
+    if not (gold := example.grounding):
+        return []
+    return [f"{_word(example.id)} 0 {passage} 1\n" for passage in gold.passages or ["none"]]
 
 
 def _word(text: str) -> str:

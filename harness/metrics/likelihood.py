@@ -17,6 +17,9 @@ class ReferenceLikelihood(Statistic):
     definition = "end-token:yes|truncation:none|v1"
     source: Source = "likelihood"
 
+    def adaptations(self, outputs: Outputs) -> list[str]:
+        return []
+
     def signature(self, outputs: Outputs) -> str:
         tokenizers = {each.tokenizer for each in outputs.likelihoods}
         if len(tokenizers) > 1:

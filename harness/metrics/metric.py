@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.metrics.scripts import needs_other_tokens, space_characters
+from harness.languages import Spelling, spelling_of
 from harness.records import Example, Likelihood
 from harness.suites.split import Split
 from harness.text import normalize
@@ -31,27 +31,33 @@ class Outputs:
     groundings: Sequence[str | None] = ()
 
     @cached_property
-    def other_scripts(self) -> bool:
+    def spelling(self) -> Spelling:
         """Decided by the examples alone, so that all systems get the same tokeniser."""
-        texts = [text for each in self.examples for text in each.references or [each.knowledge]]
-        return needs_other_tokens(texts)
+        return spelling_of(tuple([text for each in self.examples for text in _wanted(each)]))
 
     def prepare(self, text: str) -> str:
-        return space_characters(text) if self.other_scripts else text
+        return self.spelling.prepare(normalize(text))
 
     @cached_property
     def pairs(self) -> list[tuple[str, Sequence[str]]]:
         """Each prediction with its references, ready to tokenise."""
         return [
-            (self.prepare(normalize(text)), tuple(map(self.prepare, example.references)))
+            (self.prepare(text), tuple(map(self.prepare, example.references)))
             for text, example in zip(self.predictions, self.examples, strict=True)
         ]
 
     def pairs_only(self, span: slice) -> "Outputs":
         """Some of the pairs without their examples, which are slow to send to another process."""
         part = Outputs(())
-        vars(part).update(pairs=self.pairs[span], other_scripts=self.other_scripts)
+        vars(part).update(pairs=self.pairs[span], spelling=self.spelling)
         return part
+
+
+def _wanted(example: Example) -> Sequence[str]:
+    """What an output is compared with."""
+    if example.references:
+        return example.references
+    return [example.grounding.text if example.grounding else example.knowledge]
 
 
 class Statistic(ABC):
@@ -76,12 +82,42 @@ class Statistic(ABC):
     @abstractmethod
     def rows(self, outputs: Outputs) -> Iterable[Row] | Numbers: ...
 
+    def applies_to(self, example: Example) -> bool:
+        """An example that it does not apply to has a row of zeros, and is in no denominator."""
+        if self.needs_grounding:
+            return example.grounding is not None
+        if self.needs_documents:
+            return bool(example.context.document or example.grounding)
+        return True
+
+    def adaptations(self, outputs: Outputs) -> list[str]:
+        """How the examples change the definition. Stored rows are reused only while it is equal."""
+        found = ["script:characters"] if outputs.spelling.other_scripts else []
+        return found + self._coverage(outputs)
+
+    def _coverage(self, outputs: Outputs) -> list[str]:
+        return [] if all(map(self.applies_to, outputs.examples)) else ["examples:grounded"]
+
     def signature(self, outputs: Outputs) -> str:
         """The definition, and whatever of it depends on the data."""
-        return self.definition + ("|script:characters" if outputs.other_scripts else "")
+        return "|".join([self.definition, *self.adaptations(outputs)])
 
     def check_installed(self) -> None:  # noqa: B027
         """Raise an InputError if something that `rows` needs is missing."""
+
+
+class OfWords(Statistic):
+    """Its published definition knows English letters and punctuation only."""
+
+    drops_articles: ClassVar[bool] = True
+
+    def adaptations(self, outputs: Outputs) -> list[str]:
+        found = super().adaptations(outputs)
+        if outputs.spelling.unicode_words:
+            found.append("words:unicode")
+        if outputs.spelling.keeps_articles and self.drops_articles:
+            found.append("articles:kept")
+        return found
 
 
 class BestOfReferences(Statistic):
@@ -116,6 +152,9 @@ class Metric:
     @property
     def needs_train(self) -> bool:
         return any(statistic.needs_train for statistic in self.statistics)
+
+    def applies_to(self, example: Example) -> bool:
+        return all(statistic.applies_to(example) for statistic in self.statistics)
 
 
 def ratio(sums: Numbers) -> Numbers:

@@ -102,7 +102,8 @@ class DocumentMatches(Tokenized):
     def rows(self, outputs: Outputs) -> Iterable[Row]:
         count = cache(lambda text: Counter(self.tokens(outputs.prepare(text))))
         for (prediction, _), example in zip(outputs.pairs, outputs.examples, strict=True):
-            tokens, allowed = self.tokens(prediction), count(example.knowledge)
+            tokens = self.tokens(prediction) if self.applies_to(example) else ()
+            allowed = count(example.knowledge)
             used = Counter([token for token in tokens if token in allowed])
             yield sum([min(times, allowed[token]) for token, times in used.items()]), len(tokens)
 

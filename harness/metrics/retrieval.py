@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from harness.metrics.metric import Numbers, Outputs, Row, Source, Statistic, divide
+from harness.metrics.metric import Numbers, OfWords, Outputs, Row, Source, Statistic, divide
 from harness.metrics.overlap import exact_match, word_f1
-from harness.text import normalize
 
 CUTOFFS = (1, 5, 10)
 
@@ -20,7 +19,7 @@ class _AgainstGold(Statistic):
 
     def signature(self, outputs: Outputs) -> str:
         derived = any(each.grounding and each.grounding.derived for each in outputs.examples)
-        return self.definition + "|labels:derived" * derived
+        return super().signature(outputs) + ("|labels:derived" if derived else "")
 
 
 class Ranks(_AgainstGold):
@@ -35,36 +34,49 @@ class Ranks(_AgainstGold):
     definition = f"gold:text-match|depth:{CUTOFFS[-1]}|v1"
     needs_collection = True
 
+    def adaptations(self, outputs: Outputs) -> list[str]:
+        return self._coverage(outputs)
+
     def rows(self, outputs: Outputs) -> Iterable[Row]:
         for ranking, example in zip(outputs.rankings, outputs.examples, strict=True):
             gold, collection = example.grounding, example.context.collection
+            if not gold:
+                yield [0] * len(self.columns)
+                continue
             passage = document = np.inf
-            if gold and ranking and collection:
+            if ranking and collection:
                 top = list(enumerate(ranking[: CUTOFFS[-1]], 1))
+                documents = {gold.document, *(collection[each].document for each in gold.passages)}
                 passage = next((rank for rank, each in top if each in gold.passages), np.inf)
                 document = next(
-                    (rank for rank, each in top if collection[each].document == gold.document),
-                    np.inf,
+                    (rank for rank, each in top if collection[each].document in documents), np.inf
                 )
             found = [rank <= k for rank in (passage, document) for k in CUTOFFS]
             yield *found, 1 / passage, 1, ranking is not None
 
 
-class GroundingOverlap(_AgainstGold):
+class GroundingOverlap(_AgainstGold, OfWords):
     name = "grounding"
     columns = ("f1", "em", "examples", "grounded")
     definition = "tok:squad|case:lower|v1"
 
+    def adaptations(self, outputs: Outputs) -> list[str]:
+        found = super().adaptations(outputs)
+        if any(each.grounding and each.grounding.quote for each in outputs.examples):
+            found.append("gold:quote-or-sentences")
+        return found
+
     def rows(self, outputs: Outputs) -> Iterable[Row]:
+        spelling = outputs.spelling
         for text, example in zip(outputs.groundings, outputs.examples, strict=True):
-            if text and text.strip() and example.grounding:
-                pair = outputs.prepare(normalize(text)), outputs.prepare(example.grounding.text)
-                yield word_f1(*pair), exact_match(*pair), 1, 1
+            if not (gold := example.grounding):
+                yield 0, 0, 0, 0
+            elif span := outputs.prepare(text or ""):
+                wanted = [outputs.prepare(each) for each in (gold.text, gold.quote or gold.text)]
+                f1 = max(word_f1(spelling, span, each) for each in wanted)
+                yield f1, max(exact_match(spelling, span, each) for each in wanted), 1, 1
             else:
                 yield 0, 0, 1, text is not None
-
-    def signature(self, outputs: Outputs) -> str:
-        return super().signature(outputs) + "|script:characters" * outputs.other_scripts
 
 
 def share(sums: Numbers, column: int) -> Numbers:

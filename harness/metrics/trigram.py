@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.languages import space_characters
 from harness.metrics.metric import Numbers, Outputs, Statistic, divide
-from harness.metrics.scripts import space_characters
 from harness.suites.split import Split
 from harness.text import words
 
@@ -94,6 +94,6 @@ class OutputLikelihood(Statistic):
     def rows(self, outputs: Outputs) -> Numbers:
         assert outputs.train
         sentences = [words(prediction) for prediction, _ in outputs.pairs]
-        nll = _model_of(outputs.train, outputs.other_scripts).token_nll(sentences)
+        nll = _model_of(outputs.train, outputs.spelling.other_scripts).token_nll(sentences)
         lengths = np.array([len(sentence) + 1 for sentence in sentences])
         return np.column_stack([np.add.reduceat(nll, np.cumsum(lengths) - lengths), lengths])

@@ -6,12 +6,13 @@ from os.path import isfile
 from pathlib import Path
 
 from harness.errors import InputError, unknown_name
+from harness.languages import matching_words
 from harness.records import Context, Document, Hit, Turn
 from harness.runs.evidence import as_hits
 from harness.runs.options import check_device
 from harness.runs.trained_models import find_trained, load_trained
 from harness.suites.split import Split
-from harness.text import normalize, squad_words
+from harness.text import normalize
 from harness.userfiles.text import read_text
 
 
@@ -78,7 +79,7 @@ class Chat:
 
 
 def _shared_words(text: str, hit: Hit) -> int:
-    return len(set(squad_words(text)) & set(squad_words(hit.passage.text)))
+    return len(set(matching_words(text)) & set(matching_words(hit.passage.text)))
 
 
 def _choose_document(documents: Sequence[Document], wanted: str) -> Document:

@@ -9,11 +9,12 @@ from itertools import chain, count
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.languages import needs_search_terms, search_terms
 from harness.records import Conversation
 
 SIMILARITY = 0.6
 
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|\w+")  # in Thai and CJK, a character
+_WORD = re.compile(r"\w+")
 # Enough to find a true match, and it keeps the time linear for data from one template.
 _MOST_COMPARED = 50
 
@@ -24,7 +25,8 @@ def word_pairs(conversations: Sequence[Conversation]) -> list[Pairs]:
     """Each one's distinct pairs, sorted. The rarer a pair, the lower its number."""
     numbering, coded = defaultdict[str, int](count().__next__), []
     for talk in conversations:
-        words = _WORD.findall(" ".join([turn.text for turn in talk.turns]).lower())
+        text = " ".join([turn.text for turn in talk.turns])
+        words = search_terms(text) if needs_search_terms(text) else _WORD.findall(text.lower())
         ids = np.array(list(map(numbering.__getitem__, ["", *words, ""])), np.int64)
         codes = np.sort(ids[:-1] << 32 | ids[1:])
         coded.append(codes[np.append(True, codes[1:] != codes[:-1])])

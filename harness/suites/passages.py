@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.files import hash_bytes, json_lines, read_json_lines
 from harness.records import Collection, Passage, Span
@@ -108,7 +108,9 @@ def collect(passages: Iterable[Passage]) -> Collection:
 def load_collection(folder: Path) -> Collection | None:
     if not (folder / PASSAGES_FILE).exists():
         return None
-    return collect(
-        Passage(**row | {"phrases": tuple(map(tuple, row["phrases"]))})
-        for row in read_json_lines(folder / PASSAGES_FILE)
-    )
+    return collect(map(passage_of, read_json_lines(folder / PASSAGES_FILE)))
+
+
+def passage_of(row: dict[str, Any]) -> Passage:
+    phrases = tuple(map(tuple, row["phrases"]))
+    return Passage(row["id"], row["document"], row["text"], row["body"], phrases)

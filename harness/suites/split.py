@@ -1,5 +1,6 @@
 """One split of a data set, with its fingerprint and its stored form."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 from harness.errors import InputError, name_some
 from harness.files import hash_bytes, json_lines, read_json_lines, write_bytes
+from harness.languages import often_need_search_terms
 from harness.records import (
     Collection,
     Context,
@@ -15,9 +17,14 @@ from harness.records import (
     Document,
     Example,
     Grounding,
+    Hit,
     Turn,
 )
-from harness.suites.passages import PASSAGES_FILE, load_collection
+from harness.suites.passages import PASSAGES_FILE, load_collection, passage_of
+
+# How lexical systems split scripts without spaces. In the fingerprint of such data only, so that
+# a change to it leaves the stored work on other data in use.
+_SEARCH_TERMS_VERSION = b"search-terms:1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +40,13 @@ class Split:
     def documents(self) -> tuple[Document, ...]:
         cited = [turn.document for talk in self.conversations for turn in talk.turns]
         cited += [example.context.document for example in self.examples]
-        by_id = {document.id: document for document in cited if document}
-        return tuple(by_id[name] for name in sorted(by_id))
+        cited += [
+            turn.document
+            for talk in self.conversations
+            for example in talk.examples
+            for turn in _own_turns(talk, example) or ()
+        ]
+        return tuple(sorted(dict.fromkeys(filter(None, cited)), key=lambda document: document.id))
 
     @property
     def collection(self) -> Collection | None:
@@ -43,7 +55,25 @@ class Split:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that a model or a metric can see of the split."""
-        return hash_bytes(b"\n".join(self._files().values()))[:16]
+        parts = list(self._files().values())
+        texts = [each.text for each in self.documents]
+        if often_need_search_terms(texts + [each.text for each in self.collection or ()]):
+            parts.append(_SEARCH_TERMS_VERSION)
+        return hash_bytes(b"\n".join(parts))[:16]
+
+    def check(self) -> None:
+        """Refuse what a suite's own code can build, but no score could be trusted on."""
+        where, collection = f"the {self.name} split", self.collection
+        counts = Counter(example.id for example in self.examples)
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            raise InputError(f"{where} has several examples with the id {name_some(repeated)}")
+        if any(isinstance(example.references, str) for example in self.examples):
+            raise InputError(f"in {where}, an example's references are a text, not a tuple of them")
+        for other in {example.context.collection for example in self.examples} - {collection}:
+            if not (other and collection and other.passages == collection.passages):
+                raise InputError(f"the examples of {where} must all have the same collection")
+        if any(passage.id != place for place, passage in enumerate(collection or ())):
+            raise InputError(f"in {where}, each passage's id must be its place, from 0")
 
     def limited(self, limit: int | None) -> Self:
         """Whole conversations, evenly spread, with at most `limit` examples (and at least one)."""
@@ -90,15 +120,16 @@ class Split:
     @classmethod
     def load(cls, name: str, folder: Path) -> Self:
         rows = read_json_lines(folder / "documents.jsonl")
-        documents = {row["id"]: Document(**row) for row in rows}
+        documents = {key: each for each, key in _keys([Document(**row) for row in rows]).items()}
         collection = load_collection(folder)
         rows = read_json_lines(folder / "conversations.jsonl")
         return cls(name, tuple(_from_row(row, documents, collection) for row in rows))
 
     def _files(self) -> dict[str, bytes]:
+        keys = _keys(self.documents)
         return {
             "documents.jsonl": json_lines(self.documents),
-            "conversations.jsonl": json_lines(map(_to_row, self.conversations)),
+            "conversations.jsonl": json_lines(_to_row(talk, keys) for talk in self.conversations),
             **({PASSAGES_FILE: json_lines(self.collection)} if self.collection else {}),
         }
 
@@ -116,41 +147,76 @@ def conversation_of(
     return Conversation(name, said, tuple(examples))
 
 
-def _to_row(talk: Conversation) -> dict[str, Any]:
-    turns = [
-        {"speaker": turn.speaker, "text": turn.text, "document": turn.document and turn.document.id}
-        for turn in talk.turns
+def _keys(documents: Sequence[Document]) -> dict[Document, str]:
+    """What the stored form calls each: its id, and a number too if an earlier one has that id."""
+    keys, seen = {}, Counter[str]()
+    for each in documents:
+        keys[each] = f"{each.id}\0{seen[each.id]}" if seen[each.id] else each.id
+        seen[each.id] += 1
+    return keys
+
+
+def _own_turns(talk: Conversation, example: Example) -> Sequence[Turn] | None:
+    """The example's history, unless it is the start of the conversation's turns."""
+    turns = example.context.turns
+    return None if tuple(turns) == tuple(talk.turns[: len(turns)]) else turns
+
+
+def _to_row(talk: Conversation, keys: dict[Document, str]) -> dict[str, Any]:
+    examples = [_example_row(talk, example, keys) for example in talk.examples]
+    return {"id": talk.id, "turns": _turn_rows(talk.turns, keys), "examples": examples}
+
+
+def _turn_rows(turns: Sequence[Turn], keys: dict[Document, str]) -> list[dict[str, Any]]:
+    return [
+        {"speaker": t.speaker, "text": t.text, "document": t.document and keys[t.document]}
+        for t in turns
     ]
-    examples = [
-        {
-            "id": example.id,
-            "history": len(example.context.turns),
-            "responder": example.context.responder,
-            "document": example.context.document and example.context.document.id,
-            "references": example.references,
-            "labels": dict(example.labels),
-            **({"grounding": example.grounding} if example.grounding else {}),
-        }
-        for example in talk.examples
-    ]
-    return {"id": talk.id, "turns": turns, "examples": examples}
+
+
+def _example_row(talk: Conversation, example: Example, keys: dict[Document, str]) -> dict[str, Any]:
+    """A field with its usual value is left out, so a new field changes no other fingerprint."""
+    context = example.context
+    row: dict[str, Any] = {
+        "id": example.id,
+        "history": len(context.turns),
+        "responder": context.responder,
+        "document": context.document and keys[context.document],
+        "references": example.references,
+        "labels": dict(example.labels),
+    }
+    if gold := example.grounding:
+        names = [name for name in Grounding.__slots__ if name != "quote" or gold.quote]
+        row["grounding"] = {name: getattr(gold, name) for name in names}
+    if turns := _own_turns(talk, example):
+        row["turns"] = _turn_rows(turns, keys)
+    if example.conversation != talk.id:
+        row["conversation"] = example.conversation
+    if context.retrieved:
+        row["retrieved"] = [[hit.passage, float(hit.score), hit.spans] for hit in context.retrieved]
+    return row
 
 
 def _from_row(
     row: dict[str, Any], documents: dict[str, Document], collection: Collection | None
 ) -> Conversation:
-    turns = tuple(
-        Turn(turn["speaker"], turn["text"], documents.get(turn["document"]))
-        for turn in row["turns"]
-    )
-    examples = []
+    def turns_of(rows: list[dict[str, Any]]) -> tuple[Turn, ...]:
+        return tuple(Turn(t["speaker"], t["text"], documents.get(t["document"])) for t in rows)
+
+    turns, examples = turns_of(row["turns"]), []
     for each in row["examples"]:
-        document, history = documents.get(each["document"]), turns[: each["history"]]
-        context = Context(each["id"], history, each["responder"], document, collection)
-        labels = tuple(each["labels"].items())
+        history = turns_of(each["turns"]) if "turns" in each else turns[: each["history"]]
+        document = documents.get(each["document"])
+        hits = tuple(_hit(*hit) for hit in each.get("retrieved", ()))
+        context = Context(each["id"], history, each["responder"], document, collection, hits)
+        labels, talk = tuple(each["labels"].items()), each.get("conversation", row["id"])
         grounding = _grounding(**each["grounding"]) if "grounding" in each else None
-        examples.append(Example(context, tuple(each["references"]), row["id"], labels, grounding))
+        examples.append(Example(context, tuple(each["references"]), talk, labels, grounding))
     return Conversation(row["id"], turns, tuple(examples))
+
+
+def _hit(passage: dict[str, Any], score: float, spans: list[Any]) -> Hit:
+    return Hit(passage_of(passage), score, tuple(map(tuple, spans)))
 
 
 def _grounding(passages: list[int], places: list[Any], **rest: Any) -> Grounding:

@@ -46,7 +46,9 @@ class Dataset:
             by_spelling = {split_name(each): build for each, build in builders.items()}
             if name not in by_spelling:
                 raise unknown_name("split", name, builders)
-            self._built[name] = by_spelling[name]()
+            built = by_spelling[name]()
+            built.check()
+            self._built[name] = built
         return self._built[name]
 
     def learning_splits(self) -> tuple[Split, Split]:

@@ -3,6 +3,7 @@
 import re
 import string
 from collections import Counter
+from itertools import chain
 from statistics import mean
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from nltk.util import ngrams
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics import BLEU
 
+from harness.languages import Spelling, spelling_of
 from harness.metrics.lexicon import lexicon
 from harness.records import Document
 from harness.text import detokenize, normalize, tokens_13a, words
@@ -44,6 +46,12 @@ def corpora(draw):
     return predictions, references
 
 
+# Where the references are of another language, our words differ from the libraries' on purpose.
+english_corpora = corpora().filter(
+    lambda corpus: spelling_of(tuple(chain(*corpus[1]))) == Spelling()
+)
+
+
 def by_column(references):
     return [list(column) for column in zip(*references, strict=True)]
 
@@ -67,7 +75,7 @@ def test_sacrebleu(corpus):
     assert measure("sacrebleu", *corpus) == pytest.approx(expected)
 
 
-@given(corpora())
+@given(english_corpora)
 def test_rouge_l(corpus):
     library = RougeScorer(["rougeL"])
     scores = [library.score_multi(r, p)["rougeL"].fmeasure for p, r in zip(*corpus, strict=True)]
@@ -85,7 +93,7 @@ def squad_f1(prediction, reference):
     return shared and 2 / (len(predicted) / shared + len(wanted) / shared)
 
 
-@given(corpora())
+@given(english_corpora)
 def test_f1_and_em(corpus):
     pairs = list(zip(*corpus, strict=True))
     f1 = [max(squad_f1(p, each) for each in r) for p, r in pairs]
