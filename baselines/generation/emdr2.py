@@ -48,6 +48,10 @@ class Emdr2(JointModel):
         decoder = self.runner.start_decoding(memories, self.settings.beams)
         return decoder, [Prediction("", (), each) for each in rankings]
 
+    def example_bytes(self) -> int:
+        passages = self.settings.passages
+        return self.passages_bytes(passages) + self.towers.training_bytes(passages)
+
     def hooks(self, train: Sequence[Exchange], epoch_steps: int) -> Sequence[Hook]:
         return [Reindex(self.towers, self.collection, self.settings.index_every)]
 

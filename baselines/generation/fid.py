@@ -44,6 +44,9 @@ class FusionInDecoder(Seq2Seq):
         smoothing = self.settings.label_smoothing
         return {"response": self.runner.summed_nll(memories, self.targets(batch), smoothing)}
 
+    def example_bytes(self) -> int:
+        return self.passages_bytes(self.settings.passages)
+
     def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
         return self.runner.gold_log_probs(self._fused(list(map(self.inputs, contexts))), targets)
 

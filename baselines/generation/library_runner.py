@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import torch
+import numpy as np
 from torch import Tensor
 from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
@@ -24,7 +24,7 @@ class LibraryRunner(Runner):
         longest = targets.packing.longest
         width = min(longest + -longest % TARGET_STEP, self.backbone.most_tokens)
         rows = [each + each[-1:] * (width - len(each)) for each in targets.inputs]
-        logits = self.forward(*padded_memory(memories), torch.tensor(rows, device=targets.device))
+        logits = self.forward(*padded_memory(memories), targets.packing.tensor(np.array(rows)))
         return targets.packing.unpad(logits[:, :longest])
 
     def start_decoding(self, memories: Sequence[Tensor], beams: int) -> DecoderState:

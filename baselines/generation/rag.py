@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-import torch
+import numpy as np
 from torch import Tensor
 
 from baselines.generation.joint import JointModel
@@ -15,6 +15,7 @@ from baselines.retrieval.queries import history, last_turn
 from harness.engine.backbone import Shelf
 from harness.engine.decoding import DecoderState
 from harness.engine.subwords import Input
+from harness.engine.transfers import to_device
 from harness.records import Context, Hit, Prediction
 from harness.systems.settings import Settings
 
@@ -40,7 +41,7 @@ class Rag(JointModel):
         """A memory for each passage, their log-weights [contexts, passages], and the rankings."""
         queries, rankings = self.search(contexts, passages)
         top = [hits[:passages] for hits in rankings]
-        ids = torch.tensor([[hit.passage.id for hit in hits] for hits in top], device=self.device)
+        ids = to_device(np.array([[hit.passage.id for hit in hits] for hits in top]), self.device)
         scores = (self.towers.vectors(collection_of(contexts))[ids] * queries[:, None]).sum(-1)
         return self.encode(list(map(self.inputs, contexts, top))), scores.log_softmax(-1), rankings
 
@@ -53,6 +54,12 @@ class Rag(JointModel):
         passages, weights, _ = self.read([item.context for item in batch], settings.train_passages)
         log_probs = mixture(self.runner.log_probs(*alone(passages, targets)), weights, targets)
         return {"response": targets.summed_nll(log_probs, settings.label_smoothing)}
+
+    def example_bytes(self) -> int:
+        """Each passage also has a decoder of its own, and all its logits, in several copies."""
+        settings, passages = self.settings, self.settings.train_passages
+        logits = passages * settings.target_tokens * self.backbone.model.config.vocab_size * 24
+        return 2 * self.passages_bytes(passages) + logits + self.towers.training_bytes(0)
 
     def start_decoding(self, contexts: Sequence[Context]) -> tuple[DecoderState, list[Prediction]]:
         passages, weights, rankings = self.read(contexts, self.settings.passages)

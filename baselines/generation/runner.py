@@ -15,9 +15,11 @@ from torch.nn.utils.rnn import pad_sequence
 from harness.engine.backbone import Backbone
 from harness.engine.decoding import DecoderState
 from harness.engine.packing import Packing
+from harness.engine.projections import LinearGroup
 from harness.engine.subwords import Input
+from harness.engine.transfers import to_device
 
-# Few shapes mean few kernels to make.
+# oneDNN compiles a kernel for each shape, so lengths are rounded up.
 _MEMORY_STEP, TARGET_STEP = 32, 8
 
 
@@ -57,6 +59,10 @@ class Runner(ABC):
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
 
+    def linear_groups(self) -> list[LinearGroup]:
+        """Those that it runs through `project`."""
+        return []
+
     @abstractmethod
     def encode(self, inputs: Sequence[Input]) -> list[Tensor]:
         """Each input's states, [its tokens, hidden]."""
@@ -84,4 +90,4 @@ def padded_memory(memories: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     padded = pad_sequence(list(memories), batch_first=True)
     padded = pad(padded, (0, 0, 0, -padded.shape[1] % _MEMORY_STEP))
     real = np.arange(padded.shape[1]) < np.array([[len(each)] for each in memories])
-    return padded, torch.from_numpy(real).to(padded.device, non_blocking=True)
+    return padded, to_device(real, padded.device)

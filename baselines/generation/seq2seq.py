@@ -1,7 +1,7 @@
 """What the generators share: a pretrained encoder-decoder, its targets, losses and decoding."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -47,6 +47,7 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
             if config.model_type == "t5"
             else LibraryRunner(self.backbone)
         )
+        self.linear_groups = self.runner.linear_groups()
 
     @abstractmethod
     def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
@@ -77,12 +78,20 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
     def loss_counts(self, items: Sequence[Exchange]) -> Mapping[str, int]:
         return dict.fromkeys(("response", "retriever"), sum(len(item.target) for item in items))
 
+    def passages_bytes(self, passages: int) -> int:
+        """What training holds for so many passages of the greatest length."""
+        tokens = passages * self.settings.input_tokens
+        return self.backbone.training_bytes(tokens, self.settings.gradient_checkpointing)
+
     def encode(self, inputs: Sequence[Sequence[Input]]) -> list[list[Tensor]]:
         """For each example, each of its inputs' states, [its tokens, hidden]."""
         with autocast(self.device, self.settings.precision):
-            states = iter(self.runner.encode([each for own in inputs for each in own]))
-        dtype = self.backbone.model.dtype
-        return [[each.to(dtype) for each in islice(states, len(own))] for own in inputs]
+            states: Iterator[Tensor] = iter(
+                self.runner.encode([each for own in inputs for each in own])
+            )
+        if not torch.is_autocast_enabled(self.device.type):  # the decoder is in full precision
+            states = (each.to(self.backbone.model.dtype) for each in states)
+        return [list(islice(states, len(own))) for own in inputs]
 
     def predict(self, contexts: Sequence[Context]) -> list[Prediction]:
         settings = self.settings

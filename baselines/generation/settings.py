@@ -1,6 +1,7 @@
 """Settings of the generators. The defaults are those at paper size."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -18,6 +19,7 @@ from harness.systems.settings import (
 
 
 class GeneratorSettings(PairSettings):
+    gpu_defaults: ClassVar[Mapping[str, Any]] = {"micro_batch": None, "inference_batch": 32}
     backbone: BackboneName = "google-t5/t5-base"
     target_tokens: PositiveInt = 50
     label_smoothing: Share = 0

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import dropout, scaled_dot_product_attention
+from torch.nn.functional import dropout, rms_norm, scaled_dot_product_attention
 
 from baselines.generation.runner import padded_memory
 from harness.engine.devices import working_dtype
+from harness.engine.projections import LinearGroup, joined, project
 
 
 class Memory(NamedTuple):
@@ -24,12 +25,24 @@ class Memory(NamedTuple):
         return cls(states.to(dtype), hiding(real, dtype)[:, None])
 
 
+def linear_groups(block: Any) -> list[LinearGroup]:
+    own, dense = block.layer[0].SelfAttention, block.layer[-1].DenseReluDense
+    groups = [(own.q, own.k, own.v), (own.o,), _expanding(dense), (dense.wo,)]
+    if block.is_decoder:
+        cross = block.layer[1].EncDecAttention
+        groups += [(cross.q,), (cross.k,), (cross.v,), (cross.o,)]
+    return groups
+
+
 def hiding(visible: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
 
 
 def normed(norm: Any, states: Tensor) -> Tensor:
-    return _RootMeanSquare.apply(states, norm.weight, norm.variance_epsilon, working_dtype(states))  # type: ignore[no-untyped-call]
+    weight, epsilon, dtype = norm.weight, norm.variance_epsilon, working_dtype(states)
+    if states.is_cuda:  # where PyTorch has one kernel for it
+        return rms_norm(states, weight.shape, weight, epsilon).to(dtype)
+    return _RootMeanSquare.apply(states, weight, epsilon, dtype)  # type: ignore[no-untyped-call]
 
 
 class _RootMeanSquare(torch.autograd.Function):
@@ -56,11 +69,11 @@ class _RootMeanSquare(torch.autograd.Function):
         return gradient, products.sum(0), None, None
 
 
-def queries_keys_values(layer: Any, states: Tensor) -> list[Tensor]:
-    """Each is [tokens, heads, head width]."""
-    attention, entered = layer.SelfAttention, normed(layer.layer_norm, states)
-    projections = attention.q, attention.k, attention.v
-    return [each(entered).view(len(states), attention.n_heads, -1) for each in projections]
+def queries_keys_values(layer: Any, states: Tensor) -> Tensor:
+    """[tokens, 3, heads, head width]."""
+    own = layer.SelfAttention
+    projected = project(normed(layer.layer_norm, states), own.q, own.k, own.v)
+    return projected.unflatten(1, (3, own.n_heads, -1))
 
 
 def attend(attention: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
@@ -83,9 +96,9 @@ def cross_attention(
     """
     attention = layer.EncDecAttention
     heads, rate = attention.n_heads, attention.dropout * attention.training
-    queries = attention.q(normed(layer.layer_norm, states)).view(len(states), heads, -1)
+    queries = project(normed(layer.layer_norm, states), attention.q).view(len(states), heads, -1)
     key_weights, value_weights = (
-        each.weight.unflatten(0, (heads, -1)) for each in (attention.k, attention.v)
+        joined(each).weight.unflatten(0, (heads, -1)) for each in (attention.k, attention.v)
     )
     probes = (queries.transpose(0, 1) @ key_weights).transpose(0, 1)  # [tokens, heads, hidden]
     parts = []
@@ -93,14 +106,19 @@ def cross_attention(
         scores = torch.baddbmm(bias, part.reshape(len(memory), -1, part.shape[2]), memory.mT)
         parts.append((dropout(scores.softmax(-1, memory.dtype), rate) @ memory).view(part.shape))
     mixed = torch.cat(parts).transpose(0, 1) @ value_weights.mT
-    return states + layer.dropout(attention.o(mixed.transpose(0, 1).flatten(1)))
+    return states + layer.dropout(project(mixed.transpose(0, 1).flatten(1), attention.o))
 
 
 def feed_forward(layer: Any, states: Tensor) -> Tensor:
-    dense, entered = layer.DenseReluDense, normed(layer.layer_norm, states)
+    dense = layer.DenseReluDense
+    inner = project(normed(layer.layer_norm, states), *_expanding(dense))
     if hasattr(dense, "wi_1"):
-        inner = dense.act(dense.wi_0(entered)) * dense.wi_1(entered)
+        gates, values = inner.chunk(2, 1)
+        inner = dense.act(gates) * values
     else:
-        inner = dense.wi(entered)
         inner = inner.relu_() if isinstance(dense.act, torch.nn.ReLU) else dense.act(inner)
-    return states + layer.dropout(dense.wo(dense.dropout(inner)))
+    return states + layer.dropout(project(dense.dropout(inner), dense.wo))
+
+
+def _expanding(dense: Any) -> LinearGroup:
+    return (dense.wi_0, dense.wi_1) if hasattr(dense, "wi_1") else (dense.wi,)

@@ -15,10 +15,11 @@ from baselines.retrieval.negatives import Labelled, Pool, bm25_pools, copies, la
 from baselines.retrieval.settings import DenseSettings
 from baselines.retrieval.towers import Towers
 from harness.engine.backbone import Shelf
-from harness.engine.devices import autocast, without_gradient
+from harness.engine.devices import autocast
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
 from harness.engine.trainable import Hook, Part
+from harness.engine.transfers import to_device
 from harness.records import Collection, Context, Prediction
 from harness.suites.split import Split
 from harness.team import working_team
@@ -73,12 +74,17 @@ class DenseRetriever(PretrainedNetwork[Query, Contrast]):
         return Contrast(
             [item.input for item in items],
             passages,
-            torch.tensor(np.searchsorted(passages, positives), device=self.device),
-            torch.tensor(rivals, device=self.device),
+            to_device(np.searchsorted(passages, positives), self.device),
+            to_device(np.array(rivals), self.device),
         )
 
     def loss_counts(self, items: Sequence[Query]) -> Mapping[str, int]:
         return {"contrast": len(items)}
+
+    def example_bytes(self) -> int:
+        return self.towers.training_bytes(
+            2 if self.settings.negatives == "dpr" else 1 + _MINED_DRAWN
+        )
 
     def loss_parts(self, items: Sequence[Query], size: int) -> list[Part]:
         """The softmax spans the batch, so it is the encoders' work that is cut into parts."""
@@ -144,8 +150,8 @@ class Miner:
             return
         network, towers = self._network, self._network.towers
         towers.refresh(network.collection)
-        with without_gradient(network), autocast(network.device, network.settings.precision):
-            vectors = working_team().rows(towers.queries, [each.input for each in self._queries])
+        inputs = [each.input for each in self._queries]
+        vectors = towers.embed_all(towers.queries, inputs, working_team())
         mined = np.full((len(vectors), _MINED_DEPTH), -1, np.int32)
         for row, scores in enumerate(towers.scores(vectors, network.collection)):
             wrong = self._queries[row].label.best_wrong(scores, _MINED_DEPTH)

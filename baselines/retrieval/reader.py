@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import cross_entropy, pad, softplus
 
+from baselines.retrieval.bm25 import Scores
 from baselines.retrieval.negatives import Pool, labelled
 from baselines.retrieval.queries import query_ids
 from baselines.retrieval.settings import ReaderSettings
@@ -18,6 +19,7 @@ from harness.engine.devices import autocast
 from harness.engine.length_groups import Group
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
+from harness.engine.transfers import to_device, to_host
 from harness.records import Context, Hit, Passage, Prediction, Span
 from harness.runs.evidence import top_span
 from harness.suites.split import Split
@@ -46,7 +48,10 @@ class Reading(NamedTuple):
 
 
 class Logits(NamedTuple):
-    """`starts` and `ends` are [phrases]. `relevant` is above 0 where the passage is accepted."""
+    """`starts` and `ends` are [readings, phrases], and -inf past a passage's last phrase.
+
+    `relevant` is [readings], and above 0 where the passage is accepted.
+    """
 
     starts: Tensor
     ends: Tensor
@@ -90,14 +95,21 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         negatives = sum(min(item.others.drawn, len(item.others.passages)) for item in items)
         return {"span": len(items), "reject": len(items) + negatives}
 
+    def example_bytes(self) -> int:
+        """A passage seldom needs more than two windows."""
+        tokens = (4 if self.settings.reject else 2) * self.settings.input_tokens
+        return self.backbone.training_bytes(tokens, self.settings.gradient_checkpointing)
+
     def losses(self, batch: list[Reading]) -> Mapping[str, Tensor]:
-        spans, verdicts = [], []
-        for (_, _, gold), (starts, ends, relevant) in zip(batch, self._read(batch), strict=True):
-            verdicts.append(softplus(-relevant if gold else relevant))
-            if gold:
-                spans.append(-starts.log_softmax(0)[gold[0]] - ends.log_softmax(0)[gold[1]])
-        losses = {"span": torch.stack(spans).sum(), "reject": torch.stack(verdicts).sum()}
-        return losses if self.settings.reject else {"span": losses["span"]}
+        starts, ends, relevant = self._read(batch)
+        gold = np.array([(row, *each.gold) for row, each in enumerate(batch) if each.gold])
+        rows, first, last = to_device(gold, self.device).unbind(1)
+        of_first = cross_entropy(starts[rows], first, reduction="sum")
+        losses = {"span": of_first + cross_entropy(ends[rows], last, reduction="sum")}
+        if self.settings.reject:
+            signs = to_device(np.array([-1 if each.gold else 1 for each in batch]), self.device)
+            losses["reject"] = softplus(signs * relevant).sum()
+        return losses
 
     def predict(self, contexts: Sequence[Context]) -> list[Prediction]:
         depth = self.settings.passages
@@ -106,7 +118,8 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
             for context, query in zip(contexts, map(self._query, contexts), strict=True)
             for hit in context.retrieved[:depth]
         ]
-        found = map(self._best_spans, readings, self._read(readings, to_host=True))
+        logits = [each.numpy() for each in to_host(*self._read(readings))] if readings else []
+        found = map(self._best_spans, readings, *logits)
         predictions = []
         for hits in (context.retrieved for context in contexts):
             read = [
@@ -140,35 +153,39 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         window = np.abs(edges[..., None] - (starts + (room - 1) / 2)).argmin(-1)
         return inputs, window, edges - starts[window] + inputs[0].second
 
-    def _read(self, readings: Sequence[Reading], to_host: bool = False) -> list[Logits]:
+    def _read(self, readings: Sequence[Reading]) -> Logits:
         """A passage's windows share one softmax, so a span may cross from one to the next."""
 
         def score(group: Group) -> Tensor:
             states = self.backbone.states(group).float()
             with autocast(self.device, "float32"):
-                scores = self.backbone.head(states)
-            return scores.cpu() if to_host else scores
+                return self.backbone.head(states)
 
         layouts = list(map(self._windows, readings))
-        rows = iter(self.backbone.each([each for inputs, *_ in layouts for each in inputs], score))
-        found = []
-        for inputs, window, place in layouts:
-            own = [next(rows) for _ in inputs]
-            offsets = np.cumsum([0, *map(len, own[:-1])])
-            scores, edges = torch.cat(own), offsets[window] + place
-            starts, ends = scores[edges[:, 0], _START], scores[edges[:, 1], _END]
-            found.append(Logits(starts, ends, scores[offsets, _RELEVANT].max()))
-        return found
+        rows = self.backbone.each([each for inputs, *_ in layouts for each in inputs], score)
+        # All windows lie end to end, and one more token stands for a missing phrase or window.
+        scores = pad(torch.cat(rows), (0, 0, 0, 1), value=-torch.inf)
+        offsets = iter(np.cumsum([0, *map(len, rows)]))
+        windows = np.full((len(layouts), max(len(inputs) for inputs, *_ in layouts)), -1)
+        edges = np.full((len(layouts), max(len(place) for *_, place in layouts), 2), -1)
+        for number, (inputs, window, place) in enumerate(layouts):
+            own = windows[number, : len(inputs)] = np.fromiter(offsets, np.int64, len(inputs))
+            edges[number, : len(place)] = own[window] + place
+        first, last = to_device(edges, self.device).unbind(2)
+        relevant = scores[:, _RELEVANT][to_device(windows, self.device)].amax(1)
+        return Logits(scores[:, _START][first], scores[:, _END][last], relevant)
 
-    def _best_spans(self, reading: Reading, logits: Logits) -> tuple[Span, ...]:
+    def _best_spans(
+        self, reading: Reading, starts: Scores, ends: Scores, relevant: float
+    ) -> tuple[Span, ...]:
         """A single phrase is always allowed, however long."""
-        if self.settings.reject and logits.relevant < 0:
+        if self.settings.reject and relevant < 0:
             return ()
         phrases, edges = reading.passage.phrases, self._edges(reading.passage)
         first, last = np.triu_indices(len(phrases))
         length = edges[last, 1] - edges[first, 0] + 1
         allowed = (first == last) | ((length > 0) & (length <= self.settings.span_tokens))
         first, last = first[allowed], last[allowed]
-        scores = logits.starts.numpy()[first] + logits.ends.numpy()[last]
+        scores = starts[first] + ends[last]
         order = np.argsort(-scores, kind="stable")[: self.settings.nbest]
         return tuple((phrases[first[each]][0], phrases[last[each]][1]) for each in order)

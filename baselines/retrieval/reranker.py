@@ -59,6 +59,10 @@ class Reranker(PretrainedNetwork[Choice, Lists]):
     def loss_counts(self, items: Sequence[Choice]) -> Mapping[str, int]:
         return {"rank": len(items)}
 
+    def example_bytes(self) -> int:
+        tokens = (1 + self.settings.negatives) * self.settings.input_tokens
+        return self.backbone.training_bytes(tokens, self.settings.gradient_checkpointing)
+
     def losses(self, batch: Lists) -> Mapping[str, Tensor]:
         scores = self._scores([each for inputs in batch for each in inputs])
         lists = scores.split([len(inputs) for inputs in batch])

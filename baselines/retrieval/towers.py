@@ -1,8 +1,10 @@
 """The encoders of a dense retriever, and the passage vectors that it searches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -13,12 +15,16 @@ from baselines.retrieval.queries import query_ids
 from baselines.retrieval.settings import DenseSettings
 from harness.engine.backbone import Backbone, Shelf
 from harness.engine.checkpoints import save_tensors
-from harness.engine.devices import autocast, without_gradient
+from harness.engine.devices import autocast, chosen_kernels, without_gradient
 from harness.engine.length_groups import Group
+from harness.engine.memory import BatchLimit
 from harness.engine.subwords import Input
+from harness.engine.transfers import to_device
 from harness.progress import progress
 from harness.records import Collection, Context, Passage
 from harness.team import ALONE, Team, working_team
+
+Text = TypeVar("Text", Input, Passage)
 
 _VECTORS_FILE = "vectors.safetensors"
 _PASSAGES_AT_ONCE = 512
@@ -40,6 +46,7 @@ class Towers(nn.Module):
         )
         self.query_encoder.require_room(settings.query_tokens, "query_tokens")
         self.passage_encoder.require_room(settings.passage_tokens, "passage_tokens")
+        self._limit = BatchLimit(_PASSAGES_AT_ONCE)
         saved = shelf.folder and shelf.folder / _VECTORS_FILE
         # By the collection's fingerprint.
         self.index: dict[str, Tensor] = load_file(saved) if saved and saved.exists() else {}
@@ -66,6 +73,24 @@ class Towers(nn.Module):
     def passages(self, passages: Sequence[Passage], recompute: int | None = None) -> Tensor:
         return self._embed(self.passage_encoder, list(map(self._input, passages)), recompute)
 
+    def training_bytes(self, passages: int) -> int:
+        """What training holds for a query and so many passages, all of the greatest length."""
+        settings = self.settings
+        tokens = settings.query_tokens + passages * settings.passage_tokens
+        return self.query_encoder.training_bytes(tokens, settings.gradient_checkpointing)
+
+    def embed_all(
+        self, embed: Callable[[Sequence[Text]], Tensor], texts: Sequence[Text], team: Team
+    ) -> Tensor:
+        """`queries` or `passages` without gradient, on as many at a time as memory allows."""
+
+        def own_share(share: Sequence[Text]) -> Tensor:
+            return torch.stack(self._limit.apply(lambda some: list(embed(some)), share))
+
+        device = self.query_encoder.model.device
+        with without_gradient(self), chosen_kernels(), autocast(device, self.settings.precision):
+            return team.rows(own_share, texts)
+
     def vectors(self, collection: Collection) -> Tensor:
         """[passages, width], as of the last `refresh`."""
         if collection.fingerprint not in self.index:
@@ -82,15 +107,13 @@ class Towers(nn.Module):
         keys = [(self.settings.titled and each.document, each.text) for each in collection]
         rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
         distinct, blocks = list(dict(zip(keys, collection, strict=True)).values()), []
-        with (
-            without_gradient(self),
-            autocast(self.query_encoder.model.device, self.settings.precision),
-            progress("indexing", len(distinct), "passages") as bar,
-        ):
+        with progress("indexing", len(distinct), "passages") as bar:
             for start in range(0, len(distinct), _PASSAGES_AT_ONCE):
-                blocks.append(team.rows(self.passages, distinct[start : start + _PASSAGES_AT_ONCE]))
-                bar.update(len(blocks[-1]))
-        self.index = {collection.fingerprint: torch.cat(blocks)[[rows[key] for key in keys]]}
+                some = distinct[start : start + _PASSAGES_AT_ONCE]
+                blocks.append(self.embed_all(self.passages, some, team))
+                bar.update(len(some))
+        places = to_device(np.array([rows[key] for key in keys]), blocks[0].device)
+        self.index = {collection.fingerprint: torch.cat(blocks)[places]}
 
     def scores(self, queries: Tensor, collection: Collection) -> Iterator[Scores]:
         """Exact search. In float64, so that neither autocast nor the batch reorders near ties."""

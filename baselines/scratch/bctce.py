@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
-from baselines.scratch.encoder_decoder import DOCUMENT, HISTORY, UTTERANCE, EncoderDecoder, channel
+from torch import Tensor
+
+from baselines.scratch.channels import DOCUMENT, HISTORY, UTTERANCE, Layout
+from baselines.scratch.encoder_decoder import EncoderDecoder
 from baselines.scratch.settings import TransformerSettings
 from baselines.scratch.stacks import Stack
 from harness.engine.packing import Packed
@@ -16,7 +19,7 @@ class Bctce(EncoderDecoder):
         self.history_encoder = Stack(settings)
         self.context_encoder = Stack(settings, memories=1)
 
-    def encode(self, channels: Packed) -> Sequence[Packed]:
-        history = self.history_encoder(channel(channels, HISTORY))
-        context = self.context_encoder(channel(channels, DOCUMENT), [history])
-        return [context, self.utterance_encoder(channel(channels, UTTERANCE))]
+    def encode(self, states: Tensor, layout: Layout) -> Sequence[Packed]:
+        history = self.history_encoder(layout.channel(states, HISTORY))
+        context = self.context_encoder(layout.channel(states, DOCUMENT), [history])
+        return [context, self.utterance_encoder(layout.channel(states, UTTERANCE))]

@@ -2,14 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from baselines.scratch.cached_decoder import CachedDecoder
+from baselines.scratch.channels import Batch, Budgets, Layout
+from baselines.scratch.compiled_step import CompiledStep, should_compile
 from baselines.scratch.layers import Embedding
 from baselines.scratch.settings import TransformerSettings
 from baselines.scratch.stacks import Block, Stack
@@ -18,18 +21,9 @@ from harness.engine.inputs import Encoded, Segment
 from harness.engine.losses import Output
 from harness.engine.network import Network
 from harness.engine.packing import Integers, Packed
-from harness.engine.vocabulary import Vocabulary
-
-DOCUMENT, HISTORY, UTTERANCE = range(3)
-
-
-@dataclass(frozen=True)
-class Batch:
-    """In `sources`, each example's channels lie side by side."""
-
-    sources: Sequences
-    responders: Integers  # [examples]
-    targets: Targets | None
+from harness.engine.trainable import Part
+from harness.engine.vocabulary import PAD, Vocabulary
+from harness.team import working_team
 
 
 class EncoderDecoder(Network[Batch]):
@@ -43,6 +37,8 @@ class EncoderDecoder(Network[Batch]):
         speakers: bool = False,
     ):
         super().__init__()
+        self.settings = settings
+        self.compiled: CompiledStep | None = None
         self.embedding = Embedding(settings, vocabulary, speakers)
         self.decoder = Stack(settings, memories, decoder=True)
         self._start_from(vocabulary.log_prior())
@@ -66,27 +62,27 @@ class EncoderDecoder(Network[Batch]):
         return [[item.document], item.history, [item.utterance]]
 
     @abstractmethod
-    def encode(self, channels: Packed) -> Sequence[Packed]:
+    def encode(self, states: Tensor, layout: Layout) -> Sequence[Packed]:
         """From the embedded channels, the memories that the decoder reads in turn."""
 
     @property
     def output(self) -> Output:
         return Output(self.embedding.tokens.weight)
 
-    def collate(self, items: Sequence[Encoded]) -> Batch:
-        sources = Sequences.of(
-            [each for item in items for each in self.channels(item)], self.device
-        )
+    def collate(self, items: Sequence[Encoded], budgets: Budgets | None = None) -> Batch:
+        channels = [each for item in items for each in self.channels(item)]
+        of_sources, of_targets = budgets[:2] if budgets else (None, None)
+        sources = Sequences.of(channels, self.device, of_sources)
+        layout = Layout(sources.packing, len(channels) // len(items), budgets)
         responders = np.array([item.responder for item in items])
-        return Batch(sources, responders, Targets.of(items, self.device))
+        return Batch(sources, layout, responders, Targets.of(items, self.device, of_targets))
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Under teacher forcing: the decoder's last states [rows, width], and the gold tokens."""
         assert batch.targets
-        memories = self.encode(self.embedding(batch.sources))
-        return self.decoder(
-            self.embedding(batch.targets.inputs), memories
-        ).values, batch.targets.gold
+        memories = self._memories(batch)
+        states = self.decoder(self.embedding(batch.targets.inputs), memories).values
+        return states, batch.targets.gold
 
     def losses(self, batch: Batch) -> Mapping[str, Tensor]:
         return {"nll": self.output.summed_nll(*self(batch))}
@@ -95,11 +91,30 @@ class EncoderDecoder(Network[Batch]):
         return self.output.token_nll(*self(batch))
 
     def start_decoding(self, batch: Batch, beams: int) -> CachedDecoder:
-        memories = self.encode(self.embedding(batch.sources))
+        memories = self._memories(batch)
         speakers = batch.sources.packing.tensor(np.repeat(batch.responders, beams))
         return CachedDecoder(self.embedding, self.decoder, self.output, memories, speakers)
 
+    def before_training(self, train: Sequence[Encoded], steps: int) -> None:
+        if working_team().size == 1 and should_compile(self.settings, self.device, steps):
+            lengths = self._lengths(train)
+            self.embedding.positions_up_to(int(lengths.sum(1).max()))
+            self.compiled = CompiledStep(self._budgeted_nll, lengths, self.settings, self.device)
 
-def channel(channels: Packed, which: int) -> Packed:
-    """Every example's DOCUMENT, HISTORY or UTTERANCE."""
-    return channels.select(np.arange(which, len(channels.packing.lengths), 3))
+    def loss_parts(self, items: Sequence[Encoded], size: int) -> list[Part]:
+        # A graph overwrites its last gradient, so it cannot add up micro-batches.
+        step = self.compiled if self.training and size >= len(items) else None
+        if step and (budgets := step.budgets_for(self._lengths(items))):
+            return [partial(step, self.collate(items, budgets))]
+        return super().loss_parts(items, size)
+
+    def _memories(self, batch: Batch) -> Sequence[Packed]:
+        return self.encode(self.embedding(batch.sources).values, batch.layout)
+
+    def _budgeted_nll(self, batch: Batch) -> Tensor:
+        states, gold = self(batch)
+        return cross_entropy(self.output.logits(states), gold, ignore_index=PAD, reduction="sum")
+
+    def _lengths(self, items: Sequence[Encoded]) -> Integers:
+        parts = ([*self.channels(item), [item.target]] for item in items if item.target)
+        return np.array([[sum(len(s.tokens) for s in each) for each in own] for own in parts])

@@ -1,6 +1,6 @@
 """Transformer layers over packed tokens. States are [tokens, width] throughout."""
 
-from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,13 +8,17 @@ from torch import Tensor, nn
 from baselines.scratch.settings import TransformerSettings
 from harness.engine.attention import attend
 from harness.engine.batches import Sequences
-from harness.engine.cpu_kernels import attend_with_few_queries
 from harness.engine.packing import Packed, Packing
+from harness.engine.projections import project
 from harness.engine.vocabulary import NO_SPEAKER, Vocabulary
+
+_USUAL_LENGTH = 1024
 
 
 class Embedding(nn.Module):
     """Token, speaker and position (section 3.2 of the triple-channel paper)."""
+
+    positions: Tensor
 
     def __init__(
         self, settings: TransformerSettings, vocabulary: Vocabulary, speakers: bool = False
@@ -25,6 +29,7 @@ class Embedding(nn.Module):
         rows = len(vocabulary.speakers) + 1
         self.speakers = nn.Embedding(rows, self.width, NO_SPEAKER) if speakers else None
         self.dropout = nn.Dropout(settings.dropout)
+        self.register_buffer("positions", sinusoids(_USUAL_LENGTH, self.width), persistent=False)
         with torch.no_grad():
             self.tokens.weight.mul_(0.5 * self.width**-0.5)
             if self.speakers:
@@ -32,11 +37,11 @@ class Embedding(nn.Module):
 
     def forward(self, sequences: Sequences) -> Packed:
         packing = sequences.packing
-        positions = self._sinusoids(packing.longest).index_select(0, packing.positions)
+        positions = self.positions_up_to(packing.longest).index_select(0, packing.positions)
         return Packed(self.combine(sequences.tokens, sequences.speakers, positions), packing)
 
     def step(self, tokens: Tensor, speakers: Tensor, position: int) -> Tensor:
-        return self.combine(tokens, speakers, self._sinusoids(position)[position])
+        return self.combine(tokens, speakers, self.positions_up_to(position)[position])
 
     def combine(self, tokens: Tensor, speakers: Tensor, positions: Tensor) -> Tensor:
         states = self.tokens(tokens)
@@ -44,16 +49,17 @@ class Embedding(nn.Module):
             states = states + self.speakers(speakers)
         return self.dropout(torch.add(positions, states, alpha=self.width**0.5))
 
-    def _sinusoids(self, last: int) -> Tensor:
-        return sinusoids(1 << last.bit_length(), self.width, self.tokens.weight.device)
+    def positions_up_to(self, last: int) -> Tensor:
+        if last >= self.positions.shape[0]:
+            self.positions = sinusoids(2 * last, self.width).to(self.positions)
+        return self.positions
 
 
-@lru_cache(maxsize=32)
-def sinusoids(length: int, width: int, device: torch.device) -> Tensor:
+def sinusoids(length: int, width: int) -> Tensor:
     """[length, width], equation 3."""
     rates = 10000 ** (-torch.arange(0, width, 2, dtype=torch.float64) / width)
     angles = torch.arange(length)[:, None] * rates
-    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(device, torch.float32)
+    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1).float()
 
 
 class Residual(nn.Module):
@@ -79,10 +85,11 @@ class FeedForward(nn.Module):
         self.expand = nn.Linear(settings.width, settings.inner_width)
         self.contract = nn.Linear(settings.inner_width, settings.width)
         self.residual = Residual(settings)
+        self.linear_groups = [(self.expand,), (self.contract,)]
 
     def forward(self, states: Tensor) -> Tensor:
-        inner = self.expand(self.residual.enter(states)).relu_()
-        return self.residual(states, self.contract(inner))
+        inner = project(self.residual.enter(states), self.expand).relu_()
+        return self.residual(states, project(inner, self.contract))
 
 
 class Attention(nn.Module):
@@ -96,33 +103,43 @@ class Attention(nn.Module):
         )
         self.residual = Residual(settings)
 
-    def forward(
-        self, states: Tensor, packing: Packing, memory: Packed | None = None, causal: bool = False
-    ) -> Tensor:
-        """Attend to `memory` or, without one, to the states themselves."""
-        entered = self.residual.enter(states)
-        source = memory or Packed(entered, packing)
-        queries, (keys, values) = (
-            self._heads(self.query(entered)),
-            self.keys_and_values(source.values),
-        )
-        return self._finish(states, attend(queries, keys, values, packing, source.packing, causal))
+    def finish(self, states: Tensor, mixed: Tensor) -> Tensor:
+        return self.residual(states, project(mixed.reshape(states.shape), self.output))
 
-    def keys_and_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        """Each is [tokens, heads, head width]."""
-        return self._heads(self.key(states)), self._heads(self.value(states))
 
-    def cached(self, states: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-        """One decoding step. `keys` and `values` are [groups, heads, length, head width].
+class SelfAttention(Attention):
+    def __init__(self, settings: TransformerSettings):
+        super().__init__(settings)
+        self.linear_groups = [(self.query, self.key, self.value), (self.output,)]
 
-        The rows of `states` divide evenly among the groups, so beams can share one memory.
-        """
-        queries = self._heads(self.query(self.residual.enter(states))).unflatten(0, (len(keys), -1))
-        mixed = attend_with_few_queries(queries.transpose(1, 2), keys, values, mask)
-        return self._finish(states, mixed.transpose(1, 2))
+    def forward(self, states: Tensor, packing: Packing, causal: bool = False) -> Tensor:
+        queries, keys, values = self.queries_keys_values(states).unbind(1)
+        return self.finish(states, attend(queries, keys, values, packing, packing, causal))
 
-    def _heads(self, projected: Tensor) -> Tensor:
-        return projected.view(len(projected), self.heads, -1)
+    def queries_keys_values(self, states: Tensor) -> Tensor:
+        """[tokens, 3, heads, head width]."""
+        projected = project(self.residual.enter(states), self.query, self.key, self.value)
+        return projected.unflatten(1, (3, self.heads, -1))
 
-    def _finish(self, states: Tensor, mixed: Tensor) -> Tensor:
-        return self.residual(states, self.output(mixed.reshape(states.shape)))
+
+class Memory(NamedTuple):
+    """What one cross-attention reads. The tensors are [tokens, heads, head width]."""
+
+    keys: Tensor
+    values: Tensor
+    packing: Packing
+
+
+class CrossAttention(Attention):
+    """Its stack applies `key` and `value`, in one product with those of the other blocks."""
+
+    def __init__(self, settings: TransformerSettings):
+        super().__init__(settings)
+        self.linear_groups = [(self.query,), (self.output,)]
+
+    def forward(self, states: Tensor, packing: Packing, memory: Memory) -> Tensor:
+        mixed = attend(self.queries(states), memory.keys, memory.values, packing, memory.packing)
+        return self.finish(states, mixed)
+
+    def queries(self, states: Tensor) -> Tensor:
+        return project(self.residual.enter(states), self.query).unflatten(1, (self.heads, -1))

@@ -36,6 +36,7 @@ class Lstm(nn.Module):
             inputs.values.index_select(0, packing.tensor(by_time)),
             torch.from_numpy(real.sum(0)),
             packing.tensor(longest_first),
+            packing.tensor(np.argsort(longest_first)),
         )
         outputs, last = self.lstm(sequence, start)
         if self.lstm.bidirectional:

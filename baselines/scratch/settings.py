@@ -12,16 +12,23 @@ from pydantic import (
     model_validator,
 )
 
-from harness.systems.settings import Beams, NetworkSettings, Schedule, Share
+from harness.systems.settings import Affects, Beams, NetworkSettings, Schedule, Share
 
 Even = Annotated[int, Field(gt=0, multiple_of=2)]
 
 ORDERS = [*("".join(each) for size in (3, 2) for each in permutations("dhu", size)), "parallel"]
 
+# A GPU decodes a token for a thousand responses in the time that the host needs to ask for it.
+_ON_A_GPU = {"inference_batch": 1024}
+
 
 class TransformerSettings(NetworkSettings):
-    """`layers` is the depth of every stack, unless `encoder_layers` sets the encoders' apart."""
+    """`layers` is the depth of every stack, unless `encoder_layers` sets the encoders' apart.
 
+    Unless `compile` is set, the step is compiled where that has been measured to pay.
+    """
+
+    gpu_defaults = _ON_A_GPU
     pre_norm: ClassVar[bool] = False
     layers: PositiveInt = 4
     encoder_layers: PositiveInt | None = None
@@ -29,6 +36,7 @@ class TransformerSettings(NetworkSettings):
     heads: PositiveInt = 8
     inner_width: PositiveInt = 2048
     dropout: Share = 0.1
+    compile: Annotated[bool | None, Affects.NOTHING] = None
 
     @property
     def encoder_depth(self) -> int:
@@ -75,8 +83,16 @@ class ItddSettings(TransformerSettings):
     adam_beta2: Share = 0.998
     beams: Beams = 5
 
+    @field_validator("compile")
+    @classmethod
+    def _is_not_compiled(cls, wanted: bool | None) -> bool | None:
+        if wanted:
+            raise ValueError("itdd decodes a draft within its step, which has no fixed shape")
+        return wanted
+
 
 class RecurrentSettings(NetworkSettings):
+    gpu_defaults = _ON_A_GPU
     layers: PositiveInt = 2
     width: Even = 300
     embedding_width: PositiveInt = 100

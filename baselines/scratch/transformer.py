@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from torch import Tensor
+
+from baselines.scratch.channels import Layout
 from baselines.scratch.encoder_decoder import EncoderDecoder
 from baselines.scratch.settings import TransformerSettings
 from baselines.scratch.stacks import Stack
@@ -18,5 +21,5 @@ class Transformer(EncoderDecoder):
     def channels(self, item: Encoded) -> Sequence[Sequence[Segment]]:
         return [item.sources]
 
-    def encode(self, channels: Packed) -> Sequence[Packed]:
-        return [self.encoder(channels)]
+    def encode(self, states: Tensor, layout: Layout) -> Sequence[Packed]:
+        return [self.encoder(Packed(states, layout.by_channel))]

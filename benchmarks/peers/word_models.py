@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear
 from transformers import BartConfig, BartForConditionalGeneration, GenerationConfig
 
-from baselines.scratch.layers import sinusoids
+from baselines.scratch.layers import Attention, sinusoids
 from benchmarks.peers.peer import IGNORED, Peer
 from harness.engine.devices import autocast, inference_precision
 from harness.engine.inputs import Encoded, Segment
@@ -75,7 +75,7 @@ class Bart(_WordPeer):
         theirs.layernorm_embedding = nn.Identity()
         # BART's positions start at row 2.
         table = theirs.embed_positions.weight.requires_grad_(False)
-        table[2:] = sinusoids(_POSITIONS, self.settings.width, table.device)
+        table[2:] = sinusoids(_POSITIONS, self.settings.width)
         for layer, block in zip(theirs.layers, ours.blocks, strict=True):
             attentions = block.self_attention, *block.cross_attentions
             for name, each in zip(("self_attn", "encoder_attn"), attentions, strict=False):
@@ -131,7 +131,7 @@ class PaddedTripleChannel(_WordPeer):
         super().__init__(ours)
         self.net = copy.deepcopy(ours.network)
         for name, module in list(self.net.named_modules()):
-            if hasattr(module, "keys_and_values"):
+            if isinstance(module, Attention):
                 self.net.set_submodule(name, _Attention(module, attention))
 
     def _embed(self, sequences: Sequence[Sequence[Segment]]) -> tuple[Tensor, Tensor]:
@@ -140,7 +140,7 @@ class PaddedTripleChannel(_WordPeer):
             np.repeat([each.speaker for each in own], [len(each.tokens) for each in own])
             for own in sequences
         ]
-        positions = sinusoids(_POSITIONS, self.settings.width, self.device)[: ids.shape[1]]
+        positions = self.net.embedding.positions_up_to(ids.shape[1])[: ids.shape[1]]
         return self.net.embedding.combine(ids, self.padded(speakers, 0), positions), ids == PAD
 
     def loss(self, items: Sequence[Encoded]) -> Tensor:

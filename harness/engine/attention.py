@@ -1,17 +1,12 @@
 """Attention over packed sequences: the one place where their lengths matter."""
 
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
-from harness.engine.packing import Integers, Packing
-
-# Below this length, another call costs more than the padding that it would save.
-_SHORTEST_GROUP = 24
+from harness.engine.packing import Packing
+from harness.engine.padded_attention import attend_by_offsets, attend_in_groups
 
 
 def attend(
@@ -22,107 +17,79 @@ def attend(
     Tensors are [tokens, heads, head width], and no sequence is empty. `causal` is for
     self-attention, where `queries` and `keys` are the same.
     """
-    kernel = _flash if flash_applies(query) else _padded
-    return kernel(query, key, value, queries, keys, causal)
+    if not flash_applies(query.device, query.dtype, query.shape[-1]):
+        if torch.compiler.is_compiling():
+            return attend_by_offsets(query, key, value, queries.offsets, keys.offsets, causal)
+        return attend_in_groups(query, key, value, queries, keys, causal)
+    lengths = queries.offsets, keys.offsets, queries.longest, keys.longest
+    if not queries.budget:
+        return flash(query, key, value, *lengths, causal)
+    # The kernel writes nothing in filler rows, going either way, so they could hold NaN.
+    real_queries, real_keys = _real_rows(query, queries), _real_rows(key, keys)
+    query, key, value = (
+        _MaskGradient.apply(*pair)  # type: ignore[no-untyped-call]
+        for pair in ((query, real_queries), (key, real_keys), (value, real_keys))
+    )
+    return flash(query, key, value, *lengths, causal).where(real_queries, 0)
 
 
-def flash_applies(query: Tensor) -> bool:
-    head_width = query.shape[-1]
+def flash_applies(device: torch.device, dtype: torch.dtype, head_width: int) -> bool:
     return (
-        query.is_cuda
-        and query.dtype in (torch.bfloat16, torch.float16)
+        device.type == "cuda"
+        and dtype in (torch.bfloat16, torch.float16)
         and head_width % 8 == 0
         and head_width <= 128
-        and _has_flash(query.device)
+        and _has_flash(device.index)
     )
 
 
-@cache
-def _has_flash(device: torch.device) -> bool:
+def _has_flash(gpu: int | None) -> bool:
     built = torch.backends.cuda.is_flash_attention_available()
-    return built and torch.cuda.get_device_capability(device) >= (8, 0)
+    return built and torch.cuda.get_device_capability(gpu) >= (8, 0)
 
 
-def _flash(
-    query: Tensor, key: Tensor, value: Tensor, queries: Packing, keys: Packing, causal: bool
+def flash(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    query_offsets: Tensor,
+    key_offsets: Tensor,
+    longest_query: int,
+    longest_key: int,
+    causal: bool = False,
 ) -> Tensor:
-    from torch.nn.attention import varlen
+    """FlashAttention's variable-length kernel, by name.
 
-    output = varlen.varlen_attn(
+    From PyTorch 2.14, `varlen_attn` prefers cuDNN on an H100, and no flag turns that off. cuDNN
+    builds a plan for each new shape, and packed batches have new shapes at every step.
+    """
+    output, *_ = torch.ops.aten._flash_attention_forward(
         query,
         key,
         value,
-        queries.offsets,
-        keys.offsets,
-        queries.longest,
-        keys.longest,
-        window_size=(-1, 0) if causal else (-1, -1),
+        query_offsets,
+        key_offsets,
+        longest_query,
+        longest_key,
+        0.0,
+        causal,
+        False,
     )
-    assert isinstance(output, Tensor)
     return output
 
 
-@dataclass(frozen=True)
-class _Groups:
-    """Sequences of like length, each group padded on its own and the groups laid end to end."""
-
-    query_rows: Tensor
-    key_rows: Tensor
-    output_rows: Tensor
-    query_sizes: list[int]
-    masks: list[Tensor]  # a group: [sequences, 1, 1, longest key]
+def _real_rows(states: Tensor, packing: Packing) -> Tensor:
+    return (torch.arange(states.shape[0], device=states.device) < packing.offsets[-1])[
+        :, None, None
+    ]
 
 
-@lru_cache(maxsize=8)
-def _group(queries: Packing, keys: Packing) -> _Groups:
-    classes = _length_class(queries.lengths) * 1000 + _length_class(keys.lengths)
-    members = [np.flatnonzero(classes == each) for each in np.unique(classes)]
-    query_grids = [queries.grid(group) for group in members]
-    key_grids = [keys.grid(group) for group in members]
-    query_rows = np.concatenate([rows.ravel() for rows, _ in query_grids])
-    real = np.flatnonzero(np.concatenate([mask.ravel() for _, mask in query_grids]))
-    output_rows = np.empty(queries.total, np.int64)
-    output_rows[query_rows[real]] = real
-    return _Groups(
-        query_rows=queries.tensor(query_rows),
-        key_rows=keys.tensor(np.concatenate([rows.ravel() for rows, _ in key_grids])),
-        output_rows=queries.per_token(output_rows),
-        query_sizes=[rows.size for rows, _ in query_grids],
-        masks=[keys.tensor(mask)[:, None, None] for _, mask in key_grids],
-    )
+class _MaskGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, states: Tensor, real: Tensor) -> Tensor:
+        context.save_for_backward(real)
+        return states.view_as(states)
 
-
-def _length_class(lengths: Integers) -> Integers:
-    return np.ceil(np.log2(np.maximum(lengths / _SHORTEST_GROUP, 1))).astype(np.int64)
-
-
-def _padded(
-    query: Tensor, key: Tensor, value: Tensor, queries: Packing, keys: Packing, causal: bool
-) -> Tensor:
-    groups = _group(queries, keys)
-    key_sizes = [mask.numel() for mask in groups.masks]
-    # On a CPU the fused kernel's backward pass is twice as fast in float32 as in bfloat16.
-    dtype = query.dtype if query.is_cuda else torch.promote_types(query.dtype, torch.float32)
-
-    def gather(tensor: Tensor, rows: Tensor, sizes: list[int]) -> list[Tensor]:
-        parts = tensor.to(dtype).flatten(1).index_select(0, rows).split(sizes)
-        return [
-            part.view(len(mask), -1, *tensor.shape[1:]).transpose(1, 2)
-            for part, mask in zip(parts, groups.masks, strict=True)
-        ]
-
-    padded = zip(
-        gather(query, groups.query_rows, groups.query_sizes),
-        gather(key, groups.key_rows, key_sizes),
-        gather(value, groups.key_rows, key_sizes),
-        groups.masks,
-        strict=True,
-    )
-    with torch.autocast(query.device.type, enabled=False):
-        # Padding follows the real tokens, so a causal mask already hides it.
-        outputs = [
-            scaled_dot_product_attention(q, k, v, None if causal else mask, is_causal=causal)
-            for q, k, v, mask in padded
-        ]
-    flat = torch.cat([output.transpose(1, 2).flatten(2).flatten(0, 1) for output in outputs])
-    return flat.index_select(0, groups.output_rows).view(query.shape).to(query.dtype)
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.where(context.saved_tensors[0], 0), None

@@ -1,7 +1,6 @@
 """A pretrained transformer with its tokeniser and head: loading, running and saving it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,9 +10,9 @@ import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers.utils import logging
 
 from harness.engine.checkpoints import save_tensors
+from harness.engine.hub_models import load_config, load_tokenizer, load_weights, quietly
 from harness.engine.length_groups import Group, length_groups
 from harness.engine.subwords import Input, Subwords
 from harness.engine.tiny_backbones import tiny_backbone
@@ -26,6 +25,9 @@ Kind = Literal["encoder", "scorer", "classifier", "generator"]
 _HEAD_FILE = "head.safetensors"
 # A checkpoint that lacks these has lost nothing that was pretrained.
 _MAY_BE_NEW = ("pooler.", "classifier.", "classification_head.")
+# What a layer keeps for the backward pass in mixed precision, for each token and unit of width.
+# With gradient checkpointing, all but one layer keep only their float32 input.
+_LAYER_BYTES, _INPUT_BYTES = 56, 4
 
 
 class Backbone(nn.Module):
@@ -42,6 +44,13 @@ class Backbone(nn.Module):
             raise InputError(
                 f"{setting} is {tokens}, and the {self.role} backbone takes {self.most_tokens}"
             )
+
+    def training_bytes(self, tokens: int, checkpointing: bool) -> int:
+        """About what the encoder holds for so many tokens, until the backward pass."""
+        config = self.model.config
+        layers = config.num_hidden_layers
+        each = layers * _INPUT_BYTES + _LAYER_BYTES if checkpointing else layers * _LAYER_BYTES
+        return tokens * config.hidden_size * each
 
     def arguments(self, group: Group) -> dict[str, Tensor]:
         typed = getattr(self.model.config, "type_vocab_size", 1) > 1
@@ -68,7 +77,8 @@ class Backbone(nn.Module):
             self.subwords.tokenizer.pad_token_id,
             self.model.device,
             widest=self.most_tokens,
-            merge=self.training,
+            # A GPU is kept waiting by small groups, and its rounding depends on the batch anyway.
+            merge=self.training or self.model.device.type == "cuda",
             most_rows=recompute,
         ):
             if recompute and torch.is_grad_enabled():
@@ -127,7 +137,7 @@ def _fetch(source: str) -> Path:
 
 
 def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, Any]:
-    config = transformers.AutoConfig.from_pretrained(folder)
+    config = load_config(folder)
     if kind != "classifier" and config.is_encoder_decoder != (kind == "generator"):
         wanted = (
             "an encoder-decoder, such as T5" if kind == "generator" else "an encoder, such as BERT"
@@ -138,20 +148,20 @@ def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, A
             setattr(config, name, dropout)
     if kind == "scorer":
         config.num_labels = 1
-    model, report = _model_class(config, kind).from_pretrained(
+    model, report = load_weights(
+        _model_class(config, kind),
         folder,
+        # A CPU's fused kernel is the slower one in bfloat16, by up to 5 times going backward.
+        "eager" if device == "cpu" else None,
         config=config,
         dtype=torch.float32,
-        # A CPU's fused kernel is the slower one in bfloat16, by up to 5 times going backward.
-        attn_implementation="eager" if device == "cpu" else None,
-        output_loading_info=True,
         ignore_mismatched_sizes=True,
     )
     unloaded = [*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])]
     may_be_new = () if kind == "classifier" else _MAY_BE_NEW
     if lost := sorted(name for name in unloaded if not any(new in name for new in may_be_new)):
         raise InputError(f"its weights lack {name_some(lost)}")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer = load_tokenizer(folder)
     if tokenizer.pad_token_id is None:
         raise InputError("its tokeniser has no padding token")
     return model, tokenizer
@@ -170,17 +180,3 @@ def _model_class(config: Any, kind: Kind) -> Any:
         "classifier": transformers.AutoModelForSequenceClassification,
         "generator": transformers.AutoModelForSeq2SeqLM,
     }[kind]
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without the library's bars and load reports; callers check what those would show."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from harness.engine.cpu_kernels import places_of_largest
+from harness.engine.transfers import to_device, to_host
 from harness.engine.vocabulary import END, PAD, START, UNKNOWN
 from harness.errors import HarnessError
 
 # Dropping finished examples copies every cache, so it waits until this share has finished.
 _SHRINK_AT = 0.25
+# To see which have finished, the host has to wait until a GPU has caught up with it.
+_TOKENS_BETWEEN_LOOKS = {"cpu": 1, "cuda": 5}
 
 
 class DecoderState(Protocol):
@@ -25,12 +29,16 @@ class DecoderState(Protocol):
 
 
 class Marks(NamedTuple):
-    """A vocabulary's special tokens. The `banned` ones are never emitted, nor is padding."""
+    """A vocabulary's special tokens. The `banned` ones are never emitted, nor is padding.
+
+    Every response opens with `first`, if that is set.
+    """
 
     start: int = START
     end: int = END
     pad: int = PAD
     banned: tuple[int, ...] = (UNKNOWN, START)
+    first: int | None = None
 
 
 _WORD_MARKS = Marks()
@@ -58,48 +66,70 @@ def decode(
     end they are ranked by log-probability / length ** length_penalty.
     """
     results: dict[int, Hypothesis] = {}
-    active = torch.arange(examples, device=device)
+    active, banned = np.arange(examples), to_device(np.array([marks.pad, *marks.banned]), device)
     tokens = torch.full((examples, beams, 1), marks.start, device=device)
     ended = torch.zeros((examples, beams), dtype=torch.bool, device=device)
     scores = torch.full((examples, beams), -torch.inf, device=device)
     scores[:, 0] = 0
     for length in range(1, limit + 1):
         logits = state.step(tokens[:, :, -1].flatten()).float().unflatten(0, ended.shape)
-        scores, parents, chosen = _extend(logits, scores, ended, marks, may_end=length > 1)
-        tokens = torch.cat([tokens.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
+        # One beam is never ranked against another, so it needs no normalising.
+        gains = _allowed(logits.log_softmax(-1) if beams > 1 else logits, length, marks, banned)
+        if beams == 1:
+            scores, chosen = _extend_greedily(gains, scores, ended, marks.pad)
+        else:
+            scores, parents, chosen = _extend_beams(gains, scores, ended, marks.pad)
+            tokens = tokens.take_along_dim(parents[..., None], 1)
+            rows = parents + beams * torch.arange(len(active), device=device)[:, None]
+            state.select(rows.flatten(), None)
+        tokens = torch.cat([tokens, chosen[..., None]], 2)
         ended = (chosen == marks.end) | (chosen == marks.pad) | scores.isneginf()
-        rows = parents + beams * torch.arange(len(active), device=device)[:, None]
-        done = ended.all(1) | (length == limit)
-        if done.float().mean() < _SHRINK_AT:
-            if beams > 1:
-                state.select(rows.flatten(), None)
+        if length % _TOKENS_BETWEEN_LOOKS[device.type] and length < limit:
             continue
-        best = _best(tokens[done, :, 1:], scores[done], length_penalty, marks)
+        seen_ended, seen_tokens, seen_scores = to_host(ended, tokens, scores)
+        done = seen_ended.numpy().all(1) | (length == limit)
+        if done.mean() < _SHRINK_AT:
+            continue
+        best = _best(seen_tokens[done, :, 1:], seen_scores[done], length_penalty, marks)
         results.update(zip(active[done].tolist(), best, strict=True))
-        if len(results) == examples:
+        if done.all():
             break
-        staying = (~done).nonzero().flatten()
-        state.select(rows[staying].flatten(), staying)
-        active, tokens, ended, scores = (each[staying] for each in (active, tokens, ended, scores))
+        active, staying = active[~done], to_device(np.flatnonzero(~done), device)
+        state.select(
+            (staying[:, None] * beams + torch.arange(beams, device=device)).flatten(), staying
+        )
+        tokens, ended, scores = (each[staying] for each in (tokens, ended, scores))
     return [results[example] for example in range(examples)]
 
 
-def _extend(
-    logits: Tensor, scores: Tensor, ended: Tensor, marks: Marks, may_end: bool
+def _allowed(gains: Tensor, length: int, marks: Marks, banned: Tensor) -> Tensor:
+    """In place: -inf for each word that cannot be a response's token number `length`."""
+    if marks.first is not None and length == 1:
+        gains.fill_(-torch.inf)[..., marks.first] = 0
+        return gains
+    if length == (1 if marks.first is None else 2):
+        gains[..., marks.end] = -torch.inf
+    return gains.index_fill_(-1, banned, -torch.inf)
+
+
+def _extend_greedily(
+    gains: Tensor, scores: Tensor, ended: Tensor, pad: int
+) -> tuple[Tensor, Tensor]:
+    """The new scores and tokens, each [examples, 1]. Ended responses add padding."""
+    chosen = places_of_largest(gains)
+    gain = gains.gather(-1, chosen)[..., 0].masked_fill_(ended, 0)
+    return scores + gain, chosen[..., 0].masked_fill_(ended, pad)
+
+
+def _extend_beams(
+    gains: Tensor, scores: Tensor, ended: Tensor, pad: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The new scores, parent beams and tokens, each [examples, beams]. Ended beams add padding."""
     beams = scores.shape[1]
-    # One beam is never ranked against another, so it needs no normalising.
-    gains = logits.log_softmax(-1) if beams > 1 else logits
-    gains[..., [marks.pad, *marks.banned, *[marks.end] * (not may_end)]] = -torch.inf
-    if beams == 1:
-        candidates = places_of_largest(gains)
-        gains = gains.gather(-1, candidates)
-    else:
-        gains, candidates = gains.topk(min(beams, gains.shape[-1]))
+    gains, candidates = gains.topk(min(beams, gains.shape[-1]))
     gains = gains.masked_fill(ended[..., None], -torch.inf)
     gains[..., 0].masked_fill_(ended, 0)
-    candidates = candidates.masked_fill(ended[..., None], marks.pad)
+    candidates = candidates.masked_fill(ended[..., None], pad)
     scores, picks = (scores[..., None] + gains).flatten(1).topk(beams)
     return scores, picks // gains.shape[-1], candidates.flatten(1).gather(1, picks)
 

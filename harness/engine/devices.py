@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from harness.errors import InputError
 
@@ -39,6 +40,22 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
     if precision == "float32":
         return torch.autocast(device.type, enabled=False)
     return torch.autocast(device.type, getattr(torch, precision))
+
+
+@contextmanager
+def chosen_kernels() -> Iterator[None]:
+    """Around all work on a network, backward passes included.
+
+    cuDNN's attention, an H100's default, builds a plan for each new shape, and most of our shapes
+    are new. Its LSTMs would round float32 to TF32.
+    """
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        with sdpa_kernel(kernels):
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def working_dtype(like: Tensor) -> torch.dtype:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from harness.engine.subwords import Input
+from harness.engine.transfers import to_device
 
-# Few widths mean few kernels to make.
+# oneDNN compiles a kernel for each input width, so widths are rounded up.
 WIDTH_STEP = 16
 # A CPU works best within its cache. On a GPU, this bounds the memory of a group's attention.
 TOKENS_A_GROUP = {"cpu": 3072, "cuda": 16384}
@@ -62,4 +63,4 @@ def _padded(
         planes[0, row, : len(ids)] = ids
         planes[1, row, : len(ids)] = 1
         planes[2, row, second : len(ids)] = 1
-    return Group(places, *torch.from_numpy(planes).to(device, non_blocking=True))
+    return Group(places, *to_device(planes, device))

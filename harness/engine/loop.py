@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 from harness.engine.checkpoints import load_checkpoint, save_checkpoint
-from harness.engine.devices import device_name
+from harness.engine.devices import chosen_kernels, device_name
 from harness.engine.interrupts import deferred_interrupt
-from harness.engine.memory import BatchLimit, return_freed_memory
+from harness.engine.memory import BatchLimit, card_bytes, fitting_micro_batch, return_freed_memory
 from harness.engine.objective import Objective
 from harness.engine.optimizer import Optimizer
 from harness.engine.packing import Integers
@@ -64,11 +64,14 @@ class Loop(Generic[Item, Batch]):
         self.team = working_team()
         self.objective = Objective(network, self.optimizer, settings.precision)
         # A member that started a step again would no longer be in step with the others.
-        self.limit = BatchLimit(settings.micro_batch or settings.batch_size, self.team.size == 1)
+        self.limit = BatchLimit(micro_batch_for(network, settings), self.team.size == 1)
         self.history = History()
         self._best: dict[str, Tensor] = {}
-        # Losses stay on the device between log points, so that a step never waits for them.
+        # Losses stay on the device, so that a step never waits for them: those since the last log
+        # point, and the means of the log points that the host has not read yet.
         self._unlogged: list[Tensor] = []
+        self._unread: dict[int, Tensor] = {}
+        network.before_training(train, self.total_steps)
 
     def run(self) -> History:
         """Train from the newest checkpoint, and leave the network with the weights to keep."""
@@ -76,11 +79,12 @@ class Loop(Generic[Item, Batch]):
         history, save_after = self.history, time.monotonic() + self.settings.checkpoint_seconds
         with (
             deferred_interrupt() as interrupted,
+            chosen_kernels(),
             progress("training", self.total_steps, "steps", history.step) as bar,
         ):
             while not self._finished() and not self._stopping(interrupted):
                 began = time.monotonic()
-                self._step()
+                self.take_step()
                 self._observe()
                 history.seconds += time.monotonic() - began
                 if history.log:
@@ -120,7 +124,8 @@ class Loop(Generic[Item, Batch]):
             interrupted.set()
         return stopping
 
-    def _step(self) -> None:
+    def take_step(self) -> None:
+        """One update, without the logging, validating and saving that `run` adds."""
         self.network.seed, self.network.step = self.seed, self.history.step
         if not self.team.leads:
             # Its own dropout masks, with nothing for a checkpoint to hold.
@@ -132,7 +137,8 @@ class Loop(Generic[Item, Batch]):
             self.seed, self.history.step, len(self.train), self.settings.batch_size
         )
         items = [self.train[place] for place in places]
-        self.network.train()
+        if not self.network.training:  # the call visits every module
+            self.network.train()
         self._unlogged.append(self.limit.fit(lambda micro: self.objective(items, micro)))
         self.history.step += 1
         self.optimizer.update(self.history.step)
@@ -142,8 +148,9 @@ class Loop(Generic[Item, Batch]):
         validating = last or step % (self.settings.validate_every or self.epoch_steps) == 0
         log_every = min(math.ceil(self.total_steps / _LOG_POINTS), _MOST_STEPS_UNCHECKED)
         if validating or step % log_every == 0:
-            self._log("train", torch.stack(self._unlogged).mean())
-            self._unlogged = []
+            self._unread[step], self._unlogged = torch.stack(self._unlogged).mean(), []
+        if validating or step % _MOST_STEPS_UNCHECKED == 0 or self.network.device.type == "cpu":
+            self._read_losses()
         if validating and self.valid:
             self._validate()
 
@@ -151,7 +158,8 @@ class Loop(Generic[Item, Batch]):
         history = self.history
         self.network.eval()
         with torch.no_grad():
-            loss = self._log("valid", self.limit.fit(lambda size: self.objective(self.valid, size)))
+            loss = self.limit.fit(lambda size: self.objective(self.valid, size)).item()
+        self._log("valid", history.step, loss)
         history.checks_since_best += 1
         if history.best_loss is None or loss < history.best_loss:
             history.best_loss, history.best_step, history.checks_since_best = loss, history.step, 0
@@ -159,12 +167,17 @@ class Loop(Generic[Item, Batch]):
                 weights = self.network.state_dict()
                 self._best = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 
-    def _log(self, split: str, loss: Tensor) -> float:
-        self._require_finite([loss])
-        step = self.history.step
-        row = {"step": step, "epoch": step / self.epoch_steps, "split": split, "loss": loss.item()}
+    def _read_losses(self) -> None:
+        if self._unread:
+            losses = torch.stack(list(self._unread.values())).tolist()
+            for step, loss in zip(self._unread, losses, strict=True):
+                self._log("train", step, loss)
+            self._unread = {}
+
+    def _log(self, split: str, step: int, loss: float) -> None:
+        self._require_finite([torch.tensor(loss)])
+        row = {"step": step, "epoch": step / self.epoch_steps, "split": split, "loss": loss}
         self.history.log.append(row)
-        return loss.item()
 
     def _require_finite(self, tensors: Sequence[Tensor]) -> None:
         if not torch.stack([each.isfinite().all() for each in tensors]).all():
@@ -175,6 +188,7 @@ class Loop(Generic[Item, Batch]):
             )
 
     def _save(self) -> None:
+        self._read_losses()
         self._require_finite([*self._unlogged, *self.network.parameters()])
         if not self.team.leads:
             return
@@ -217,6 +231,15 @@ class Loop(Generic[Item, Batch]):
         self.limit.size = state["micro_batch"]
         self._unlogged = list(torch.tensor(state["unlogged"], device=device))
         say(f"  resuming at step {self.history.step:,} of {self.total_steps:,}")
+
+
+def micro_batch_for(network: Trainable[Any, Any], settings: TrainingSettings) -> int:
+    if settings.micro_batch:
+        return settings.micro_batch
+    if network.device.type != "cuda" or not (example_bytes := network.example_bytes()):
+        return settings.batch_size
+    parameters, memory = sum(e.numel() for e in network.parameters()), card_bytes(network.device)
+    return fitting_micro_batch(settings.batch_size, example_bytes, parameters, memory)
 
 
 def batch_places(seed: int, step: int, examples: int, size: int) -> Integers:

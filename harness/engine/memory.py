@@ -1,6 +1,7 @@
 """Living within a device's memory."""
 
 import ctypes
+import math
 import platform
 import re
 from collections.abc import Callable, Sequence
@@ -14,6 +15,16 @@ from harness.progress import say
 
 Item = TypeVar("Item")
 Returned = TypeVar("Returned")
+
+# Only PyTorch's own GPU allocator has an exception class for it. The CPU's, the driver, cuBLAS
+# and cuDNN each raise a RuntimeError in words of their own.
+_OUT_OF_MEMORY = re.compile(
+    r"out.of.memory|ALLOC(ATION)?_FAILED|(can't allocate|not enough) memory", re.IGNORECASE
+)
+# A float32 weight, its gradient, Adam's two moments, and 16-bit copies of the first two.
+_BYTES_A_PARAMETER = 20
+# The rest is for the driver, libraries' workspaces and fragmentation.
+_USABLE_SHARE = 0.8
 
 
 def reuse_freed_memory() -> None:
@@ -31,6 +42,18 @@ def return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def card_bytes(device: torch.device) -> int:
+    """All of it, not what is free, so that a run does not depend on what else was running."""
+    return torch.cuda.get_device_properties(device).total_memory
+
+
+def fitting_micro_batch(batch_size: int, example_bytes: int, parameters: int, memory: int) -> int:
+    """The size of the fewest equal parts of a batch that are expected to fit."""
+    room = _USABLE_SHARE * memory - _BYTES_A_PARAMETER * parameters
+    parts = math.ceil(batch_size / max(room // example_bytes, 1))
+    return math.ceil(batch_size / parts)
+
+
 @dataclass
 class BatchLimit:
     """The most examples that go through a network at once. It halves when memory runs out."""
@@ -44,7 +67,7 @@ class BatchLimit:
             try:
                 return work(self.size)
             except (RuntimeError, MemoryError) as error:
-                if not _is_out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise
             # Past the handler, the failed attempt's tensors are no longer held by its traceback.
             if self.size > 1 and not self.may_shrink:
@@ -83,8 +106,6 @@ class BatchLimit:
         return [found[place] for place in range(len(items))]
 
 
-def _is_out_of_memory(error: Exception) -> bool:
-    # PyTorch's CPU allocator raises a plain RuntimeError.
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
-        re.search(r"DefaultCPUAllocator: (can't allocate|not enough) memory", str(error))
-    )
+def is_out_of_memory(error: Exception) -> bool:
+    named = isinstance(error, torch.OutOfMemoryError | MemoryError)
+    return named or bool(_OUT_OF_MEMORY.search(str(error)))

@@ -11,6 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from harness.engine.devices import autocast
 from harness.engine.optimizer import Optimizer
+from harness.engine.projections import WeightCache
 from harness.engine.trainable import Part, Trainable
 from harness.team import working_team
 
@@ -18,6 +19,7 @@ from harness.team import working_team
 class Objective:
     def __init__(self, network: Trainable[Any, Any], optimizer: Optimizer, precision: str) -> None:
         self._network, self._optimizer, self._team = network, optimizer, working_team()
+        self._weights = WeightCache(network)
         self._part: nn.Module = _Part(network, precision)
         if self._team.size > 1:
             # A backbone may hold weights that no loss reaches, such as its pooler.
@@ -30,7 +32,7 @@ class Objective:
         parts, losses = self._network.loss_parts(items, micro_batch), []
         exchange_later = getattr(self._part, "no_sync", nullcontext)
         for part in parts:
-            with nullcontext() if part is parts[-1] else exchange_later():
+            with self._weights.frozen(), nullcontext() if part is parts[-1] else exchange_later():
                 loss = self._part(part, counts)
                 if torch.is_grad_enabled():
                     # Distributed data parallel takes the members' mean, and we want their sum.

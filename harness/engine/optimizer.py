@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from harness.engine.memory import is_out_of_memory
+from harness.errors import HarnessError
 from harness.systems.settings import TrainingSettings
 
 
@@ -26,6 +28,23 @@ class Optimizer:
         self._adam = torch.optim.Adam(groups, betas=(0.9, settings.adam_beta2), fused=True)
         device = self._parameters[0].device.type
         self._scaler = torch.amp.GradScaler(device, enabled=settings.precision == "float16")
+        self._allocate_moments()
+
+    def _allocate_moments(self) -> None:
+        """Adam would do so in its first update, where a lack of memory cannot shrink the batch."""
+        try:
+            for each in self._parameters:
+                self._adam.state[each] = {
+                    "step": torch.zeros((), device=each.device),
+                    "exp_avg": torch.zeros_like(each),
+                    "exp_avg_sq": torch.zeros_like(each),
+                }
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise HarnessError(
+                "out of memory for the optimiser, before any example; use a smaller model"
+            ) from error
 
     def learning_rate(self, step: int) -> float:
         """The rate of update number `step`, counting from 1."""
@@ -71,5 +90,8 @@ class Optimizer:
             owners.setdefault(owner, {})[name] = value
         scaler = owners.pop("scaler", {})
         self._scaler.load_state_dict({name: value.item() for name, value in scaler.items()})
-        moments = {int(index): state for index, state in owners.items()}
-        self._adam.load_state_dict({**self._adam.state_dict(), "state": moments})
+        # In place, so that the moments are never on the device twice.
+        parameters = [each for group in self._adam.param_groups for each in group["params"]]
+        for index, moments in owners.items():
+            for name, value in moments.items():
+                self._adam.state[parameters[int(index)]][name].copy_(value)

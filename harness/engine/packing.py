@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from harness.engine.transfers import to_device
+
 Integers = NDArray[np.int64]
 
 _SIZES_PER_DOUBLING = 16
+
+
+class Budget(NamedTuple):
+    """A fixed shape for a compiled step: the rows of a flat tensor, and a bound on any length."""
+
+    rows: int
+    longest: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +29,7 @@ class Packing:
 
     lengths: Integers
     device: torch.device
+    budget: Budget | None = None
 
     @cached_property
     def starts(self) -> Integers:
@@ -27,7 +37,7 @@ class Packing:
 
     @cached_property
     def longest(self) -> int:
-        return int(self.lengths.max())
+        return self.budget.longest if self.budget else int(self.lengths.max())
 
     @cached_property
     def total(self) -> int:
@@ -40,6 +50,8 @@ class Packing:
         A CPU builds and caches a bfloat16 kernel for each new shape, so shapes must recur.
         Filler belongs to no sequence: nothing attends to it, and it has no loss.
         """
+        if self.budget:
+            return self.budget.rows
         if self.device.type != "cpu":
             return self.total
         grain = max(1, (1 << self.total.bit_length()) // (2 * _SIZES_PER_DOUBLING))
@@ -56,15 +68,15 @@ class Packing:
         return self.per_token(np.arange(self.total) - np.repeat(self.starts, self.lengths))
 
     def tensor(self, values: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(values).to(self.device, non_blocking=True)
+        return to_device(values, self.device)
 
     def per_token(self, values: Integers) -> Tensor:
         """[total] to [rows]."""
         return self.tensor(np.append(values, np.zeros(self.rows - self.total, np.int64)))
 
-    def select(self, sequences: Integers) -> tuple[Tensor, "Packing"]:
+    def select(self, sequences: Integers, budget: Budget | None = None) -> tuple[Tensor, "Packing"]:
         """The flat indices of some sequences' tokens, and their packing once gathered."""
-        chosen = Packing(self.lengths[sequences], self.device)
+        chosen = Packing(self.lengths[sequences], self.device, budget)
         shifts = np.repeat(self.starts[sequences] - chosen.starts, chosen.lengths)
         return chosen.per_token(np.arange(chosen.total) + shifts), chosen
 

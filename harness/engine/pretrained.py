@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import torch
 
 from harness.engine.backbone import Backbone, Shelf
-from harness.engine.cpu_kernels import fast_linear_layers
-from harness.engine.devices import autocast, without_gradient
+from harness.engine.inference import predicting
 from harness.engine.loop import Loop
 from harness.engine.memory import BatchLimit, return_freed_memory, reuse_freed_memory
 from harness.engine.trainable import Batch, Hook, Item, Trainable
@@ -78,12 +77,12 @@ class PretrainedModel:
         self._network = network.to(self.device).eval()
         return self._network
 
-    def fit(self, training: Training) -> TrainingRecord:
+    def start_training(self, training: Training) -> Loop[Any, Any]:
         network = self.open(training.start, training.seed)
         train, valid = network.items(training.train), network.items(training.valid)
         if not train:
             raise HarnessError("no training example has a grounding to learn from")
-        loop = Loop(
+        return Loop(
             network,
             train,
             valid,
@@ -92,8 +91,11 @@ class PretrainedModel:
             checkpoints=training.scratch,
             hooks=network.hooks(train, -(-len(train) // self.settings.batch_size)),
         )
+
+    def fit(self, training: Training) -> TrainingRecord:
+        loop = self.start_training(training)
         history = loop.run()
-        network.conclude()
+        self.network.conclude()
         return TrainingRecord(history.log, loop.facts())
 
     def save(self, folder: Path) -> None:
@@ -116,12 +118,7 @@ class PretrainedModel:
     def _batched(
         self, work: Callable[[Sequence[Item]], list[Output]], items: Sequence[Item]
     ) -> list[Output]:
-        device, precision = self.network.device, self.settings.precision
-        with (
-            without_gradient(self.network),
-            autocast(device, precision),
-            fast_linear_layers(device),
-        ):
+        with predicting(self.network, self.settings.precision):
             outputs = self._limit.apply(work, items)
         return_freed_memory()
         return outputs

@@ -45,6 +45,13 @@ class Trainable(nn.Module, ABC, Generic[Item, Batch]):
             return [lambda: {name: 0 * each for name, each in losses(items[:1]).items()}]
         return [partial(losses, own[start : start + size]) for start in range(0, len(own), size)]
 
+    def example_bytes(self) -> int | None:
+        """At most what one example's training pass holds on a GPU. It sizes the micro-batches."""
+        return None
+
+    def before_training(self, train: Sequence[Item], steps: int) -> None:
+        """Called once, with all the examples and the most steps that it will take."""
+
     def rate_factors(self) -> Mapping[nn.Module, float]:
         """The parts that learn at another multiple of the learning rate."""
         return {}

@@ -11,9 +11,9 @@ import torch
 from safetensors.torch import load_file
 
 from harness.engine.checkpoints import save_tensors
-from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.decoding import decode
-from harness.engine.devices import autocast, inference_precision
+from harness.engine.devices import inference_precision
+from harness.engine.inference import predicting
 from harness.engine.inputs import Encoded, Encoder
 from harness.engine.loop import Loop
 from harness.engine.memory import BatchLimit, reuse_freed_memory
@@ -46,25 +46,27 @@ class WordModel:
         self.vocabulary, self.encoder = vocabulary, Encoder(vocabulary, self.settings)
         self.network = self._build_network(self.settings, vocabulary).to(self.device).eval()
 
-    def fit(self, training: Training) -> TrainingRecord:
+    def start_training(self, training: Training) -> Loop[Encoded, Any]:
         torch.manual_seed(training.seed)
         lesson = training.train
         if lesson.collection:
             lesson = lesson.with_examples(lambda e: replace(e, context=_with_document(e.context)))
         self.initialize(Vocabulary.build(lesson))
-        train = self._encode(lesson)
-        loop = Loop(
+        return Loop(
             self.network,
-            train,
+            self._encode(lesson),
             self._encode(training.valid.limited(self.settings.validation_examples)),
             self.settings,
             seed=training.seed,
             checkpoints=training.scratch,
         )
+
+    def fit(self, training: Training) -> TrainingRecord:
+        loop = self.start_training(training)
         history = loop.run()
         facts = loop.facts() | {
             "vocabulary": len(self.vocabulary),
-            "truncations": Counter(flag for item in train for flag in item.flags),
+            "truncations": Counter(flag for item in loop.train for flag in item.flags),
         }
         return TrainingRecord(history.log, facts)
 
@@ -129,9 +131,7 @@ class WordModel:
     def _batched(
         self, work: Callable[[Sequence[Encoded]], list[Output]], items: Sequence[Encoded]
     ) -> list[Output]:
-        precision = inference_precision(self.device, self.settings.precision)
-        device = self.network.device
-        with torch.inference_mode(), autocast(device, precision), fast_linear_layers(device):
+        with predicting(self.network, inference_precision(self.device, self.settings.precision)):
             return self._limit.apply(work, items, order_by=lambda item: item.size)
 
 

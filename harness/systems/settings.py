@@ -1,7 +1,8 @@
 """Typed settings, and which stages' keys each of them belongs in."""
 
+from collections.abc import Mapping
 from enum import Enum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     BaseModel,
@@ -43,6 +44,8 @@ class Settings(BaseModel):
         defer_build=True,
         arbitrary_types_allowed=True,
     )
+    # On a GPU, these take the place of the fields' own defaults.
+    gpu_defaults: ClassVar[Mapping[str, Any]] = {}
 
     def keyed(self, *, decoding: bool) -> dict[str, Any]:
         """The settings that affect the weights and, if `decoding`, also the generated text."""
@@ -111,6 +114,8 @@ class NetworkSettings(TrainingSettings, SearchingSettings):
 class PretrainedSettings(TrainingSettings):
     """What every fine-tuned model has. `backbone` is a hub name, NAME@REVISION, or a folder."""
 
+    # Unset, it comes from the card's memory.
+    gpu_defaults: ClassVar[Mapping[str, Any]] = {"micro_batch": None}
     backbone: BackboneName
     dropout: Share = 0.1
     query_tokens: PositiveInt = 128

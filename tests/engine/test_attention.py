@@ -5,7 +5,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from torch.nn.attention import varlen
 
 from harness.engine import attention
 from harness.engine.packing import Packing
@@ -43,25 +42,6 @@ def compare(pairs, causal, device="cpu", dtype=torch.float32, tolerance=1e-4):
 @given(lengths, st.booleans())
 def test_packed_attention_equals_each_sequence_alone(pairs, causal):
     compare(pairs, causal)
-
-
-@pytest.mark.parametrize("causal", [False, True])
-def test_the_flash_path_passes_its_kernel_the_right_arguments(causal, monkeypatch):
-    """The kernel needs a GPU. Here PyTorch checks the call, and a stand-in does the sums."""
-    real, calls = varlen.varlen_attn, []
-
-    def stand_in(query, key, value, query_offsets, key_offsets, *longest, window_size):
-        tensors = query, key, value, query_offsets, key_offsets
-        on_meta = [each.detach().to("meta") for each in tensors]
-        calls.append(real(*on_meta, *longest, window_size=window_size))
-        assert query_offsets.dtype == key_offsets.dtype == torch.int32
-        assert longest == (query_offsets.diff().max(), key_offsets.diff().max())
-        return one_by_one(*tensors, causal={(-1, 0): True, (-1, -1): False}[window_size])
-
-    monkeypatch.setattr(varlen, "varlen_attn", stand_in)
-    monkeypatch.setattr(attention, "flash_applies", lambda query: True)
-    compare([(3, 9), (7, 1), (1, 4)], causal)
-    assert len(calls) == 1
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -1,0 +1,54 @@
+"""A batch of the one-pass transformers, in which each example's channels lie side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from harness.engine.batches import Sequences, Targets
+from harness.engine.packing import Budget, Integers, Packed, Packing
+
+DOCUMENT, HISTORY, UTTERANCE = range(3)
+
+
+class Budgets(NamedTuple):
+    sources: Budget
+    targets: Budget
+    channels: Sequence[Budget]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The ways to cut the flat sources into sequences. An example has `count` channels."""
+
+    by_channel: Packing
+    count: int
+    budgets: Budgets | None = None
+
+    @cached_property
+    def by_example(self) -> Packing:
+        whole = self.by_channel
+        return Packing(whole.lengths.reshape(-1, self.count).sum(1), whole.device, whole.budget)
+
+    @cached_property
+    def channels(self) -> list[tuple[Tensor, Packing]]:
+        """For each, the rows of its tokens, and their packing once gathered."""
+        numbers = np.arange(len(self.by_channel.lengths)).reshape(-1, self.count).T
+        budgets = self.budgets.channels if self.budgets else [None] * self.count
+        return list(map(self.by_channel.select, numbers, budgets))
+
+    def channel(self, states: Tensor, which: int) -> Packed:
+        """Every example's DOCUMENT, HISTORY or UTTERANCE."""
+        rows, packing = self.channels[which]
+        return Packed(states.index_select(0, rows), packing)
+
+
+@dataclass(frozen=True)
+class Batch:
+    sources: Sequences
+    layout: Layout
+    responders: Integers  # [examples]
+    targets: Targets | None

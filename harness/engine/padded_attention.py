@@ -1,0 +1,121 @@
+"""Packed attention where there is no variable-length kernel: like lengths are padded together."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+
+from harness.engine.packing import Budget, Integers, Packing
+
+# Below this length, another call costs more than the padding that it would save.
+_SHORTEST_GROUP = 24
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """Sequences of like length, each group padded on its own and the groups laid end to end."""
+
+    query_rows: Tensor
+    key_rows: Tensor
+    output_rows: Tensor
+    query_sizes: list[int]
+    masks: list[Tensor]  # a group: [sequences, 1, 1, longest key]
+
+
+@lru_cache(maxsize=8)
+def _group(queries: Packing, keys: Packing) -> _Groups:
+    classes = _length_class(queries.lengths) * 1000 + _length_class(keys.lengths)
+    members = [np.flatnonzero(classes == each) for each in np.unique(classes)]
+    query_grids = [queries.grid(group) for group in members]
+    key_grids = [keys.grid(group) for group in members]
+    query_rows = np.concatenate([rows.ravel() for rows, _ in query_grids])
+    real = np.flatnonzero(np.concatenate([mask.ravel() for _, mask in query_grids]))
+    output_rows = np.empty(queries.total, np.int64)
+    output_rows[query_rows[real]] = real
+    return _Groups(
+        query_rows=queries.tensor(query_rows),
+        key_rows=keys.tensor(np.concatenate([rows.ravel() for rows, _ in key_grids])),
+        output_rows=queries.per_token(output_rows),
+        query_sizes=[rows.size for rows, _ in query_grids],
+        masks=[keys.tensor(mask)[:, None, None] for _, mask in key_grids],
+    )
+
+
+def _length_class(lengths: Integers) -> Integers:
+    return np.ceil(np.log2(np.maximum(lengths / _SHORTEST_GROUP, 1))).astype(np.int64)
+
+
+def attend_in_groups(
+    query: Tensor, key: Tensor, value: Tensor, queries: Packing, keys: Packing, causal: bool
+) -> Tensor:
+    groups = _group(queries, keys)
+    key_sizes = [mask.numel() for mask in groups.masks]
+    # On a CPU the fused kernel's backward pass is twice as fast in float32 as in bfloat16.
+    dtype = query.dtype if query.is_cuda else torch.promote_types(query.dtype, torch.float32)
+
+    def gather(tensor: Tensor, rows: Tensor, sizes: list[int]) -> list[Tensor]:
+        parts = tensor.to(dtype).flatten(1).index_select(0, rows).split(sizes)
+        return [
+            part.view(len(mask), -1, *tensor.shape[1:]).transpose(1, 2)
+            for part, mask in zip(parts, groups.masks, strict=True)
+        ]
+
+    padded = zip(
+        gather(query, groups.query_rows, groups.query_sizes),
+        gather(key, groups.key_rows, key_sizes),
+        gather(value, groups.key_rows, key_sizes),
+        groups.masks,
+        strict=True,
+    )
+    with torch.autocast(query.device.type, enabled=False):
+        # Padding follows the real tokens, so a causal mask already hides it.
+        outputs = [
+            scaled_dot_product_attention(q, k, v, None if causal else mask, is_causal=causal)
+            for q, k, v, mask in padded
+        ]
+    flat = torch.cat([output.transpose(1, 2).flatten(2).flatten(0, 1) for output in outputs])
+    return flat.index_select(0, groups.output_rows).view(query.shape).to(query.dtype)
+
+
+@torch.library.custom_op("harness::attend", mutates_args=())
+def attend_by_offsets(
+    query: Tensor, key: Tensor, value: Tensor, starts: Tensor, key_starts: Tensor, causal: bool
+) -> Tensor:
+    """The groups depend on the lengths, so a compiled step calls this without looking inside."""
+    packings = _packing(starts, query), _packing(key_starts, key)
+    return attend_in_groups(query, key, value, *packings, causal)
+
+
+@torch.library.custom_op("harness::attend_backward", mutates_args=())
+def _gradients(
+    output: Tensor, inputs: list[Tensor], starts: Tensor, key_starts: Tensor, causal: bool
+) -> list[Tensor]:
+    packings = _packing(starts, inputs[0]), _packing(key_starts, inputs[1])
+    _, pull_back, *_ = torch.func.vjp(
+        lambda query, key, value: attend_in_groups(query, key, value, *packings, causal), *inputs
+    )
+    return [each.contiguous() for each in pull_back(output)]
+
+
+def _packing(offsets: Tensor, states: Tensor) -> Packing:
+    lengths = np.diff(offsets.tolist())
+    return Packing(lengths, states.device, Budget(len(states), int(lengths.max())))
+
+
+def _keep_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    *tensors, ctx.causal = inputs
+    ctx.save_for_backward(*tensors)
+
+
+def _backward(context: Any, output: Tensor) -> tuple[Tensor | None, ...]:
+    *inputs, starts, key_starts = context.saved_tensors
+    return *_gradients(output, inputs, starts, key_starts, context.causal), None, None, None
+
+
+attend_by_offsets.register_fake(lambda query, *_: query.new_empty(query.shape))
+_gradients.register_fake(lambda _, inputs, *__: [each.new_empty(each.shape) for each in inputs])
+attend_by_offsets.register_autograd(_backward, setup_context=_keep_inputs)
