@@ -47,6 +47,15 @@ class Settings(BaseModel):
     # On a GPU, these take the place of the fields' own defaults.
     gpu_defaults: ClassVar[Mapping[str, Any]] = {}
 
+    @classmethod
+    def defaults_on(cls, device: str | None) -> Mapping[str, Any]:
+        return cls.gpu_defaults if device and device.startswith("cuda") else {}
+
+    @classmethod
+    def implied_by(cls, chosen: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Values that follow from the user's choices, and so take the place of the preset's."""
+        return {}
+
     def keyed(self, *, decoding: bool) -> dict[str, Any]:
         """The settings that affect the weights and, if `decoding`, also the generated text."""
         left_out = [Affects.NOTHING, Affects.INPUTS, *[Affects.DECODING] * (not decoding)]
