@@ -1,11 +1,14 @@
 """Names to objects, through entry points. An object is imported only when it is asked for."""
 
+import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from harness.errors import InputError, describe, unknown_name
+from harness.usercode import UserCode, code_of, is_built_in
 
 Entry = TypeVar("Entry")
 
@@ -29,6 +32,16 @@ class Registry(Generic[Entry]):
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self._built_in(), *sorted(self._entry_points)]))
 
+    def entry_point(self, name: str) -> EntryPoint:
+        return self._entry_points[name]
+
+    def code(self, name: str) -> UserCode | None:
+        """The plug-in's code, unless the name is built in."""
+        if name in self._built_in() or name not in self._entry_points:
+            return None
+        module = self._entry_points[name].module
+        return None if is_built_in(module) else code_of(module)
+
     def get(self, name: str) -> Entry:
         if entry := self._built_in().get(name):
             return entry
@@ -37,7 +50,12 @@ class Registry(Generic[Entry]):
         point = self._entry_points[name]
         plug_in = f"the plug-in {self._what} {name!r} ({point.value})"
         try:
-            found = point.load()
+            if code := self.code(name):
+                with code.running():
+                    found = point.load()
+                    code.add_source(Path(sys.modules[point.module].__file__ or ""))
+            else:
+                found = point.load()
             loaded = found if isinstance(found, self._type) else self._adapt(found)
         except (Exception, SystemExit) as error:
             raise InputError(f"{plug_in} does not load: {describe(error)}") from error

@@ -2,22 +2,29 @@
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
+from pathlib import PurePath
 from typing import Any, TypeVar
 
+from harness.credentials import hidden
 from harness.errors import InputError
 
 Name = TypeVar("Name", bound=str | PathLike[Any])
 
 
 def assignments(pairs: Iterable[str]) -> dict[str, str]:
-    settings = {}
+    settings: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not (key and equals):
             raise InputError(
-                f"{pair!r} is not KEY=VALUE; to name several models or metrics, repeat the option"
+                f"{hidden('', pair)!r} is not KEY=VALUE; "
+                "to name several models or metrics, repeat the option"
             )
-        settings[key] = value
+        if settings.setdefault(key, value) != value:
+            raise InputError(
+                f"{key} is set twice; to try both values, name the model twice, "
+                f"as in --model NAME,{key}=A --model NAME,{key}=B"
+            )
     return settings
 
 
@@ -36,6 +43,14 @@ def unique(labels: Iterable[str]) -> list[str]:
             free = f"{label}-{number}"
         given.append(free)
     return given
+
+
+def shortest_name(path: PurePath, others: Iterable[PurePath]) -> str:
+    """The file's name, behind only as many folders as tell it from the other paths."""
+    rivals, size = [each.parts for each in others if each != path], 1
+    while size < len(path.parts) and any(each[-size:] == path.parts[-size:] for each in rivals):
+        size += 1
+    return "/".join(part for part in path.parts[-size:] if part not in (path.anchor, ".."))
 
 
 def listed(names: Name | Sequence[Name]) -> list[Name]:

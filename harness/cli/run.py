@@ -9,7 +9,8 @@ from harness.cli.run_flags import RunFlags, with_run_flags
 def run(flags: RunFlags) -> None:
     """Train, generate, score and write a report.
 
-    Repeating a command resumes it, and redoes nothing that is stored.
+    Repeating a command resumes it. Nothing that is stored is redone, but for a remote system,
+    which each new command asks again.
     """
     try:
         comparison = harness.run(**flags.arguments())

@@ -35,7 +35,14 @@ Preset = Annotated[
         help="smoke, quick (the default on a CPU), standard (the default on a GPU) or paper.",
     ),
 ]
-Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="Repeatable. Default: 1.")]
+Seeds = Annotated[
+    list[int] | None,
+    Option(
+        "--seed",
+        metavar="N",
+        help="Repeatable. Default: 1, 2 and 3 for from-scratch networks, else 1.",
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting of every model that has it. Repeatable."),
@@ -54,6 +61,13 @@ ExecutorSpec = Annotated[
     ),
 ]
 NoFloors = Annotated[bool, Option("--no-floors", help="Do not add the floors to the report.")]
+Reuse = Annotated[
+    bool, Option("--reuse", help="Keep a remote system's stored answers, and give their date.")
+]
+Redo = Annotated[
+    list[str] | None,
+    Option("--redo", metavar="NAME", help="Run this system or metric again. Repeatable."),
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan, and stop.")]
 
 
@@ -73,6 +87,8 @@ class RunFlags:
     executor: ExecutorSpec = None
     out: Out = None
     no_floors: NoFloors = False
+    reuse: Reuse = False
+    redo: Redo = None
     dry_run: DryRun = False
     as_json: Json = False
 
@@ -80,6 +96,7 @@ class RunFlags:
         """As `harness.run` takes them."""
         given = vars(self) | {"settings": assignments(self.settings or ())}
         given["floors"] = False if given.pop("no_floors") else None
+        given["reuse"] = self.reuse or None  # a flag that was not given leaves the file's value
         return {name: value for name, value in given.items() if name != "as_json"}
 
     def conclude(self, comparison: "Comparison") -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import harness
-from harness.cli.options import Data, Json, Metrics, Out, SplitName, Suite, print_comparison
+from harness.cli.options import Data, Device, Json, Metrics, Out, SplitName, Suite, print_comparison
 
 Files = Annotated[
     list[Path],
@@ -33,6 +33,7 @@ def score(
     ids: Ids = None,
     metrics: Metrics = None,
     out: Out = None,
+    device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Score your own predictions, and add them to the store.
@@ -50,6 +51,7 @@ def score(
             ids=ids,
             metrics=metrics or (),
             out=out or "runs",
+            device=device or "auto",
         )
     except harness.SystemsFailed as error:
         print_comparison(error.comparison, as_json)

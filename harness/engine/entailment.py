@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from harness.engine.backbone import Backbone, Shelf
-from harness.engine.devices import autocast, choose_device, training_precision
+from harness.engine.devices import autocast, choose_device
 from harness.engine.length_groups import Group
 from harness.engine.memory import reuse_freed_memory
 from harness.engine.subwords import Input
@@ -21,10 +21,12 @@ _LONGEST_HYPOTHESIS = 256
 _PAIRS_AT_ONCE = 256
 
 
-def entailment_probabilities(model: str, pairs: Sequence[tuple[str, str]]) -> list[float]:
+def entailment_probabilities(
+    model: str, pairs: Sequence[tuple[str, str]], device: str = "auto", precision: str = "float32"
+) -> list[float]:
     """A long premise is read in windows that overlap by half, and the best one counts."""
     reuse_freed_memory()
-    device, label = choose_device("auto"), entailment_label(model)
+    device, label = choose_device(device), entailment_label(model)
     judge = Shelf(None, device).take(
         ["judge"], model, "classifier", PretrainedSettings(backbone=model)
     )
@@ -37,7 +39,7 @@ def entailment_probabilities(model: str, pairs: Sequence[tuple[str, str]]) -> li
     found: dict[tuple[str, str], float] = {}
     with (
         torch.no_grad(),
-        autocast(torch.device(device), training_precision(device, "auto")),
+        autocast(torch.device(device), precision),
         progress("entailment", len(distinct), "responses") as bar,
     ):
         for start in range(0, len(distinct), _PAIRS_AT_ONCE):

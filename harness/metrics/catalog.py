@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, partial
+from importlib import import_module
 
 from harness.errors import InputError, unknown_name
 from harness.metrics import likelihood, ngrams, own, retrieval
@@ -149,16 +150,26 @@ METRICS = Registry("metric", Metric, _built_in, own.adapt_function)
 
 def metric_names(typed: Iterable[str]) -> list[str]:
     """Unrepeated, with each of the `GROUPS` spelled out. A user's own code is loaded here."""
-    names = map(_name, typed)
+    specs = list(typed)
+    loaded = own.load_metrics([each for each in specs if ":" in each.partition(",")[0]])
+    names = (loaded.get(each) or _name(each) for each in specs)
     return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, [name])))
 
 
 def _name(typed: str) -> str:
-    name, comma, settings = typed.partition(",")
-    if ":" in name:
-        return own.load_metric(typed)
+    name, *settings = typed.split(",")
     # A model's name is a path or a hub name, whose case matters.
-    return name.lower() + comma + (settings if settings.startswith("model=") else settings.lower())
+    return ",".join([name.lower(), *(e if e.startswith("model=") else e.lower() for e in settings)])
+
+
+def metric_code(name: str) -> own.OwnCode | None:
+    """For a loaded metric that is not built in."""
+    name = name if own.is_loaded(name) else name.partition(",")[0]
+    if code := METRICS.code(name):
+        point = METRICS.entry_point(name)
+        with code.running():
+            return own.OwnCode.of(point.attr, import_module(point.module), code, is_file=False)
+    return own.own_code(name)
 
 
 def stored_metric(name: str, signatures: Iterable[str]) -> Metric:
@@ -179,9 +190,9 @@ def find_metric(spec: str) -> Metric:
         return metric
     statistic, *others = metric.statistics
     if isinstance(statistic, Entailment):
-        for key in settings.keys() - {"model"}:
-            raise unknown_name(f"setting of {name}", key, ["model"])
-        return replace(metric, statistics=(Entailment(settings["model"]),))
+        for key in settings.keys() - {"model", "precision"}:
+            raise unknown_name(f"setting of {name}", key, ["model", "precision"])
+        return replace(metric, statistics=(Entailment(**settings),))
     if others or not isinstance(statistic, ngrams.Tokenized):
         raise InputError(f"the metric {name} has no settings")
     tokenizer = settings.pop("tokenizer", "")

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from harness.runs.results import Entrant, Result
-from harness.specs import unique
+from harness.specs import shortest_name, unique
 
 Rows = dict[str, list[Result]]
 
@@ -21,11 +22,15 @@ def named_rows(results: Sequence[Result]) -> Rows:
 
 def _name(entrant: Entrant, everyone: Sequence[Entrant]) -> str:
     namesakes = [each for each in everyone if each.label == entrant.label]
-    having = Counter(trait for each in namesakes for trait in _traits(each))
-    own = [trait for trait in _traits(entrant) if having[trait] < len(namesakes)]
+    files = [PurePosixPath(each.origin) for each in namesakes if each.origin]
+    having = Counter(trait for each in namesakes for trait in _traits(each, files))
+    own = [trait for trait in _traits(entrant, files) if having[trait] < len(namesakes)]
     return f"{entrant.label} ({', '.join(own)})" if own else entrant.label
 
 
-def _traits(entrant: Entrant) -> list[str]:
+def _traits(entrant: Entrant, files: Sequence[PurePosixPath]) -> list[str]:
+    system = entrant.system
+    if entrant.origin:
+        system = shortest_name(PurePosixPath(entrant.origin), files)
     overrides = (f"{key}={value}" for key, value in entrant.overrides.items())
-    return list(dict.fromkeys(filter(None, [entrant.system, entrant.preset, *overrides])))
+    return list(dict.fromkeys(filter(None, [system, entrant.preset, *overrides])))

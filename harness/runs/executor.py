@@ -6,14 +6,16 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from harness.files import hash_value
 from harness.progress import say
+from harness.runs.freshness import Attempt, Freshness, Record, remoteness
 from harness.runs.stage import Job, Stage
 from harness.runs.store import Finished, Store
 from harness.runs.torchrun import lead
@@ -39,17 +41,33 @@ class _ModelLeftOut(Exception):
         self.stage = stage
 
 
+@dataclass(frozen=True)
 class Executor:
-    def __init__(self, store: Store, team: Team = ALONE) -> None:
-        self.store, self.team = store, team
+    store: Store
+    team: Team = ALONE
+    freshness: Freshness = field(default_factory=Freshness)
+    device: str = "auto"
 
-    def stored(self, stage: Stage) -> Finished | None:
-        """The stage's result, if it and all that it needs are in the store."""
+    def stored(self, stage: Stage, label: str = "") -> Finished | None:
+        """The stage's result, if it and all that it needs are in the store and still hold."""
         if isinstance(stage, Existing):
             return self.store.stage(stage.name)
-        upstream = stage.upstream()
-        inputs = {role: found for role in upstream if (found := self.stored(upstream[role]))}
-        return self.store.find(_key(stage, inputs)) if len(inputs) == len(upstream) else None
+        key = self._key_if_known(stage, label)
+        return self._find(label, stage, key) if key else None
+
+    def why_again(self, stage: Stage) -> str | None:
+        """For a stage that the store has, and that will run all the same."""
+        if not self._may_be_outdated(stage) or self.stored(stage):
+            return None
+        key = self._key_if_known(stage, "")
+        newest = self.store.find(key) if key else None
+        return self.freshness.objection(stage, newest.manifest) if newest else None
+
+    def unfinished(self, stage: Stage) -> Record | None:
+        """The earlier attempt that the stage will go on from."""
+        key = self._key_if_known(stage, "")
+        attempt = Attempt(self.store.work_folder(key)).record() if key else None
+        return attempt if attempt and not self.freshness.objection(stage, attempt) else None
 
     def finish(self, label: str, stages: Iterable[Stage]) -> dict[Stage, Finished]:
         """Bring these stages, and all that they need, into the store."""
@@ -74,16 +92,58 @@ class Executor:
         inputs = {role: done[each] for role, each in stage.upstream().items()}
         key = _key(stage, inputs)
         with self.store.locked(key) as work:
-            finished = self.store.find(key, set_damaged_aside=True)
+            finished = self._find(label, stage, key, set_damaged_aside=True)
             if not finished or (needs_model and not finished.has_model):
                 for each in stage.upstream().values():
                     if not done[each].has_model:
                         raise _ModelLeftOut(each)
                 folders = {role: each.folder for role, each in inputs.items()}
-                job = Job(label, work / "output", work / "scratch", folders)
-                finished = self.store.commit(key, job.output, _run(stage, job, self.team))
+                job = Job(label, work / "output", work / "scratch", folders, self.device)
+                finished = self.store.commit(key, job.output, self._attempt(stage, job, work))
+            elif self._may_be_outdated(stage):
+                return finished  # any work here is another command's, which may yet resume
             shutil.rmtree(work, ignore_errors=True)
         return finished
+
+    def _attempt(self, stage: Stage, job: Job, work: Path) -> dict[str, Any]:
+        if not self._may_be_outdated(stage):
+            return _run(stage, job, self.team)
+        attempt, command = Attempt(work), self.freshness.command
+        if (earlier := attempt.record()) and (why := self.freshness.objection(stage, earlier)):
+            place = self.store.set_aside(work)
+            say(f"{job.label}: {stage.title} starts over, as {why}; its work so far is in {place}")
+        with attempt.recording(stage, command, self.store):
+            manifest = _run(stage, job, self.team)
+        if stage.code:
+            manifest["watched"] = stage.code.watch.record()
+        if remoteness(stage, manifest):
+            manifest["remote"] = True
+        return manifest | {"command": command}
+
+    def _may_be_outdated(self, stage: Stage) -> bool:
+        redo = self.freshness.redo
+        return bool(stage.code or stage.remote or (redo and stage.recipe in redo))
+
+    def _key_if_known(self, stage: Stage, label: str) -> str | None:
+        upstream = stage.upstream()
+        inputs = {role: found for role in upstream if (found := self.stored(upstream[role], label))}
+        return _key(stage, inputs) if len(inputs) == len(upstream) else None
+
+    def _find(
+        self, label: str, stage: Stage, key: str, set_damaged_aside: bool = False
+    ) -> Finished | None:
+        def search() -> Finished | None:
+            return self.store.find(
+                key,
+                set_damaged_aside=set_damaged_aside,
+                holds=lambda each: not self.freshness.objection(stage, each.manifest),
+                preferred=self.freshness.shown.get(label, ()) if self.freshness.reuse else (),
+            )
+
+        if (found := search()) or not self._may_be_outdated(stage):
+            return found
+        self.store.refresh(key)
+        return search()
 
 
 def in_order(stage: Stage) -> Iterator[Stage]:
@@ -114,7 +174,7 @@ def _run(stage: Stage, job: Job, team: Team) -> dict[str, Any]:
         "inputs": {role: folder.name for role, folder in job.inputs.items()},
         "facts": facts or {},
         "seconds": seconds,
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "finished": datetime.now(UTC).isoformat(timespec="microseconds"),
         "versions": {
             "python": platform.python_version(),
             **{name: _version(name) for name in _LIBRARIES if name in sys.modules},

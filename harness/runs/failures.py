@@ -4,6 +4,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+from harness.credentials import scrubbed
 from harness.errors import HarnessError, describe
 from harness.files import write_bytes
 from harness.report.scores import Comparison
@@ -21,8 +22,10 @@ class SystemsFailed(HarnessError):
 
 def explain_failure(error: Exception, log: Path) -> str:
     """One line. The traceback of an error that we did not foresee goes to `log`."""
+    why = scrubbed(describe(error))
     if not isinstance(error, HarnessError):
         with suppress(OSError):  # the failure itself may be a full disk
-            write_bytes(log, "".join(traceback.format_exception(error)).encode(errors="replace"))
-            return f"{describe(error)} (the traceback is in {log})"
-    return describe(error)
+            trace = scrubbed("".join(traceback.format_exception(error)))
+            write_bytes(log, trace.encode(errors="replace"))
+            return f"{why} (the traceback is in {log})"
+    return why

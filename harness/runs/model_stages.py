@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -18,6 +19,7 @@ from harness.runs.stage import MODEL_FOLDER, Facts, Job, Stage
 from harness.suites.split import Split
 from harness.systems.model import Learns, Model, Saves, ScoresReferences, Training, TrainingRecord
 from harness.team import working_team
+from harness.usercode import UserCode
 
 if TYPE_CHECKING:
     from harness.systems.system import Variant
@@ -46,6 +48,14 @@ class ModelStage(Stage):
     @property
     def shared(self) -> bool:
         return self.model.system.uses_device
+
+    @property
+    def code(self) -> UserCode | None:
+        return self.model.system.code
+
+    @property
+    def files_in_key(self) -> Sequence[Path]:
+        return self.model.named_paths
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +118,14 @@ class TrainFromRetriever(Train):
 class _Inference(ModelStage):
     """`learning` is a stored training, or a lesson for a model that cannot save what it learns."""
 
+    asks_model = True
     learning: Train | Lesson | None
     split: Split
     evidence: Stage | None = field(default=None, kw_only=True)
+
+    @property
+    def remote(self) -> bool:
+        return self.model.system.remote
 
     def identity(self) -> dict[str, Any]:
         return {name: value for name, value in super().identity().items() if name != "evidence"}
@@ -145,21 +160,29 @@ def release_model() -> None:
 
 
 class Generate(_Inference):
+    """A turn's reference is the next turn's history. So a user's model gets histories of one length
+    at a time, the shortest first, and never sees a turn that it has yet to answer.
+    """
+
     kind = "generate"
+
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | ({"order": "shortest history first"} if self.code else {})
 
     def run(self, job: Job) -> Facts:
         model, began = self._ready_model(job), time.monotonic()
-        contexts = self._contexts(job)
+        system, contexts = self.model.system, self._contexts(job)
         if keep_work_in := getattr(model, "keep_work_in", None):
             keep_work_in(job.scratch)
 
-        def compute(span: slice) -> list[Any]:
-            found = _listed(model.generate(contexts[span]))
-            if self.model.system.may_rank and len(found) == len(contexts[span]):
-                found = list(map(carried_on, found, (each.retrieved for each in contexts[span])))
+        def compute(places: Sequence[int]) -> list[Any]:
+            found = _listed(model.generate([contexts[place] for place in places]))
+            if system.may_rank and len(found) == len(places):
+                found = list(map(carried_on, found, (contexts[n].retrieved for n in places)))
             return list(map(prediction_row, found))
 
-        new = write_rows(job, "predictions", self._ids, self.model.system.chunk, compute, self.kind)
+        rounds = [len(each.turns) for each in contexts] if self.code else None
+        new = write_rows(job, "predictions", self._ids, system.chunk, compute, self.kind, rounds)
         facts: dict[str, Any] = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
         facts |= _token_totals(job.output / PREDICTIONS_FILE)
         return facts | {"parameters": n} if (n := getattr(model, "parameter_count", 0)) else facts
@@ -218,8 +241,9 @@ class ScoreReferences(_Inference):
             contexts = [contexts[place] for place in _strangers(self.split)]
         references = [example.references[0] for example in examples]
 
-        def compute(span: slice) -> list[Any]:
-            return list(map(_likelihood_row, model.likelihood(contexts[span], references[span])))
+        def compute(places: Sequence[int]) -> list[Any]:
+            found = model.likelihood([contexts[n] for n in places], [references[n] for n in places])
+            return list(map(_likelihood_row, found))
 
         write_rows(job, "likelihood", self._ids, self.model.system.chunk, compute)
 

@@ -52,6 +52,8 @@ class RunOptions(BaseModel):
     executor: Annotated[str, AfterValidator(lambda v: ExecutorChoice.parse(v) and v)] = "local"
     out: Path = Path("runs")
     floors: bool = True
+    reuse: bool = False
+    redo: Annotated[tuple[str, ...], OneOrMore] = ()
 
     @property
     def executor_choice(self) -> ExecutorChoice:
@@ -77,7 +79,7 @@ class RunOptions(BaseModel):
 def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """TOML reads `retriever.steps = 5` as a table."""
     for key, value in settings.items():
-        if key in ROLES and isinstance(value, dict):
+        if key in (*ROLES, "request") and isinstance(value, dict):
             yield from ((f"{key}.{name}", each) for name, each in value.items())
         else:
             yield key, value
@@ -91,7 +93,10 @@ def _read_config(path: Path) -> dict[str, Any]:
     for name in options.keys() - RunOptions.model_fields.keys():
         raise unknown_name(f"option in {path}:", name, RunOptions.model_fields)
     if isinstance(options.get("settings"), dict):
-        options["settings"] = dict(_dotted(options["settings"]))
+        pairs = list(_dotted(options["settings"]))
+        options["settings"] = dict(pairs)
+        if len(options["settings"]) < len(pairs):
+            raise InputError(f"{path} gives one setting twice; keep one")
     for name in ("data", "out"):
         if isinstance(options.get(name), str):
             options[name] = path.parent / Path(options[name]).expanduser()

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from harness.credentials import hidden_label, hidden_settings
 from harness.errors import InputError
 from harness.files import hash_value, read_json, write_json
 from harness.runs.store import Store
@@ -35,6 +36,7 @@ class Entrant:
     """Who was scored. `overrides` are the user's settings; `settings` all, once resolved.
 
     `recipe` is a hash of the code, settings and training data, and is equal across seeds.
+    `origin` is the file that it came from, by its path from the store's parent folder.
     """
 
     label: str
@@ -47,6 +49,15 @@ class Entrant:
     seed: int | None = None
     overrides: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
+    origin: str | None = None
+
+    def __post_init__(self) -> None:
+        # Here, so that it also covers what earlier releases stored.
+        vars(self).update(
+            label=hidden_label(self.label),
+            overrides=hidden_settings(self.overrides),
+            settings=hidden_settings(self.settings),
+        )
 
     @property
     def staged(self) -> bool:
@@ -68,6 +79,8 @@ class Entrant:
     @property
     def row(self) -> str:
         """Entrants share a row of a table if the user asked for them in the same way."""
+        if self.origin:
+            return hash_value([self.origin, self.preset, self.overrides])
         return hash_value([self.label, self.system, self.preset, self.overrides])
 
 
@@ -76,6 +89,7 @@ class Result:
     """`stages` names a folder for each role; `metrics`, one for each of a metric's statistics.
 
     `shown` are the metrics that were asked for, including any that this system cannot have.
+    `metric_files` has the origin of each that came from a user's file.
     """
 
     evaluation: Evaluation
@@ -84,10 +98,11 @@ class Result:
     metrics: dict[str, list[str]]
     shown: list[str]
     time: str
+    metric_files: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return _name(asdict(self))
+        return _name(self._record())
 
     @property
     def output(self) -> str:
@@ -102,12 +117,32 @@ class Result:
         return {role.removesuffix("training").rstrip("-"): found[role] for role in ordered}
 
     def save(self, store: Store) -> None:
-        write_json(store.results / f"{self.name}.json", asdict(self))
+        write_json(store.results / f"{self.name}.json", self._record())
+
+    def _record(self) -> dict[str, Any]:
+        """Without the later fields where they are empty, so that an older result keeps its name."""
+        record = asdict(self)
+        if not self.metric_files:
+            del record["metric_files"]
+        if not self.entrant.origin:
+            del record["entrant"]["origin"]
+        return record
 
 
 def load_results(store: Store) -> list[Result]:
     """Oldest first."""
-    return sorted(map(_load, sorted(store.results.glob("*.json"))), key=lambda result: result.time)
+    results = sorted(map(_load, sorted(store.results.glob("*.json"))), key=lambda each: each.time)
+    # Release 0.2.0 stored no origin. Such a result is of the file that was next typed the same way.
+    origins = {
+        (each.entrant.label, each.entrant.system): each.entrant.origin
+        for each in reversed(results)
+        if each.entrant.origin
+    }
+    for place, result in enumerate(results):
+        entrant = result.entrant
+        if not entrant.origin and (origin := origins.get((entrant.label, entrant.system))):
+            results[place] = replace(result, entrant=replace(entrant, origin=origin))
+    return results
 
 
 def _name(record: dict[str, Any]) -> str:

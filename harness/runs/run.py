@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from harness.credentials import has_hidden
 from harness.errors import HarnessError, InputError, describe
 from harness.files import hash_value, write_json
 from harness.progress import say
@@ -15,15 +16,25 @@ from harness.report.compare import compare
 from harness.report.publish import write_store_report
 from harness.report.scores import Comparison, PlannedSystem
 from harness.runs.executor import Executor
+from harness.runs.failed_runs import record_failure
 from harness.runs.failures import SystemsFailed, explain_failure
+from harness.runs.history import with_origin
 from harness.runs.model_stages import release_model
 from harness.runs.options import RunOptions
 from harness.runs.planning import Plan, plan_run, remaining_work
-from harness.runs.results import Result
+from harness.runs.results import Result, load_results
+from harness.runs.reuse import (
+    command_of,
+    depends_on_outside,
+    freshness_of,
+    kept_answers,
+    plan_notes,
+)
 from harness.runs.scorecard import Entry
 from harness.runs.scoring_stages import Measure
-from harness.runs.store import Store
+from harness.runs.store import MARKER, Store
 from harness.runs.torchrun import follow, join_team
+from harness.systems.system import Variant
 
 
 @contextmanager
@@ -47,6 +58,8 @@ def run(
     executor: str | None = None,
     out: str | PathLike[str] | None = None,
     floors: bool | None = None,
+    reuse: bool | None = None,
+    redo: Sequence[str] = (),
     config: str | PathLike[str] | None = None,
     dry_run: bool = False,
 ) -> Comparison:
@@ -70,28 +83,67 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     plan = plan_run(options, gpu_preset)
     if not team.leads:
         return follow(team, plan.stages)
-    comparison = _carry_out(plan, options, Executor(store, team), dry_run)
+    plan = _with_origins(plan, store)
+    command = command_of(plan, options, store)
+    executor = Executor(
+        store, team, freshness_of(plan, options, store, command), _metrics_device(options)
+    )
+    work = [_planned(entry, executor) for entry in plan.entries]
+    if dry_run:
+        comparison = Comparison.of(plan.asked[0].evaluation, plan=work)
+    else:
+        _check_ready(plan, work, options, store)
+        say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
+        store.create()
+        if (depends_on_outside(plan) or options.redo) and not store.read_only:
+            command.begin()
+        comparison = _carry_out(plan, work, options, executor)
+        if not (comparison.failures or store.read_only):
+            command.finish()
     team.gather(comparison)
     return comparison
 
 
-def _carry_out(plan: Plan, options: RunOptions, executor: Executor, dry_run: bool) -> Comparison:
+def _with_origins(plan: Plan, store: Store) -> Plan:
+    """On a read-only store there will be no report, and so no need for the floors that it adds."""
+    entries = {
+        entry: replace(entry, entrant=with_origin(entry.entrant, store))
+        for entry in plan.entries
+        if entry in plan.asked or not store.read_only
+    }
+    return replace(
+        plan,
+        asked=[entries[entry] for entry in plan.asked],
+        entries=list(entries.values()),
+        variants={new: plan.variants[old] for old, new in entries.items()},
+    )
+
+
+def _metrics_device(options: RunOptions) -> str:
+    """Metrics run in this process, which under Slurm may have none of the jobs' GPUs."""
+    on_a_login_node = options.executor_choice.name == "slurm" and options.device != "cpu"
+    return "auto" if on_a_login_node else options.device
+
+
+def _planned(entry: Entry, executor: Executor) -> PlannedSystem:
+    return replace(remaining_work(entry, executor), notes=plan_notes(entry, executor))
+
+
+def _carry_out(
+    plan: Plan, work: list[PlannedSystem], options: RunOptions, executor: Executor
+) -> Comparison:
     store, elsewhere = executor.store, options.executor_choice.name != "local"
-    work = [remaining_work(entry, executor) for entry in plan.entries]
     evaluation = plan.asked[0].evaluation
-    if dry_run:
-        return Comparison.of(evaluation, plan=work)
-    _check_ready(plan, work, elsewhere)
-    say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
-    store.create()
+    notes = [f"{e.title} {note}." for e in plan.asked for note in kept_answers(e, executor)]
     results: dict[Entry, Result] = {}
-    failed = _run_elsewhere(plan, options, executor) if elsewhere else {}
+    failed = _run_elsewhere(plan, options, executor) if elsewhere and not store.read_only else {}
     failures, stale = {entry.title: why for entry, why in failed.items()}, False
     for entry, planned in zip(plan.entries, work, strict=True):
         if entry in failed:
+            record_failure(store, evaluation, entry.entrant, failed[entry])
             continue
         # Before each long wait, the report shows all that has finished.
-        if stale and planned.to_run and not (entry.entrant.floor or elsewhere):
+        if stale and planned.to_run and not (entry.entrant.floor or elsewhere or store.read_only):
             say(f"Report so far: {write_store_report(store, evaluation, plan.examples)}")
             stale = False
         try:
@@ -102,6 +154,7 @@ def _carry_out(plan: Plan, options: RunOptions, executor: Executor, dry_run: boo
             failures[entry.title] = explain_failure(
                 error, store.root / "logs" / f"{entry.entrant.recipe}.txt"
             )
+            record_failure(store, evaluation, entry.entrant, failures[entry.title])
             if executor.team.size > 1:  # the others may be waiting in the middle of the stage
                 raise HarnessError(f"{entry.title} failed: {failures[entry.title]}") from error
             if entry is not plan.entries[-1]:
@@ -110,9 +163,14 @@ def _carry_out(plan: Plan, options: RunOptions, executor: Executor, dry_run: boo
             release_model()
     finished = [results[entry] for entry in plan.asked if entry in results]
     comparison = compare(store, finished, plan.examples) if finished else Comparison.of(evaluation)
-    page = str(write_store_report(store, evaluation, plan.examples)) if results else None
-    comparison = replace(comparison, plan=work, failures=failures, report=page)
-    if finished:
+    comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
+    if store.read_only:
+        note = f"{store.root} is read-only, so its report and scores.json are as they were."
+        return replace(comparison, notes=[*comparison.notes, note])
+    if results or any(each.evaluation == evaluation for each in load_results(store)):
+        page = write_store_report(store, evaluation, plan.examples)
+        comparison = replace(comparison, report=str(page))
+    if finished or (store.root / "scores.json").exists():
         write_json(store.root / "scores.json", comparison.to_dict())
     return comparison
 
@@ -129,18 +187,41 @@ def _run_elsewhere(plan: Plan, options: RunOptions, executor: Executor) -> dict[
     return board.failures()
 
 
-def _check_ready(plan: Plan, work: Sequence[PlannedSystem], on_cpu: bool) -> None:
+def _check_ready(
+    plan: Plan, work: Sequence[PlannedSystem], options: RunOptions, store: Store
+) -> None:
     """A backbone that will not load must stop the run now, not after hours of other training."""
-    variants = {
-        hash_value(each.identity() | {"seed": None}): each
-        for entry, planned in zip(plan.entries, work, strict=True)
-        if set(planned.to_run) - {Measure.kind}
-        for each in (*plan.variants[entry].parts.values(), plan.variants[entry])
-    }
-    for variant in variants.values():
-        try:
-            variant.system.check_ready(replace(variant, device="cpu") if on_cpu else variant)
-        except (HarnessError, OSError):
-            raise
-        except Exception as error:
-            raise InputError(f"{variant.name} cannot be built: {describe(error)}") from error
+    executor, checked = options.executor_choice.name, set()
+    for entry, planned in zip(plan.entries, work, strict=True):
+        if not (stages := [each for each in planned.to_run if each != Measure.kind]):
+            continue
+        if store.read_only:
+            raise InputError(
+                f"{store.root} is read-only, and {entry.title} needs to {' and '.join(stages)}"
+                + "".join(f" ({note})" for note in planned.notes[-1:])
+                + "; copy the store, or give another --out"
+            )
+        if executor == "slurm" and has_hidden(entry.entrant.overrides):
+            raise InputError(
+                f"a job's options are saved to disk, and {entry.title} has a secret among them; "
+                "have the model read it from the environment"
+            )
+        for variant in (*plan.variants[entry].parts.values(), plan.variants[entry]):
+            if (name := hash_value(variant.identity() | {"seed": None})) in checked:
+                continue
+            checked.add(name)
+            try:
+                _check_variant(variant if executor == "local" else replace(variant, device="cpu"))
+            except HarnessError as error:
+                if (store.root / MARKER).exists():
+                    record_failure(store, entry.evaluation, entry.entrant, describe(error))
+                raise
+
+
+def _check_variant(variant: Variant) -> None:
+    try:
+        variant.system.check_ready(variant)
+    except (HarnessError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(f"{variant.name} cannot be built: {describe(error)}") from error

@@ -14,6 +14,8 @@ from harness.report.compare import compare
 from harness.report.scores import Comparison
 from harness.runs.executor import Executor
 from harness.runs.failures import SystemsFailed
+from harness.runs.history import origin_of
+from harness.runs.options import check_device
 from harness.runs.results import Entrant, Evaluation, Result
 from harness.runs.scorecard import Scorecard
 from harness.runs.scoring_stages import KeepPredictions
@@ -39,6 +41,7 @@ def score(
     ids: PathName | None = None,
     metrics: Sequence[str] = (),
     out: PathName = "runs",
+    device: str = "auto",
 ) -> Comparison:
     """Score files of predictions against a suite, files of references, or their own references.
 
@@ -49,17 +52,17 @@ def score(
         raise InputError("--suite brings its own references; give it or --references, not both")
     if not suite and (data or split or ids):
         raise InputError("--data, --split and --ids choose within a suite; name it with --suite")
-    store, metrics = Store(Path(out)), listed(metrics)
+    executor, metrics = Executor(Store(Path(out)), device=check_device(device)), listed(metrics)
     sheets = [Sheet.read(Path(file), "prediction") for file in listed(files)]
     if not sheets:
         raise InputError("name at least one file of predictions")
     if not suite:
-        return _score(store, sheets, _own_key(sheets, listed(references or ()), metrics))
+        return _score(executor, sheets, _own_key(sheets, listed(references or ()), metrics))
     spec, part = fspath(suite), list(read_by_id(Path(ids))) if ids else None
     target = Target.load(spec, find_suite(spec), Path(data) if data else None, split, metrics, part)
     order = part or [each.id for each in target.split.examples]
     owner = str(ids or f"{spec}'s {target.split.name} split")
-    return _score(store, sheets, _Key(target.split, target.scorecard, order, owner))
+    return _score(executor, sheets, _Key(target.split, target.scorecard, order, owner))
 
 
 def score_beside(
@@ -70,7 +73,7 @@ def score_beside(
     examples = stored.examples
     scorecard = Scorecard(like.evaluation, examples, names)
     key = _Key(examples, scorecard, [each.id for each in examples.examples], like.entrant.label)
-    return _score(Store(out), [Sheet.read(Path(file), "prediction")], key)
+    return _score(Executor(Store(out)), [Sheet.read(Path(file), "prediction")], key)
 
 
 class _Key(NamedTuple):
@@ -82,10 +85,15 @@ class _Key(NamedTuple):
     owner: str
 
 
-def _score(store: Store, sheets: Sequence[Sheet], key: _Key) -> Comparison:
-    examples, entries = key.examples, []
+def _score(executor: Executor, sheets: Sequence[Sheet], key: _Key) -> Comparison:
+    store, examples, entries, notes = executor.store, key.examples, [], []
+    by_origin: dict[str, Sheet] = {}
+    for sheet in sheets:
+        if (first := by_origin.setdefault(origin_of(sheet.path, store), sheet)) is not sheet:
+            notes.append(f"{first.path} and {sheet.path} are one file, which was scored once.")
+    labels = _labels([sheet.path for sheet in by_origin.values()])
     judges_responses = bool(examples.examples[0].references or examples.documents)
-    for sheet, label in zip(sheets, _labels([sheet.path for sheet in sheets]), strict=True):
+    for (origin, sheet), label in zip(by_origin.items(), labels, strict=True):
         stage = KeepPredictions(examples, sheet.predictions(key.order, examples, key.owner))
         roles = ["predictions"] * (sheet.responds and judges_responses) + [
             "evidence"
@@ -93,13 +101,18 @@ def _score(store: Store, sheets: Sequence[Sheet], key: _Key) -> Comparison:
         if not roles:
             has = "responses" if sheet.responds else "no responses"
             raise InputError(f"{sheet.path} has {has}, and {key.owner} has nothing to score it by")
-        entrant = Entrant(label, str(sheet.path), "Predictions from a file", stage.content[:16])
+        entrant = Entrant(
+            label, str(sheet.path), "Predictions from a file", stage.content[:16], origin=origin
+        )
         entries.append(key.scorecard.entry(entrant, Pipeline(dict.fromkeys(roles, stage))))
     store.create()
-    comparison = compare(store, [entry.finish(Executor(store)) for entry in entries], examples)
+    comparison = compare(store, [entry.finish(executor) for entry in entries], examples)
     failures = {what: why for entry in entries for what, why in entry.failures.items()}
-    comparison = replace(comparison, failures=failures)
-    write_json(store.root / "scores.json", comparison.to_dict())
+    if store.read_only:
+        notes.append(f"{store.root} is read-only, so these scores were not added to it.")
+    comparison = replace(comparison, failures=failures, notes=comparison.notes + notes)
+    if not store.read_only:
+        write_json(store.root / "scores.json", comparison.to_dict())
     if failures:
         raise SystemsFailed(comparison)
     return comparison

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from harness.errors import InputError
-from harness.metrics.catalog import find_metric, metric_names
+from harness.metrics.catalog import find_metric, metric_code, metric_names
 from harness.metrics.metric import Metric, Statistic
+from harness.metrics.own import OwnCode, is_users
 from harness.runs.executor import Executor
+from harness.runs.history import placed
 from harness.runs.results import OUTPUTS, Entrant, Evaluation, Result
 from harness.runs.scoring_stages import KeepExamples, Measure, MeasureFailed
 from harness.runs.stage import Pipeline, Stage
@@ -35,6 +37,13 @@ class Entry:
         return [*self.stages.values(), *(each for group in self.metrics.values() for each in group)]
 
     def finish(self, executor: Executor) -> Result:
+        """Measure it, and add the result to the store."""
+        result = placed(self.measure(executor), executor.store)
+        if not executor.store.read_only:
+            result.save(executor.store)
+        return result
+
+    def measure(self, executor: Executor) -> Result:
         """A metric that fails is left out of the result, and named in `failures`."""
         while True:
             try:
@@ -44,7 +53,7 @@ class Entry:
                 for name in [name for name in self.metrics if error.stage in self.metrics[name]]:
                     del self.metrics[name]
                     self.failures[f"the metric {name}"] = str(error)
-        result = Result(
+        return Result(
             self.evaluation,
             self.entrant,
             stages={role: done[stage].name for role, stage in self.stages.items()},
@@ -52,8 +61,6 @@ class Entry:
             shown=self.shown,
             time=datetime.now(UTC).isoformat(timespec="microseconds"),
         )
-        result.save(executor.store)
-        return result
 
 
 class Scorecard:
@@ -72,6 +79,7 @@ class Scorecard:
         self._shown = metric_names(names)
         checks = [check for name in self._shown for check in find_metric(name).checks]
         self._metrics = {name: find_metric(name) for name in self._shown + checks}
+        self._code = {name: metric_code(name) for name in self._metrics}
         for name, metric in self._metrics.items():
             self._check(name, metric)
 
@@ -81,15 +89,17 @@ class Scorecard:
             stages["training"] = pipeline.training
         stages |= {f"{role}-training": each for role, each in pipeline.earlier_training.items()}
         stages |= {role: pipeline.outputs[role] for role in OUTPUTS if role in pipeline.outputs}
-        measures: dict[Statistic, Measure] = {}
-        metrics = {}
+        measures: dict[tuple[Statistic, OwnCode | None], Measure] = {}
+        metrics: dict[str, list[Measure]] = {}
         for name, metric in self._metrics.items():
             if all(each.source in pipeline.outputs for each in metric.statistics):
+                metrics[name] = []
                 for each in metric.statistics:
                     source = stages[each.source] = pipeline.outputs[each.source]
                     train = self._train() if self._train and each.needs_train else None
-                    measures.setdefault(each, Measure(each, source, self._split, train))
-                metrics[name] = [measures[each] for each in metric.statistics]
+                    own = self._code[name] if is_users(each) else None
+                    measure = Measure(each, source, self._split, train, own)
+                    metrics[name].append(measures.setdefault((each, own), measure))
         return Entry(self.evaluation, entrant, stages, metrics, self._shown)
 
     def _check(self, name: str, metric: Metric) -> None:

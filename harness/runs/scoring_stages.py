@@ -1,7 +1,7 @@
 """The stages that need no model: keeping examples and predictions, and measuring them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 import orjson
 
+from harness.credentials import scrubbed
 from harness.errors import HarnessError, describe
 from harness.files import hash_value, json_lines, read_json, read_json_lines, write_bytes
 from harness.metrics import sharing
+from harness.metrics.faithfulness import Entailment
 from harness.metrics.metric import Numbers, Outputs, Statistic
+from harness.metrics.own import OwnCode
 from harness.records import Likelihood, Prediction
 from harness.runs.evidence import PREDICTIONS_FILE, evidence_fields
 from harness.runs.model_stages import prediction_row
 from harness.runs.stage import Facts, Job, Stage
 from harness.suites.split import Split
+from harness.usercode import UserCode
 
 _STATISTICS = "statistics.json"
 
@@ -67,24 +71,41 @@ class Measure(Stage):
     outputs: Stage
     split: Split
     train: Split | None
+    own: OwnCode | None = None
+
+    @property
+    def code(self) -> UserCode | None:
+        return self.own.code if self.own else None
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"statistic": [self.statistic.name, self.statistic.definition]}
+        identity = super().identity()
+        if not self.own:
+            del identity["own"]
+        return identity | {"statistic": self._definition}
+
+    @cached_property
+    def _definition(self) -> list[str]:
+        """With whatever the data changes in it, such as the tokeniser."""
+        adapted = self.statistic.adaptations(Outputs(self.split.examples))
+        return [self.statistic.name, self.statistic.definition, *adapted]
 
     def run(self, job: Job) -> Facts:
         statistic = self.statistic
+        if isinstance(statistic, Entailment):
+            statistic = replace(statistic, device=job.device)
         outputs = _outputs(job.inputs["outputs"], self.split, self.train)
         try:
             table = sharing.table(statistic, outputs)
         except Exception as error:
-            raise MeasureFailed(self, describe(error)) from error
+            raise MeasureFailed(self, scrubbed(describe(error))) from error
         wanted = len(self.split.examples), len(statistic.columns)
         if table.shape != wanted or not np.isfinite(table).all():
             raise MeasureFailed(self, "it must give finite numbers for each example")
         columns = dict(zip(statistic.columns, np.ascontiguousarray(table.T), strict=True))
         content = orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)
         write_bytes(job.output / _STATISTICS, content)
-        return {"signature": statistic.signature(outputs)}
+        signature = statistic.signature(outputs)
+        return {"signature": self.own.signed(signature) if self.own else signature}
 
 
 class MeasureFailed(HarnessError):

@@ -1,7 +1,7 @@
 """A stage: a unit of stored work, named by everything that affects its result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from harness.files import hash_value
 from harness.suites.split import Split
+from harness.usercode import UserCode
 
 Facts = Mapping[str, Any]
 
@@ -18,12 +19,16 @@ MODEL_FOLDER = "model"
 
 @dataclass(frozen=True)
 class Job:
-    """`output` starts empty. `scratch` holds whatever an interrupted attempt left there."""
+    """`output` starts empty. `scratch` holds whatever an interrupted attempt left there.
+
+    `device` is the user's choice, for a stage that has none in its key.
+    """
 
     label: str
     output: Path
     scratch: Path
     inputs: Mapping[str, Path]
+    device: str = "auto"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,8 @@ class Stage(ABC):
 
     kind: ClassVar[str]
     version: ClassVar[int] = 1
+    # Whether it has a model answer, which a service outside the store's sight may do for it.
+    asks_model: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, job: Job) -> Facts | None:
@@ -50,6 +57,21 @@ class Stage(ABC):
     @property
     def shared(self) -> bool:
         """Whether all of torchrun's processes run it together."""
+        return False
+
+    @property
+    def code(self) -> UserCode | None:
+        """The user's code that it runs, which is watched meanwhile."""
+        return None
+
+    @property
+    def files_in_key(self) -> Sequence[Path]:
+        """Files and folders that need no watching."""
+        return ()
+
+    @property
+    def remote(self) -> bool:
+        """Whether it is known beforehand to ask a service."""
         return False
 
     @cached_property

@@ -1,10 +1,14 @@
 """The store: finished stages in plain folders, named by their key and their content."""
 
+import os
 import shutil
+import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -64,6 +68,8 @@ class Finished:
 
 
 class Store:
+    """One that cannot be written to keeps new stages in a temporary folder, for this command."""
+
     def __init__(self, root: Path) -> None:
         self.root, self.stages, self.results = root, root / "stages", root / "results"
         self._opened: dict[str, Finished] = {}
@@ -78,6 +84,16 @@ class Store:
             raise InputError(f"{root} is not a store; give the folder that `harness run` wrote to")
         return cls(root)
 
+    @cached_property
+    def read_only(self) -> bool:
+        folders = (self.root, self.stages, self.results, self.root / "locks")
+        return any(each.exists() and not os.access(each, os.W_OK) for each in folders)
+
+    @property
+    def own_folders(self) -> list[Path]:
+        """Not the root, which may be the user's project too."""
+        return [self.stages, self._writable / "stages", self._writable / "work"]
+
     def create(self) -> None:
         if not (self.root / MARKER).exists():
             write_json(self.root / MARKER, {"format": FORMAT})
@@ -87,50 +103,91 @@ class Store:
             self._opened[name] = Finished.check(self.stages / name)
         return self._opened[name]
 
-    def find(self, key: str, *, set_damaged_aside: bool = False) -> Finished | None:
-        """Training on a GPU is not repeatable, so a merged store may hold a key twice."""
+    def find(
+        self,
+        key: str,
+        *,
+        set_damaged_aside: bool = False,
+        holds: Callable[[Finished], bool] = lambda _: True,
+        preferred: Collection[str] = (),
+    ) -> Finished | None:
+        """The newest that `holds`. A key has several results where work does not repeat to the bit,
+        as with training on a GPU or a remote system's answers.
+        """
+        names = {folder.name for folder in self.stages.glob(f"{key}-*")}
+        if self.read_only:
+            names |= {name for name in self._opened if name.startswith(f"{key}-")}
         found = []
-        for folder in sorted(self.stages.glob(f"{key}-*")):
+        for name in sorted(names):
             try:
-                found.append(self.stage(folder.name))
+                found.append(self.stage(name))
             except DamagedStage as error:
-                if set_damaged_aside:
-                    say(f"  {error}; moved to {self._set_aside(folder)}")
-        return max(found, key=lambda each: each.has_model, default=None)
+                if set_damaged_aside and not self.read_only:
+                    say(f"  {error}; moved to {self.set_aside(self.stages / name)}")
+        found.sort(key=lambda e: (e.has_model, e.name in preferred, e.manifest.get("finished", "")))
+        return next(filter(holds, reversed(found)), None)
+
+    def refresh(self, key: str) -> None:
+        """Read these manifests again, since another process may have repeated the stage."""
+        if not self.read_only:
+            for name in [name for name in self._opened if name.startswith(f"{key}-")]:
+                del self._opened[name]
+
+    def work_folder(self, key: str) -> Path:
+        return self._writable / "work" / key
 
     @contextmanager
     def locked(self, key: str) -> Iterator[Path]:
         """Hold a stage against other commands, and yield its work folder."""
         from filelock import FileLock, Timeout
 
-        (self.root / "locks").mkdir(exist_ok=True)
-        lock = FileLock(self.root / "locks" / key)
+        (self._writable / "locks").mkdir(exist_ok=True)
+        lock = FileLock(self._writable / "locks" / key)
         try:
             lock.acquire(timeout=2)
         except Timeout:
             say(f"  waiting for another command to finish {key}")
             lock.acquire()
         try:
-            yield self.root / "work" / key
+            yield self.work_folder(key)
         finally:
             lock.release()
 
     def commit(self, key: str, output: Path, manifest: dict[str, Any]) -> Finished:
         files = hash_folder(output)
-        write_sealed(output / MANIFEST, {"format": FORMAT, **manifest, "files": files})
-        return self.adopt(output, f"{key}-{hash_value(files)[:16]}")
+        name, record = (
+            f"{key}-{hash_value(files)[:16]}",
+            {"format": FORMAT, **manifest, "files": files},
+        )
+        self._opened.pop(name, None)
+        with suppress(DamagedStage):
+            # Work that was repeated and came out the same needs no second copy.
+            if not self.read_only and Finished.check(self.stages / name).has_model:
+                write_sealed(self.stages / name / MANIFEST, record)
+                return self.stage(name)
+        write_sealed(output / MANIFEST, record)
+        return self.adopt(output, name)
 
     def adopt(self, folder: Path, name: str) -> Finished:
         """Move a finished folder in with one rename. The caller holds the stage's lock."""
-        self.stages.mkdir(exist_ok=True)
-        if (self.stages / name).exists():
-            self._set_aside(self.stages / name)
-        folder.rename(self.stages / name)
-        self._opened.pop(name, None)
-        return self.stage(name)
+        place = self._writable / "stages" / name
+        place.parent.mkdir(exist_ok=True)
+        if place.exists():
+            self.set_aside(place)
+        folder.rename(place)
+        self._opened[name] = Finished.check(place)
+        return self._opened[name]
 
-    def _set_aside(self, folder: Path) -> Path:
-        place = self.root / "set-aside" / f"{folder.name}.{uuid.uuid4().hex[:8]}"
+    @cached_property
+    def _writable(self) -> Path:
+        if not self.read_only:
+            return self.root
+        spare = tempfile.mkdtemp(prefix="harness-")
+        weakref.finalize(self, shutil.rmtree, spare, ignore_errors=True)
+        return Path(spare)
+
+    def set_aside(self, folder: Path) -> Path:
+        place = self._writable / "set-aside" / f"{folder.name}.{uuid.uuid4().hex[:8]}"
         place.parent.mkdir(exist_ok=True)
         return Path(shutil.move(folder, place))
 

@@ -6,6 +6,7 @@ from os.path import isfile
 from pathlib import Path
 from typing import cast
 
+from harness.credentials import has_hidden
 from harness.errors import InputError, unknown_name
 from harness.records import Context, Prediction
 from harness.report.rows import named_rows
@@ -72,7 +73,15 @@ class Chain:
 
 def load_trained(store: Store, result: Result, device: str) -> Chain:
     entrant = result.entrant
-    (choice,) = choose([entrant.system], entrant.settings)
+    if secret := [key for key, value in entrant.overrides.items() if has_hidden(value)]:
+        raise InputError(
+            f"{entrant.label} was run with a secret {secret[0]}, which was not stored; "
+            "have the model read it from the environment, and run it again"
+        )
+    settings = {key: value for key, value in entrant.settings.items() if not has_hidden(value)}
+    (named,) = choose([entrant.system], {})
+    settings = {key: value for key, value in settings.items() if key not in named.system.given}
+    (choice,) = choose([entrant.system], settings)
     if choice.uses_device:
         from harness.engine.devices import choose_device
 

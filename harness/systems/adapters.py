@@ -12,7 +12,7 @@ from pydantic import create_model
 from harness.errors import InputError
 from harness.systems.settings import NetworkSettings, RetrievingSettings, Settings
 from harness.systems.system import NetworkSystem, System
-from harness.usercode import load_object, source_hash
+from harness.usercode import UserCode, load_object, source_hash
 
 # An argument with any other default, such as a function, keeps it and is not a setting.
 _STORABLE = (str, int, float, list, tuple, dict, Path, NoneType, EllipsisType)
@@ -33,6 +33,9 @@ class Adapter(System):
     def model_class(self) -> Any:
         return self.loaded
 
+    def samples(self, settings: Settings) -> bool:
+        return getattr(self.loaded, "samples", False) is True
+
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkAdapter(NetworkSystem, Adapter):
@@ -40,10 +43,10 @@ class NetworkAdapter(NetworkSystem, Adapter):
 
 
 def load_adapter(spec: str) -> System:
-    found, module = load_object(spec, "class")
+    found, module, code = load_object(spec, "class")
     if isinstance(found, System):
-        return replace(found, version=f"{found.version}-{source_hash(module)}")
-    if system := _adapter(found, spec.rpartition(":")[2], module):
+        return replace(found, version=f"{found.version}-{source_hash(module)}", code=code)
+    if system := _adapter(found, spec.rpartition(":")[2], module, code):
         return system
     raise InputError(f"{spec} must be a class with a method generate(self, contexts)")
 
@@ -52,10 +55,10 @@ def adapt_class(found: object) -> System | None:
     """For an entry point that names a class."""
     if not isinstance(found, type):
         return None
-    return _adapter(found, found.__name__, sys.modules[found.__module__])
+    return _adapter(found, found.__name__, sys.modules[found.__module__], None)
 
 
-def _adapter(found: Any, name: str, module: ModuleType) -> System | None:
+def _adapter(found: Any, name: str, module: ModuleType, code: UserCode | None) -> System | None:
     is_network, answers = (
         callable(getattr(found, m, None)) for m in ("start_decoding", "generate")
     )
@@ -63,6 +66,7 @@ def _adapter(found: Any, name: str, module: ModuleType) -> System | None:
         return None
     summary = (found.__doc__ or "Your own model").strip().partition("\n")[0]
     about: dict[str, Any] = {"description": summary, "model": name, "version": source_hash(module)}
+    about |= {"code": code, "remote": getattr(found, "remote", False) is True}
     if is_network:
         settings = getattr(found, "Settings", NetworkSettings)
         presets = getattr(found, "presets", _NETWORK_PRESETS)

@@ -11,9 +11,10 @@ from harness.suites.split import Split
 
 class Model(Protocol):
     def generate(self, contexts: Sequence[Context]) -> Iterable[Prediction | str]:
-        """One response a context, in order, each made without looking at the other contexts.
+        """One response a context, in order.
 
-        One turn's reference is the next turn's history, so looking would leak the answer.
+        One turn's reference is the next turn's history, so a built-in model must not look from one
+        context to another. A user's model is never shown the later one until it has answered.
         """
 
 

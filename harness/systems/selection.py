@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
+from harness.credentials import hidden_label, hidden_settings, scrubbed
 from harness.errors import InputError, unknown_name
 from harness.registry import Registry
 from harness.specs import split_spec, unique
@@ -33,7 +35,9 @@ class Choice:
     @property
     def uses_device(self) -> bool:
         named = (self.overrides.get(role) for role in ROLES if self.system.takes(role))
-        return self.system.uses_device or any(_find(str(n)).uses_device for n in named if n)
+        return self.system.uses_device or any(
+            _find(str(n)).uses_device for n in named if n not in (None, "none")
+        )
 
     def variants(
         self,
@@ -43,7 +47,7 @@ class Choice:
         retriever: str | None = None,
     ) -> list[Variant]:
         """`retriever` is the suite's, for a system that takes one and names none."""
-        own = {key: value for key, value in self.overrides.items() if "." not in key}
+        own = {key: value for key, value in self.overrides.items() if not _is_for_a_stage(key)}
         variant = _resolve(self.label, self.name, self.system, preset, own, device)
         if self.system.takes("retriever") and not (
             dict(variant.settings)["retriever"] or "retriever" in own
@@ -80,20 +84,22 @@ class Choice:
 def choose(specs: Sequence[str], shared: Mapping[str, Any]) -> list[Choice]:
     """A shared setting goes to each model that has it, and at least one must."""
     parsed = [_parse(spec) for spec in specs]
-    known = {key for choice in parsed for key in choice.system.settings.model_fields}
-    for key in shared.keys() - known:
-        if not _is_for_a_stage(key):
-            raise unknown_name("setting", key, known)
+    for key in shared:
+        if not (_is_for_a_stage(key) or any(_takes(each.system, key) for each in parsed)):
+            fields = {name for each in parsed for name in each.system.settings.model_fields}
+            if key in fields:
+                raise InputError(
+                    f"{key} is what follows the colon in a model's name; give it there"
+                )
+            raise unknown_name("setting", key, fields)
     choices = []
     for choice, label in zip(parsed, unique(each.label for each in parsed), strict=True):
-        fields = choice.system.settings.model_fields
         common = {
             key: value
             for key, value in _own_keys(choice.system, shared).items()
-            if key in fields or _is_for_a_stage(key)
+            if _takes(choice.system, key) or _is_for_a_stage(key)
         }
         overrides = common | choice.overrides
-        overrides = {key: None if value == "none" else value for key, value in overrides.items()}
         optional = frozenset(common.keys() - choice.overrides.keys())
         choices.append(Choice(label, choice.name, choice.system, overrides, optional))
     return choices
@@ -115,17 +121,23 @@ def _parse(spec: str) -> Choice:
     label, _, name = head.rpartition("=")
     system = _find(name)
     overrides = _own_keys(system, typed)
-    for key in overrides.keys() - system.settings.model_fields.keys():
-        if not _is_for_a_stage(key):
+    for key in overrides:
+        if key in system.given:
+            raise InputError(f"{key} is what follows the colon in {name}; it cannot be set too")
+        if not (_takes(system, key) or _is_for_a_stage(key)):
             raise unknown_name(f"setting of {name}:", key, system.settings.model_fields)
     short = name if system.given else name.rpartition(":")[2]
     default = ",".join([short, *(f"{k}={v}" for k, v in typed.items())])
-    return Choice(label or default, name, system, overrides)
+    return Choice(label or hidden_label(default), name, system, overrides)
+
+
+def _takes(system: System, key: str) -> bool:
+    return key not in system.given and system.setting_name(key) is not None
 
 
 def _find(name: str) -> System:
     family, colon, given = name.partition(":")
-    if family in SYSTEMS.names() and (system := SYSTEMS.get(family)).named_by:
+    if family in SYSTEMS.names() and (system := _registered(family)).named_by:
         if not given:
             raise InputError(f"name the model too: --model {family}:NAME")
         return replace(system, description=f"The chat model {name}", given={system.named_by: given})
@@ -133,7 +145,12 @@ def _find(name: str) -> System:
         return load_adapter(name)
     if name.endswith(".py"):
         raise InputError(f"name the class too: --model {name}:ClassName")
-    return SYSTEMS.get(name)
+    return _registered(name)
+
+
+def _registered(name: str) -> System:
+    system, code = SYSTEMS.get(name), SYSTEMS.code(name)
+    return replace(system, code=code) if code else system
 
 
 def _role_of(name: str) -> str | None:
@@ -149,7 +166,23 @@ def _is_for_a_stage(key: str) -> bool:
 
 def _own_keys(system: System, values: Mapping[str, Any]) -> dict[str, Any]:
     """For a retriever, `retriever.steps` is its own `steps`."""
-    return {key.removeprefix(f"{system.role}."): value for key, value in values.items()}
+    own: dict[str, Any] = {}
+    for typed, value in values.items():
+        key = typed.removeprefix(f"{system.role}.")
+        key = system.setting_name(key) or key
+        if own.setdefault(key, value) != value and _takes(system, key):
+            raise InputError(f"{key} is set twice, under two of its names; keep one")
+    return own
+
+
+def _means_nothing(system: System, key: str, value: Any) -> bool:
+    """`none` unsets an optional setting, and is a word like any other for the rest."""
+    if value != "none" or not (about := system.settings.model_fields.get(key)):
+        return False
+    options = get_args(about.annotation) or [about.annotation]
+    if any(get_origin(each) is Literal and "none" in get_args(each) for each in options):
+        return False
+    return NoneType in options or None in options or (Any in options and about.default is None)
 
 
 def _resolve(
@@ -161,17 +194,20 @@ def _resolve(
     device: str | None,
 ) -> Variant:
     device = device if system.uses_device else None
+    overrides = {k: None if _means_nothing(system, k, v) else v for k, v in overrides.items()}
+    chosen, usual = {**overrides, **system.given}, system.presets.get(preset or "", {})
+    defaults, implied = system.settings.defaults_on(device), system.settings.implied_by(chosen)
     try:
-        settings: Settings = system.resolve(
-            {**system.presets.get(preset or "", {}), **overrides, **system.given}, device
-        )
+        settings: Settings = system.resolve({**defaults, **usual, **implied, **chosen}, device)
     except ValidationError as error:
-        raise InputError(f"{label}: {explain(error)}") from error
+        hidden_settings(overrides)  # so that `scrubbed` knows them
+        raise InputError(scrubbed(f"{label}: {explain(error)}")) from None
     return Variant(system, settings, None, device, name)
 
 
 def _is_seeded(variant: Variant) -> bool:
-    return variant.system.learns(variant.settings) and not variant.system.floor
+    system, settings = variant.system, variant.settings
+    return (system.learns(settings) or system.samples(settings)) and not system.floor
 
 
 def _seeded(variant: Variant, seed: int) -> Variant:

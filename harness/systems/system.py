@@ -8,6 +8,7 @@ from os.path import isdir, isfile
 from pathlib import Path
 from typing import Any, ClassVar
 
+from harness.credentials import hidden_settings
 from harness.files import hash_file, hash_folder, hash_value
 from harness.runs.model_stages import Lesson
 from harness.runs.stage import Pipeline
@@ -16,6 +17,7 @@ from harness.suites.suite import Dataset
 from harness.systems.graph import build_pipeline
 from harness.systems.model import Model
 from harness.systems.settings import Affects, NetworkSettings, Settings
+from harness.usercode import UserCode
 
 CAPABILITIES = ("fit", "save", "load", "likelihood")
 ROLES = ("retriever", "reranker", "reader", "generator")
@@ -26,7 +28,9 @@ class System:
     """`model` is `package.module:Class`, built with the settings as keyword arguments.
 
     `source` says how well the design is sourced: paper, code or reconstruction. Change `version`
-    when the same settings would give other outputs. `chunk` contexts go to the model in a call.
+    when the same settings would give other outputs, or `decoding_version` if only its responses
+    would differ. Up to `chunk` contexts go to the model in a call. A `remote` one is asked again by
+    each new command. `code` is set for any that is not built in.
     With `likelihood_decodes`, the decoding settings affect the likelihood too.
     `role` is its place among the `ROLES` of a pipeline. One that `tunes_retriever` starts from its
     retriever's weights and searches by itself.
@@ -48,6 +52,9 @@ class System:
     needs_document: bool = False
     named_by: str | None = None
     given: Mapping[str, Any] = field(default_factory=dict)
+    decoding_version: str = ""
+    remote: bool = False
+    code: UserCode | None = field(default=None, compare=False, repr=False)
 
     uses_device: ClassVar[bool] = False
     # Whether its predictions may replace the ranking or the grounding that it was handed.
@@ -76,6 +83,18 @@ class System:
 
     def learns(self, settings: Settings) -> bool:
         return self.can("fit")
+
+    def samples(self, settings: Settings) -> bool:
+        """Whether its responses are drawn at random, so that each seed gives others."""
+        return False
+
+    def setting_name(self, typed: str) -> str | None:
+        """What a key that the user typed is called here, if it is one of this system's."""
+        return typed if typed in self.settings.model_fields else None
+
+    def notes(self, settings: Settings) -> list[str]:
+        """What the plan should say before it runs."""
+        return []
 
     def learns_from_evidence(self, settings: Settings) -> bool:
         """If not, one training serves whatever stages come before it."""
@@ -168,13 +187,21 @@ class Variant:
         }
 
     def identity(self, decoding: bool = True) -> dict[str, Any]:
+        version = self.system.version
+        if decoding and self.system.decoding_version:
+            version += f".{self.system.decoding_version}"
         return {
-            "code": [self.system.model, self.system.version],
-            "settings": self.settings.keyed(decoding=decoding),
+            "code": [self.system.model, version],
+            "settings": hidden_settings(self.settings.keyed(decoding=decoding), fingerprints=True),
             "files": self._outside_files,
             "seed": self.seed,
             "device": self.device and self.device.partition(":")[0],
         }
+
+    @property
+    def named_paths(self) -> list[Path]:
+        """The files and folders that its settings name, whose hashes are in its identity."""
+        return [Path(value) for name, value in self.settings if name in self._outside_files]
 
     @cached_property
     def _outside_files(self) -> dict[str, str]:

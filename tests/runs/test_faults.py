@@ -21,7 +21,7 @@ COUNTER = """
 
     class Counter:
         def generate(self, contexts):
-            if Path("kill").exists() and contexts[0].id > "test-010":
+            if Path("kill").exists() and len(contexts[0].turns) > 3:
                 os.kill(os.getpid(), signal.SIGKILL)
             time.sleep(0.2 * Path("slow").exists())
             with open("asked", "a") as log:
@@ -52,11 +52,13 @@ def test_a_kill_during_generation_redoes_only_the_missing_rows(cli):
         assert process.wait() == -signal.SIGKILL
     (journal,) = Path("runs/work").glob("*/scratch/predictions.jsonl")
     journal.write_bytes(journal.read_bytes()[:-9])
-    assert len(asked()) == 128
+    before = asked()
+    assert len(before) == 120
     Path("kill").unlink()
     Path("asked").unlink()
     resumed = cli(COUNT).json
-    assert asked() == [each.id for each in harness.load_suite("demo").split("test").examples[127:]]
+    ids = [each.id for each in harness.load_suite("demo").split("test").examples]
+    assert sorted(before[:-1] + asked()) == sorted(ids)
     assert scores(resumed) == scores(cli(COUNT, "--out", "clean").json)
 
 
@@ -108,7 +110,7 @@ def test_a_full_disk_corrupts_nothing(cli, monkeypatch, room):
     ("body", "cause"),
     [
         ("1 / 0", "ZeroDivisionError"),
-        ("return ['a'] * (len(contexts) - 1)", "gave 63 results for 64 contexts"),
+        ("return ['a'] * (len(contexts) - 1)", "gave 39 results for 40 contexts"),
         ("return [None] * len(contexts)", "must be text, not NoneType"),
         ("return 'a' * len(contexts)", "returned str"),
     ],

@@ -66,8 +66,11 @@ def installed(monkeypatch):
 def test_entry_points_may_be_plain_classes_and_functions(installed):
     result = harness.run("small", models="hello", metrics=["letters", "f1"], floors=False)
     assert (result.split, values(result["hello"])["letters"]) == ("valid", 5)
-    assert Path("site-packages/plugs.py").resolve() in usercode._hashes_when_imported
-    assert Path("site-packages/neighbour.py").resolve() not in usercode._hashes_when_imported
+    options = {"models": "hello", "metrics": "letters", "floors": False, "dry_run": True}
+    write_code("site-packages/neighbour.py", "VERSION = 2")
+    assert to_run(harness.run("small", **options)) == {"hello": []}
+    write_code("site-packages/plugs.py", PLUGS.replace('"hello"', '"hi"'))
+    assert to_run(harness.run("small", **options)) == {"hello": ["generate", "score"]}
 
 
 def test_a_broken_plug_in_names_itself_and_stops_no_other(cli, installed):
@@ -147,6 +150,5 @@ def test_an_adapter_can_ask_for_retrieved_passages():
 
 
 def test_a_library_that_is_named_by_mistake_is_not_watched(cli):
-    before = set(usercode._hashes_when_imported)
     assert "must be a class" in cli("run --suite demo --model json:JSONDecoder").mistake
-    assert set(usercode._hashes_when_imported) <= before
+    assert usercode.code_of("json").watch.files() == {}

@@ -9,6 +9,7 @@ from harness.files import hash_value, write_bytes
 from harness.progress import say
 from harness.runs.executor import Executor
 from harness.runs.failures import explain_failure
+from harness.runs.freshness import Freshness
 from harness.runs.model_stages import ModelStage, Train
 from harness.runs.options import RunOptions
 from harness.runs.planning import Plan, plan_run
@@ -28,6 +29,7 @@ class Order:
     label: str
     recipes: list[str]
     failure_file: Path
+    freshness: Freshness
 
     def __call__(self) -> None:
         options = self.options
@@ -38,7 +40,8 @@ class Order:
                     "its machine resolves the data or the settings differently from this one; "
                     "if its hardware lacks bfloat16, add --set precision=float32"
                 )
-            Executor(Store(options.out)).finish(self.label, map(stages.__getitem__, self.recipes))
+            executor = Executor(Store(options.out), freshness=self.freshness)
+            executor.finish(self.label, map(stages.__getitem__, self.recipes))
         except Exception as error:
             why = explain_failure(error, self.failure_file.with_suffix(".txt"))
             write_bytes(self.failure_file, why.encode(errors="replace"))
@@ -92,7 +95,8 @@ class Board:
         return {task}
 
     def order(self, task: Task) -> Order:
-        return Order(self.options, task.label, list(task.stages), self._failure_file(task))
+        recipes, freshness = list(task.stages), self._executor.freshness
+        return Order(self.options, task.label, recipes, self._failure_file(task), freshness)
 
     def is_ready(self, task: Task) -> bool:
         return task.needs.isdisjoint(self.open)
