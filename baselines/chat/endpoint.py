@@ -69,7 +69,7 @@ class EndpointChatModel:
         """If the endpoint finds the prompt too long, it is shortened and sent again."""
         settings = self.settings
         room = (
-            settings.context_tokens - settings.output_tokens
+            settings.context_tokens - (settings.output_tokens or 0)
             if settings.context_tokens
             else float("inf")
         )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from baselines.chat.local_format import LocalFormat
 from baselines.chat.prompts import Material, Prompt
-from baselines.chat.settings import LocalSettings
+from baselines.chat.settings import USUAL_WINDOW, LocalSettings
 from harness.engine.backbone import quietly
 from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.memory import BatchLimit, reuse_freed_memory
@@ -22,8 +22,6 @@ Item = TypeVar("Item", "Request", "Piece")
 Output = TypeVar("Output")
 
 _TOKENS_A_BATCH = {"cpu": 8192, "cuda": 65536}
-# For a model that states no limit, such as T5.
-_USUAL_WINDOW = 512
 _LOGITS_A_BATCH = 1 << 27
 
 
@@ -50,7 +48,7 @@ class LocalChatModel:
         )
         self._pad = self.format.end if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         limit = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self.window = settings.context_tokens or limit or _USUAL_WINDOW
+        self.window = settings.context_tokens or limit or USUAL_WINDOW
         if limit and self.window > limit:
             raise InputError(
                 f"context_tokens is {self.window}, and {settings.backbone} takes {limit}"
@@ -118,14 +116,11 @@ class LocalChatModel:
             requests, written[:, ids.shape[1] if self._is_decoder else 1 :].tolist(), strict=True
         ):
             length = next((n for n, token in enumerate(row, 1) if token in stops), None)
-            text = self.format.subwords.text(row[:length])
-            predictions.append(
-                Prediction(
-                    text.partition("\n")[0] if self.format.is_transcript else text,
-                    request.flags + ("hit-limit",) * (length is None),
-                    tokens=(len(request.ids), length or len(row)),
-                )
-            )
+            text, flags = self.format.answer(request.ids, row[:length])
+            if length is None:
+                flags += ("hit-limit",)
+            tokens = len(request.ids), length or len(row)
+            predictions.append(Prediction(text, request.flags + flags, tokens=tokens))
         return predictions
 
     def _nll(self, pieces: Sequence[Piece]) -> list[float]:

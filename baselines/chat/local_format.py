@@ -6,9 +6,11 @@ from typing import Any
 from jinja2 import TemplateError
 
 from baselines.chat.prompts import Messages
+from baselines.chat.reasoning import MARK, open_mark, split_reasoning
 from harness.engine.subwords import Subwords
 
 _PROBE = "\N{SNOWMAN}"
+_MARK_TOKENS = 24
 
 
 class LocalFormat:
@@ -50,6 +52,18 @@ class LocalFormat:
 
     def response(self, text: str) -> list[int]:
         return [*self.subwords.ids(" " * self.is_transcript + text), self.end]
+
+    def answer(self, prompt: list[int], written: list[int]) -> tuple[str, tuple[str, ...]]:
+        """The text that was written, less any reasoning, and a flag if there was some."""
+        if self.is_transcript:
+            return self.subwords.text(written).partition("\n")[0], ()
+        # The marks around reasoning may be special tokens, which decoding would drop.
+        whole = self._tokenizer.decode(written, clean_up_tokenization_spaces=False)
+        opening = open_mark(self._tokenizer.decode(prompt[-_MARK_TOKENS:]))
+        if not (opening or MARK.search(whole)):
+            return self.subwords.text(written), ()
+        text, reasoned = split_reasoning(opening + whole)
+        return self._marks.sub("", text).strip(), ("reasoning",) if reasoned else ()
 
     def _ids(self, text: str) -> list[int]:
         return self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]

@@ -1,17 +1,36 @@
 """The registered chat models. Importing this module imports no model."""
 
+import json
 import os
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from baselines.chat.settings import EndpointSettings, LocalSettings
+from baselines.chat import keys
+from baselines.chat.settings import USUAL_WINDOW, EndpointSettings, LocalSettings
 from harness.errors import InputError
 from harness.systems import backbones
 from harness.systems.model import Model
 from harness.systems.settings import Settings
 from harness.systems.system import System, Variant
+
+_REQUEST = "request."
+# Fields of OpenAI's requests that need no prefix. Any other name is more likely a typing mistake.
+_USUAL_FIELDS = (
+    *("reasoning_effort", "verbosity", "top_p", "top_k", "seed", "stop", "service_tier"),
+    *("frequency_penalty", "presence_penalty", "response_format", "logit_bias", "user"),
+)
+_OUR_FIELDS = {
+    "model": "name the model as openai:NAME",
+    "messages": "set prompt",
+    "temperature": "set temperature",
+    "max_tokens": "set output_tokens",
+    "max_completion_tokens": "set output_tokens",
+    "stream": "replies are read whole",
+    "n": "one response an example is scored; use --seed for more",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +58,11 @@ class _Local(_ChatSystem):
         settings = cast(LocalSettings, super().resolve(values, device))
         usual = inference_precision(device, training_precision(device, "auto"))
         precision = backbones.safe_precision([settings.backbone], settings.precision, usual)
-        return settings.model_copy(update={"precision": precision})
+        update: dict[str, Any] = {"precision": precision}
+        if "output_tokens" not in values:
+            window = settings.context_tokens or _window(settings.backbone)
+            update["output_tokens"] = min(settings.output_tokens, _room_to_answer(window))
+        return settings.model_copy(update=update)
 
     def outside_files(self, settings: Settings) -> dict[str, str]:
         name = cast(LocalSettings, settings).backbone
@@ -52,24 +75,77 @@ class _Endpoint(_ChatSystem):
     def can(self, method: str) -> bool:
         return False
 
+    def samples(self, settings: Settings) -> bool:
+        return cast(EndpointSettings, settings).temperature != 0
+
+    def setting_name(self, typed: str) -> str | None:
+        if typed in _USUAL_FIELDS:
+            return _REQUEST + typed
+        if typed in ("max_tokens", "max_completion_tokens"):
+            return "output_tokens"
+        if typed == "request":
+            return None
+        return typed if re.fullmatch(r"request(\.[\w-]+)+", typed) else super().setting_name(typed)
+
+    def notes(self, settings: Settings) -> list[str]:
+        own = cast(EndpointSettings, settings)
+        if own.key_variable:
+            return [f"sends the key in {own.key_variable} to {own.address}"]
+        return [f"sends no key to {own.address}; key_variable=NAME would name one"]
+
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
         """The address is settled here, so that another server's answers are never reused."""
-        url = (
-            values.get("base_url")
-            or os.environ.get("OPENAI_BASE_URL")
-            or "https://api.openai.com/v1"
-        )
-        if set("@?") & set(str(url)):
+        url = str(values.get("base_url") or os.environ.get("OPENAI_BASE_URL") or keys.OPENAI_URL)
+        if set("@?#") & set(url):
             raise InputError(
-                "base_url is stored, so it takes no password or query; use OPENAI_API_KEY"
+                "base_url takes no password or query; name a key's variable with key_variable"
             )
+        own = {key: value for key, value in values.items() if not key.startswith(_REQUEST)}
+        own.setdefault("key_variable", keys.default_variable(url))
         # Checked here, since the usual message would print a key that was given by mistake.
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(values.get("key_variable", "_"))):
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(own["key_variable"] or "_")):
             raise InputError("key_variable is the name of an environment variable, not the key")
-        return super().resolve({**values, "base_url": url}, device)
+        fields = {"base_url": url, "request": _request_fields(values)}
+        settings = cast(EndpointSettings, super().resolve(own | fields, device))
+        if settings.context_tokens and not settings.output_tokens:
+            room = _room_to_answer(settings.context_tokens)
+            return settings.model_copy(update={"output_tokens": room})
+        return settings
 
     def outside_files(self, settings: Settings) -> dict[str, str]:
         return super().outside_files(settings.model_copy(update={"name": None}))
+
+
+def _request_fields(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A value is JSON if it can be read so, and otherwise text."""
+    fields = {k.removeprefix(_REQUEST): v for k, v in values.items() if k.startswith(_REQUEST)}
+    for name, value in fields.items():
+        if remedy := _OUR_FIELDS.get(name.partition(".")[0]):
+            raise InputError(f"{_REQUEST}{name} cannot be set: {remedy}")
+        if any(other.startswith(f"{name}.") for other in fields):
+            raise InputError(f"{_REQUEST}{name} is set both whole and in parts; keep one")
+        if isinstance(value, str):
+            try:
+                fields[name] = json.loads(value)
+            except ValueError as error:
+                if value.startswith(("{", "[")):
+                    raise InputError(f"{_REQUEST}{name} is not valid JSON: {error}") from None
+    return fields
+
+
+def _window(backbone: str) -> int | None:
+    if backbone in backbones.TINY:
+        return USUAL_WINDOW
+    config = backbones.configuration(backbone)
+    text = config.get("text_config") or config
+    stated = text.get("max_position_embeddings") or text.get("n_positions")
+    # A model that has a text_config may leave its window to its class, where it is a long one.
+    return stated or (None if text is not config else USUAL_WINDOW)
+
+
+def _room_to_answer(window: int | None) -> int:
+    """A quarter of the window, and in a small one up to half."""
+    return min(max(window // 4, 128), window // 2) if window else sys.maxsize
 
 
 hf = _Local(
@@ -78,6 +154,7 @@ hf = _Local(
     settings=LocalSettings,
     named_by="backbone",
     chunk=128,
+    decoding_version="2",
 )
 openai = _Endpoint(
     description="openai:NAME is a model behind any OpenAI-compatible endpoint",
@@ -85,4 +162,5 @@ openai = _Endpoint(
     settings=EndpointSettings,
     named_by="name",
     chunk=256,
+    remote=True,
 )

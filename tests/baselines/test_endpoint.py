@@ -92,11 +92,11 @@ def test_requests_run_at_once_and_tokens_are_counted(cli, server):
     assert (request["model"], request["temperature"], request["max_tokens"]) == (
         "mock/model:7b",
         0,
-        128,
+        2048,
     )
     assert authorization == f"Bearer {KEY}"
     assert_the_key_is_nowhere(outcome)
-    assert "read 90 tokens and wrote 18" in cli(RUN).out
+    assert "read 90 tokens and wrote 18" in cli(RUN, "--reuse").out
     assert len(server.requests) == 9
 
 
@@ -170,7 +170,7 @@ def test_time_outs_and_waiting_as_asked(cli, server):
 )
 def test_what_cannot_pass_is_not_tried_again(cli, server, fault, said):
     server.fault = lambda request, tries: fault
-    outcome = cli(RUN)
+    outcome = cli(RUN, "--set", "output_tokens=50")
     assert outcome.status == 1
     assert said in outcome.err
     assert set(server.tries.values()) == {1}
