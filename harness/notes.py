@@ -9,29 +9,36 @@ from harness.errors import name_some
 
 _MOST_NAMED = 20
 _NAMES = re.compile(r""": ['"].*""", re.DOTALL)
-_collected = ContextVar[list[str] | None]("notes", default=None)
+_collected = ContextVar[dict[str, dict[str, None]] | None]("notes", default=None)
 
 
 def note(sentence: str, names: Sequence[str] = ()) -> None:
     """`names` are the user's own, such as files. With nothing collecting, the note is printed."""
-    text = f"{sentence}: {name_some(names, _MOST_NAMED)}." if names else f"{sentence}."
     if (notes := _collected.get()) is None:
         from harness.progress import say
 
-        say(text)
-    elif text not in notes:
-        notes.append(text)
+        say(_written(sentence, names))
+    else:
+        notes.setdefault(sentence, {}).update(dict.fromkeys(names))
 
 
 @contextmanager
 def collected_notes() -> Iterator[list[str]]:
-    """The notes that are made within the block, for a result to keep."""
+    """A list that, once the block ends, has its notes: one a sentence, with all of its names."""
+    found: dict[str, dict[str, None]] = {}
     notes: list[str] = []
-    token = _collected.set(notes)
+    token = _collected.set(found)
     try:
         yield notes
     finally:
         _collected.reset(token)
+        notes += [_written(sentence, list(names)) for sentence, names in found.items()]
+
+
+def _written(sentence: str, names: Sequence[str]) -> str:
+    if not names:
+        return f"{sentence}."
+    return f"{sentence}: {name_some([name[:200] for name in names], _MOST_NAMED)}."
 
 
 def without_names(text: str) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from baselines.retrieval.queries import query_text
 from harness.languages import needs_search_terms, often_need_search_terms, search_terms
+from harness.ranks import best as best
 from harness.records import Collection, Context, Hit, Prediction
 
 Scores = NDArray[np.floating[Any]]
@@ -20,13 +21,6 @@ Scores = NDArray[np.floating[Any]]
 _K1, _B, _IDF_FLOOR = 1.5, 0.75, 0.25
 _SCORES_AT_ONCE = 1 << 21
 _WORD = re.compile(r"\w\w+")  # bm25s's own tokens
-
-
-def best(scores: Scores, number: int) -> NDArray[np.intp]:
-    """The places of the highest scores. Ties go to the lower id, as many passages are copies."""
-    last = len(scores) - min(number, len(scores))
-    contenders = np.flatnonzero(scores >= np.partition(scores, last)[last])
-    return contenders[np.argsort(-scores[contenders], kind="stable")[:number]]
 
 
 def ranking(collection: Collection, scores: Scores, number: int) -> tuple[Hit, ...]:

@@ -1,7 +1,7 @@
 """`harness data`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -80,10 +80,11 @@ def show(
     """Show examples: the context that a model gets, and the reference."""
     from harness.suites.inspection import example_row
 
-    chosen = _split(suite, data, split)
+    chosen, notes = _split(suite, data, split)
     by_id = {example.id: example for example in chosen.examples}
     for name in set(ids or ()) - by_id.keys():
         raise InputError(f"{name!r} is not an id in {suite}'s {chosen.name} split")
+    _print_notes(notes)
     rows = [example_row(by_id[name]) for name in ids or list(by_id)[:3]]
     if as_json:
         print_json(rows)
@@ -113,10 +114,11 @@ def export(
     from harness.files import json_lines, write_bytes
     from harness.suites.inspection import example_row
 
-    chosen = _split(suite, data, split)
+    chosen, notes = _split(suite, data, split)
     rows = chosen.collection if passages else map(example_row, chosen.examples)
     if rows is None:
         raise InputError(f"{suite} has no passages: each of its examples names its document")
+    _print_notes(notes)
     content = json_lines([list(rows)] if as_json else rows)
     if output:
         write_bytes(output, content)
@@ -124,11 +126,17 @@ def export(
         sys.stdout.buffer.write(content)
 
 
-def _split(suite: str, data: Path | None, split: str | None) -> "Split":
+def _split(suite: str, data: Path | None, split: str | None) -> tuple["Split", Sequence[str]]:
     from harness.suites.catalog import find_suite
 
     found = find_suite(suite)
-    return found.load(data).split(split or found.split)
+    loaded = found.load(data)
+    return loaded.split(split or found.split), loaded.notes
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr)
 
 
 def _inspect(
@@ -140,6 +148,5 @@ def _inspect(
     if as_json:
         print_json({"suite": suite, "notes": loaded.notes, key: own, "as_distributed": source})
         return {}
-    for note in loaded.notes:
-        print(note, file=sys.stderr)
+    _print_notes(loaded.notes)
     return {suite: own} if source is None else {"as distributed": source, suite: own}

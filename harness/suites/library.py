@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from harness.records import Grounding, Passage, Span
+from harness.suites.passage_search import PassageSearch
 from harness.suites.passages import Cutter, Source, collect
 from harness.text import normalize
 
@@ -14,42 +15,49 @@ class Library:
     def __init__(self, sources: Iterable[Source], cut: Cutter) -> None:
         self.sources = {source.id: source for source in sources}
         self.by_document: dict[str, list[Passage]] = {name: [] for name in self.sources}
-        self._origins: list[tuple[Span, ...]] = []
+        self.origins: list[tuple[Span, ...]] = []
         for source in self.sources.values():
             for text, body, phrases, origins in cut(source):
-                passage = Passage(len(self._origins), source.id, text, body, phrases)
+                passage = Passage(len(self.origins), source.id, text, body, phrases)
                 self.by_document[source.id].append(passage)
-                self._origins.append(origins)
+                self.origins.append(origins)
         self.collection = collect(each for group in self.by_document.values() for each in group)
 
-    def grounding(
-        self, document: str, cited: Sequence[tuple[str, str]], exact: bool = False
-    ) -> Grounding:
+    def search(self, query: str, number: int, document: str | None) -> list[Passage]:
+        """BM25's best passages, of one document or of all."""
+        pool = self.by_document[document] if document else self.collection.passages
+        among = range(pool[0].id, pool[-1].id + 1) if pool else range(0)
+        return [self.collection[each] for each in self._index.top(query, number, among)]
+
+    @cached_property
+    def _index(self) -> PassageSearch:
+        return PassageSearch(self.collection)
+
+    def grounding(self, document: str, cited: Sequence[tuple[str, str]]) -> Grounding:
         """`cited` are the response's (document, span id) pairs, and `document` is the gold one.
 
         The published protocol looks the ids up in the gold document even where they are
         another's. Its text and passages follow that; `places` are where the response points.
-        With `exact`, there is no protocol to follow, and the passages are those places too.
         """
         names = [name for _, name in cited]
         own = [name for each, name in cited if each == cited[0][0]]
         if not set(names) <= self.sources[document].phrases.keys():
             document, names = cited[0][0], own
         text = normalize(self.sources[document].text[slice(*self._extent(document, names))])
-        places = self._places(cited[0][0], *self._extent(cited[0][0], own))
-        passages = (
-            tuple(sorted(each for each, _ in places)) if exact else self._matching(document, text)
-        )
-        return Grounding(text, document, passages, places)
+        places = self.places_in(self.by_document[cited[0][0]], *self._extent(cited[0][0], own))
+        return Grounding(text, document, self._matching(document, text), places)
 
     def _extent(self, document: str, names: Sequence[str]) -> Span:
         phrases = [self.sources[document].phrases[name] for name in names]
         return min(each.start for each in phrases), max(each.end for each in phrases)
 
-    def _places(self, document: str, start: int, end: int) -> tuple[tuple[int, Span], ...]:
+    def places_in(
+        self, passages: Sequence[Passage], start: int, end: int
+    ) -> tuple[tuple[int, Span], ...]:
+        """The whole phrases of these passages that a span of their document touches."""
         places = []
-        for passage in self.by_document[document]:
-            pairs = zip(passage.phrases, self._origins[passage.id], strict=True)
+        for passage in passages:
+            pairs = zip(passage.phrases, self.origins[passage.id], strict=True)
             if inside := [phrase for phrase, (a, b) in pairs if a < end and b > start]:
                 places.append((passage.id, (min(inside)[0], max(b for _, b in inside))))
         return tuple(sorted(places, key=lambda place: place[1][0] - place[1][1]))

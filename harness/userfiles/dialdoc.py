@@ -33,7 +33,7 @@ def in_our_columns(path: Path, rows: Sequence[Row], column: str) -> list[Row]:
         dialogue, _, turn = name.rpartition("_")
         cells = {"id": name, "conversation": dialogue if dialogue and turn.isdigit() else name}
         cells |= {names[theirs]: row.text(theirs) for theirs in filled}
-        renamed.append(Row(row.place, cells))
+        renamed.append(Row(row.place, cells, from_json=row.from_json))
     return renamed
 
 

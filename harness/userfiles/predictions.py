@@ -8,14 +8,20 @@ from pathlib import Path
 
 from harness.errors import InputError, name_some
 from harness.files import hash_value
+from harness.notes import collected_notes, note
 from harness.records import Context, Conversation, Document, Example, Grounding, Passage, Prediction
 from harness.suites.split import Split
 from harness.text import normalize
 from harness.userfiles import dialdoc
-from harness.userfiles.row import Row
+from harness.userfiles.lists import listed_texts, looks_like_list
+from harness.userfiles.order import check_order
+from harness.userfiles.row import Formatted, Row
 from harness.userfiles.tables import read_table
 
-_NUMBERED_REFERENCE = re.compile(r"reference[ _-]?[0-9]+")
+_REFERENCE = re.compile(r"reference(?:s|[ _-]?[0-9]+)?")
+_READ = ("id", "conversation", "document", "grounding", "gold_grounding", "passages")
+# What `harness data export` also writes, for a system to read.
+_EXPORTED = ("document_id", "history", "responder", "gold_document", "gold_passages")
 
 
 def read_by_id(path: Path) -> dict[str, Row]:
@@ -36,22 +42,30 @@ def _by_id(path: Path, found: Sequence[Row], has_ids: bool) -> dict[str, Row]:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A file's rows by id. A file without ids has its rows numbered from 1."""
+    """A file's rows by id. A file without ids has its rows numbered from 1.
+
+    `notes` say what was guessed or left out in reading it.
+    """
 
     path: Path
     rows: dict[str, Row]
     has_ids: bool
     columns: frozenset[str]
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, path: Path, column: str) -> "Sheet":
-        found = read_table(path, column)
-        if dialdoc.is_task_file(found):
-            found = dialdoc.in_our_columns(path, found, column)
-        columns = frozenset(name for row in found for name in row.cells)
-        if numbered := sorted(filter(_NUMBERED_REFERENCE.fullmatch, columns)):
-            found, columns = [_gathered(row, numbered) for row in found], columns | {"reference"}
-        return cls(path, _by_id(path, found, "id" in columns), "id" in columns, columns)
+        with collected_notes() as notes:
+            found = read_table(path, column)
+            if dialdoc.is_task_file(found):
+                found = dialdoc.in_our_columns(path, found, column)
+            columns = frozenset(name for row in found for name in row.cells)
+            _note_unread(path, found, columns)
+            if held := sorted(filter(_REFERENCE.fullmatch, columns)):
+                found = [_gathered(path, row, held) for row in found]
+                columns |= {"reference"}
+        has_ids = "id" in columns
+        return cls(path, _by_id(path, found, has_ids), has_ids, columns, tuple(notes))
 
     def has(self, column: str) -> bool:
         return column in self.columns or f"{column}s" in self.columns
@@ -65,30 +79,22 @@ class Sheet:
         """A file of groundings or rankings alone has no responses."""
         return self.has("prediction") or not self.has_evidence
 
-    def predictions(self, ids: Sequence[str], examples: Split, owner: str) -> list[Prediction]:
-        """One for each of the examples. `ids` is the order of a file without any.
+    def predictions(
+        self, ids: Sequence[str] | None, examples: Split, owner: str
+    ) -> list[Prediction]:
+        """One for each of the examples. `ids` is their order, for a file without any, if known.
 
         `owner` says whose examples they are.
         """
-        rows = self.rows
-        if self.has_ids:
-            known = set(ids)
-            if unknown := [name for name in rows if name not in known]:
-                raise InputError(
-                    f"{self.path} has ids that are not in {owner}: {name_some(unknown)}"
-                )
-            if missing := [name for name in ids if name not in rows]:
-                raise InputError(f"{self.path} lacks ids of {owner}: {name_some(missing)}")
-        elif len(rows) != len(ids):
-            raise InputError(
-                f"{self.path} has {len(rows):,} rows without ids, for the {len(ids):,} of {owner}"
-            )
-        else:
-            rows = dict(zip(ids, rows.values(), strict=True))
+        rows = self._joined(ids, examples, owner)
         responds, passages = self.responds, examples.collection
         ranks = bool(passages) and "passages" in self.columns
         grounds = "grounding" in self.columns and any(each.grounding for each in examples.examples)
-        return [
+        for column, used in (("passages", ranks), ("grounding", grounds)):
+            if column in self.columns and not used:
+                sentence = f"The examples have no gold {column}, so that column is not scored in"
+                note(sentence, [self.path.name])
+        found = [
             Prediction(
                 row.text("prediction") if responds else "",
                 passages=_ranking(row, passages.passages) if ranks and passages else None,
@@ -96,6 +102,65 @@ class Sheet:
             )
             for row in (rows[example.id] for example in examples.examples)
         ]
+        self._refuse_if_document(found, examples)
+        if self.has("reference"):
+            self._compare_references(rows, examples, owner)
+        if responds and not self.has_ids and list(rows) != list(self.rows):
+            texts = {name: row.text("prediction") for name, row in rows.items()}
+            check_order(self.path, texts, examples.examples)
+        return found
+
+    def _joined(self, ids: Sequence[str] | None, examples: Split, owner: str) -> dict[str, Row]:
+        if self.has_ids:
+            known = dict.fromkeys(each.id for each in examples.examples)
+            if unknown := [name for name in self.rows if name not in known]:
+                raise InputError(
+                    f"{self.path} has ids that are not in {owner}: {name_some(unknown)}"
+                )
+            if missing := [name for name in ids or known if name not in self.rows]:
+                raise InputError(f"{self.path} lacks ids of {owner}: {name_some(missing)}")
+            return self.rows
+        if ids is None:
+            raise InputError(
+                f"{self.path} has no ids, and the order of the rows of {owner} is not stored; "
+                "add an id column, or name their file with --references"
+            )
+        if len(self.rows) != len(ids):
+            raise InputError(
+                f"{self.path} has {len(self.rows):,} rows without ids, for the {len(ids):,} of "
+                f"{owner}"
+            )
+        return dict(zip(ids, self.rows.values(), strict=True))
+
+    def _compare_references(self, rows: dict[str, Row], examples: Split, owner: str) -> None:
+        """Where other references are scored against, the file's own show whether rows line up."""
+        own = {name: set(_given_references(row)) for name, row in rows.items()}
+        used = {each.id: set(map(normalize, each.references)) for each in examples.examples}
+        if not (differing := [name for name in rows if not own[name] <= used[name]]):
+            return
+        owners = {text for texts in used.values() for text in texts}
+        if not self.has_ids and all(own[name] <= owners for name in differing):
+            raise InputError(
+                f"{rows[differing[0]].place} has the reference of another example of {owner}, "
+                "so the rows are in another order; add an id column"
+            )
+        note(
+            f"{len(differing):,} rows have other references than those scored against, in",
+            [self.path.name],
+        )
+
+    def _refuse_if_document(self, found: Sequence[Prediction], examples: Split) -> None:
+        """Systems that search the documents would find this file's answers there."""
+        if self.path.suffix.lower() != ".txt":
+            return
+        stem, passages = normalize(self.path.stem), examples.collection or ()
+        bodies = [p.text[p.body :] for p in passages if p.document.rpartition("/")[2] == stem]
+        if bodies and "".join(" ".join(bodies).split()) == "".join(
+            normalize(" ".join(each.text for each in found)).split()
+        ):
+            raise InputError(
+                f"{self.path} is among the suite's documents; move it out of their folder"
+            )
 
     def references(self) -> dict[str, tuple[str, ...]]:
         return {name: _references(row) for name, row in self.rows.items()}
@@ -105,6 +170,8 @@ class Sheet:
         if self.rows.keys() != other.rows.keys():
             lone = name_some(sorted(self.rows.keys() ^ other.rows.keys()))
             raise InputError(f"only one of {self.path} and {other.path} has the rows {lone}")
+        if self.has_ids != other.has_ids and list(self.rows) != list(other.rows):
+            raise InputError(f"only one of {self.path} and {other.path} has ids; give both theirs")
         both = {
             n: row.texts("reference") + other.rows[n].texts("reference")
             for n, row in self.rows.items()
@@ -113,7 +180,7 @@ class Sheet:
             n: replace(row, cells=row.cells | {"reference": both[n]})
             for n, row in self.rows.items()
         }
-        return replace(self, rows=rows)
+        return replace(self, rows=rows, notes=self.notes + other.notes)
 
     def as_split(self, with_documents: bool) -> Split:
         """Sorted, so that the order of the rows changes no score or interval."""
@@ -138,16 +205,47 @@ class Sheet:
         return Split("given", tuple(Conversation(t, (), tuple(talks[t])) for t in sorted(talks)))
 
 
-def _gathered(row: Row, numbered: Sequence[str]) -> Row:
-    """reference_1, reference_2 and so on are one list."""
-    plain = row.texts("reference") if {"reference", "references"} & row.cells.keys() else []
-    more = [row.text(name, null="") for name in numbered if name in row.cells]
-    return replace(row, cells=row.cells | {"reference": plain + more})
+def _note_unread(path: Path, rows: Sequence[Row], columns: frozenset[str]) -> None:
+    response = "prediction" if "prediction" in columns else "predictions"
+    known = {response, *_READ, *_EXPORTED, *(["labels"] if "history" in columns else [])}
+    if unread := sorted(n for n in columns if n not in known and not _REFERENCE.fullmatch(n)):
+        note("These columns are not read", [f"{name} in {path.name}" for name in unread])
+    texts = [name for name in columns if name == response or _REFERENCE.fullmatch(name)]
+    if any(isinstance(row.cells.get(name), Formatted) for row in rows for name in texts):
+        note(
+            "Some texts are numbers or truth values to the spreadsheet, and were read without "
+            "their format, as 0.5 for 50%. Format the cells as text in",
+            [path.name],
+        )
+    cells = (row.cells.get(response) for row in rows)
+    if all(isinstance(cell, str) and looks_like_list(cell) for cell in cells):
+        note("The predictions look like lists, and were scored as they are written in", [path.name])
+
+
+def _gathered(path: Path, row: Row, columns: Sequence[str]) -> Row:
+    """reference, references, reference_1 and so on are one list."""
+    if not (held := [name for name in columns if name in row.cells]):
+        return row
+    texts = []
+    for name in held:
+        cell = row.cells[name]
+        if isinstance(cell, str) and not row.from_json and looks_like_list(cell):
+            note("Cells in brackets were read as lists of references in", [path.name])
+            texts += listed_texts(row.text(name), row.place)
+        elif cell is not None:
+            texts += cell if isinstance(cell, list) else [cell]
+    return Row(row.place, row.cells | {"reference": texts}, row.number, row.from_json)
 
 
 def _document(text: str) -> Document:
     name = hash_value(text := normalize(text))[:12]
     return Document(name, name, text)
+
+
+def _given_references(row: Row) -> list[str]:
+    """With other references to score against, a row's own need not be there, or be text."""
+    cells = row.cells.get("reference", ())
+    return [text for cell in cells if isinstance(cell, str) and (text := normalize(cell))]
 
 
 def _references(row: Row) -> tuple[str, ...]:
@@ -157,7 +255,7 @@ def _references(row: Row) -> tuple[str, ...]:
 
 
 def _ranking(row: Row, passages: Sequence[Passage]) -> list[Passage]:
-    names = " ".join(row.texts("passages")).translate(str.maketrans("[],;", "    ")).split()
+    names = " ".join(row.texts("passages")).translate(str.maketrans("[],;'\"", " " * 6)).split()
     for name in names:
         if not (name.isascii() and name.isdigit() and len(name) < 10 and int(name) < len(passages)):
             raise InputError(

@@ -1,5 +1,6 @@
 """One row of a user's table, whose cells are checked as they are read."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,16 +13,22 @@ class Converted(str):
     """A cell that a spreadsheet turned into a date or a time, so that what was typed is lost."""
 
 
+class Formatted(str):
+    """A spreadsheet's fraction or truth value, which it may have shown otherwise, as in 50%."""
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     """`place` says where the row is. A column's name is lower-case, and may be in the plural.
 
-    `number` is its row in a spreadsheet, where a cell may hold several lines.
+    `number` is its row in a spreadsheet, where a cell may hold several lines. Only a row
+    `from_json` can tell a list from a text.
     """
 
     place: str
     cells: dict[str, Any]
     number: int | None = None
+    from_json: bool = False
 
     def text(self, column: str, null: str | None = None, limit: int = MAX_TEXT_CHARACTERS) -> str:
         """`null` stands in for a JSON null, which is otherwise an error."""
@@ -36,7 +43,7 @@ class Row:
 
     def name(self, column: str) -> str:
         if name := self.text(column).strip():
-            return name
+            return unicodedata.normalize("NFC", name)
         raise InputError(f"{self.place}: the {column} is blank")
 
     def first_of(self, *columns: str) -> str:
@@ -49,7 +56,7 @@ class Row:
     def optional(self, *columns: str) -> str | None:
         """The first of these cells that is there and not blank."""
         texts = (self.text(name, null="").strip() for name in columns if name in self.cells)
-        return next(filter(None, texts), None)
+        return unicodedata.normalize("NFC", next(filter(None, texts), "")) or None
 
     def _cell(self, column: str) -> Any:
         for name in (column, f"{column}s"):

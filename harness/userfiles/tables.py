@@ -95,10 +95,10 @@ def _too_deep(path: Path, line: int) -> InputError:
 
 def _json_row(place: str, value: Any, column: str) -> Row:
     if isinstance(value, str) and ", item " in place and column in ("prediction", "reference"):
-        return Row(place, {column: value})
+        return Row(place, {column: value}, from_json=True)
     if not isinstance(value, dict):
         raise InputError(f'{place}: expected an object such as {{"id": "...", "{column}": "..."}}')
-    return Row(place, value)
+    return Row(place, value, from_json=True)
 
 
 def _delimited_rows(

@@ -5,7 +5,7 @@ from datetime import date, time, timedelta
 from pathlib import Path
 
 from harness.errors import InputError, describe
-from harness.userfiles.row import Converted
+from harness.userfiles.row import Converted, Formatted
 from harness.userfiles.text import MAX_FILE_BYTES
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -40,5 +40,7 @@ def _unpacked_size(path: Path) -> int:
 def _text(cell: object) -> str:
     if isinstance(cell, date | time | timedelta):
         return Converted(cell)
+    if isinstance(cell, bool) or (isinstance(cell, float) and not cell.is_integer()):
+        return Formatted(cell)
     # A spreadsheet holds the number 2 as 2.0.
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return str(int(cell) if isinstance(cell, float) else cell)

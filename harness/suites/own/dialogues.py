@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from harness.errors import InputError
 from harness.files import hash_value
+from harness.notes import note
 from harness.records import Labels
 from harness.suites.own.layout import SPLITS, Layout
 from harness.suites.suite import split_name
@@ -22,10 +23,16 @@ _ROLES = {
     **dict.fromkeys(("system", "developer", "tool", "function"), None),
 }
 _DOCUMENT_FIELDS = ("document", "document_id", "doc", "doc_id")
+_DIALOGUE_FIELDS = {"id", "messages", "split", "labels", *_DOCUMENT_FIELDS}
+_MESSAGE_FIELDS = {"role", "content", "tool_calls", *_DOCUMENT_FIELDS}
+_RESPONSE_FIELDS = {*_MESSAGE_FIELDS, "references", "reference", "grounding", "labels"}
 
 
 class Message(NamedTuple):
-    """`number` counts from 0 among all the messages as given. `others` are further references."""
+    """`number` counts from 0 among all the messages as given. `others` are further references.
+
+    `grounding` is None where it was not given, and empty where there is said to be none.
+    """
 
     number: int
     role: str
@@ -33,10 +40,11 @@ class Message(NamedTuple):
     others: tuple[str, ...]
     document: str | None
     grounding: str | None
+    labels: Labels
 
 
 class Dialogue(NamedTuple):
-    """`left_out` counts its system and tool messages."""
+    """`left_out` counts its system and tool messages, and `blank` those without any text."""
 
     id: str
     place: str
@@ -44,6 +52,7 @@ class Dialogue(NamedTuple):
     labels: Labels
     messages: tuple[Message, ...]
     left_out: int
+    blank: int
 
     @property
     def responses(self) -> list[int]:
@@ -52,20 +61,26 @@ class Dialogue(NamedTuple):
 
 
 def read_dialogues(layout: Layout) -> list[Dialogue]:
-    """In the order of their ids, so that the order of rows and files changes nothing."""
+    """In the order of the files and their rows."""
     found: dict[tuple[str | None, str], Dialogue] = {}
     unnamed: Counter[tuple[str | None, str]] = Counter()
     for path, split in layout.dialogues.items():
         for row in read_table(path, "messages"):
             dialogue = _dialogue(row, split)
             if not dialogue.id:
-                content = hash_value([tuple(each) for each in dialogue.messages])[:10]
+                content = hash_value(list(map(_content, dialogue.messages)))[:10]
                 unnamed[dialogue.split, content] += 1
                 copy = unnamed[dialogue.split, content]
-                dialogue = dialogue._replace(id=f"d{content}" + f"-{copy}" * (copy > 1))
+                dialogue = dialogue._replace(id=f"d{content}-{copy}" if copy > 1 else f"d{content}")
             if (first := found.setdefault((dialogue.split, dialogue.id), dialogue)) is not dialogue:
                 raise InputError(f"{row.place} repeats the id {dialogue.id!r} of {first.place}")
-    return sorted(found.values(), key=lambda each: (each.id, each.split or ""))
+    return list(found.values())
+
+
+def _content(message: Message) -> tuple[object, ...]:
+    """What a dialogue without an id is named after. Users' files of predictions hold those ids."""
+    number, role, text, others, document, grounding, _ = message
+    return number, role, text, others, document, grounding or None
 
 
 def _dialogue(row: Row, split: str | None) -> Dialogue:
@@ -82,9 +97,11 @@ def _dialogue(row: Row, split: str | None) -> Dialogue:
         split = split_name(own)
     read = [_message(row, number, each) for number, each in enumerate(given)]
     messages = tuple(each for each in read if each and each.text)
-    return Dialogue(
-        row.optional("id") or "", row.place, split, _labels(row), messages, read.count(None)
-    )
+    if unread := sorted(row.cells.keys() - _DIALOGUE_FIELDS):
+        note("These fields of dialogues are not read", unread)
+    name, left_out = row.optional("id") or "", read.count(None)
+    blank = len(read) - len(messages) - left_out
+    return Dialogue(name, row.place, split, _labels(row), messages, left_out, blank)
 
 
 def _message(dialogue: Row, number: int, value: Any) -> Message | None:
@@ -96,15 +113,30 @@ def _message(dialogue: Row, number: int, value: Any) -> Message | None:
         raise InputError(f"{place}: the role is {role[:40]!r}, not user, assistant or system")
     if not (speaker := _ROLES[role]):
         return None
-    others = row.texts("references") if row.cells.get("references") else ()
+    known = _RESPONSE_FIELDS if speaker == ASSISTANT else _MESSAGE_FIELDS
+    if unread := sorted(name for name in row.cells.keys() - known if row.cells[name]):
+        note(f"These fields of the {speaker}'s messages are not read", unread)
+    others = [
+        text
+        for name in ("references", "reference")
+        if row.cells.get(name)
+        for text in row.texts(name)
+    ]
     return Message(
         number,
         speaker,
         normalize(" ".join(_contents(row))),
         tuple(filter(None, map(normalize, others))),
         row.optional(*_DOCUMENT_FIELDS) or dialogue.optional(*_DOCUMENT_FIELDS),
-        row.optional("grounding"),
+        _grounding(row),
+        _labels(row) if speaker == ASSISTANT else (),
     )
+
+
+def _grounding(row: Row) -> str | None:
+    if "grounding" not in row.cells:
+        return None
+    return (row.optional("grounding") or "") if row.cells["grounding"] else ""
 
 
 def _contents(row: Row) -> Iterator[str]:

@@ -8,9 +8,10 @@ from itertools import groupby
 from pathlib import Path
 
 from harness.errors import InputError, name_some, unknown_name
+from harness.notes import note
 from harness.suites.own.layout import TEXT_SUFFIXES, Layout
 from harness.suites.own.prose import Block, markdown_blocks, text_blocks
-from harness.suites.passages import Phrase, Piece, Source, piece_of
+from harness.suites.passages import Phrase, Piece, Source
 from harness.text import normalize, sentences
 from harness.userfiles.tables import read_table
 from harness.userfiles.text import read_text
@@ -29,6 +30,8 @@ class Documents:
                     raise InputError(f"{place} and {found[name][1]} are both the document {name!r}")
                 if blocks:
                     found[name] = _source(name, title, blocks, layout.options.passage_words), place
+                else:
+                    note("These documents are empty, and were left out", [name])
         if not found:
             raise InputError(f"every document in {layout.root} is empty")
         self.sources = {name: found[name][0] for name in sorted(found)}
@@ -54,7 +57,13 @@ class Documents:
 def cut_by_section(source: Source) -> Iterator[Piece]:
     for _, group in groupby(source.phrases.values(), key=lambda phrase: phrase.section):
         phrases = list(group)
-        yield piece_of(" / ".join(phrases[0].parents), phrases)
+        header = normalize(" / ".join(phrases[0].parents) + " //") + " "
+        origins = tuple((each.start, each.end) for each in phrases)
+        shift = len(header) - phrases[0].start
+        spans = tuple((start + shift, end + shift) for start, end in origins)
+        yield Piece(
+            header + source.text[phrases[0].start : phrases[-1].end], len(header), spans, origins
+        )
 
 
 def _folded(name: str) -> str:
@@ -67,20 +76,22 @@ def _read(path: Path, root: Path) -> Iterator[tuple[str, str | None, list[Block]
     """Each document's id, given title, blocks and place."""
     if path.suffix.lower() not in TEXT_SUFFIXES:
         for row in read_table(path, "text"):
-            text = row.text(row.first_of("text", "content"), limit=MOST_CHARACTERS)
-            title = normalize(row.text("title", null="")) if "title" in row.cells else None
-            yield (
-                row.name(row.first_of("id", "doc_id", "name", "title")),
-                title,
-                text_blocks(text),
-                row.place,
+            body, key = (
+                row.first_of("text", "content"),
+                row.first_of("id", "doc_id", "name", "title"),
             )
+            if unread := sorted(row.cells.keys() - {body, key, "title"}):
+                note("These fields of documents are not read", unread)
+            text = row.text(body, limit=MOST_CHARACTERS)
+            title = normalize(row.text("title", null="")) if "title" in row.cells else None
+            yield row.name(key), title, text_blocks(text), row.place
         return
     if len(text := read_text(path)) > MOST_CHARACTERS:
         raise InputError(f"{path} is over the limit of {MOST_CHARACTERS:,} characters; split it")
     name = unicodedata.normalize("NFC", path.relative_to(root).with_suffix("").as_posix())
-    parse = text_blocks if path.suffix.lower() == ".txt" else markdown_blocks
-    yield name, None, parse(text), str(path)
+    suffix = path.suffix.lower()
+    blocks = text_blocks(text) if suffix == ".txt" else markdown_blocks(text, suffix == ".mdx")
+    yield name, None, blocks, str(path)
 
 
 def _source(name: str, title: str | None, blocks: Sequence[Block], most_words: int) -> Source:

@@ -1,15 +1,34 @@
 """From the user's dialogues to examples: each with its document, or with the collection."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
 from harness.errors import InputError
+from harness.notes import note
 from harness.records import Context, Conversation, Document, Example, Grounding, Turn
 from harness.suites.derived_grounding import GroundingGuesser
 from harness.suites.library import Library
 from harness.suites.own.dialogues import ASSISTANT, Dialogue, Message
 from harness.suites.own.documents import Documents, cut_by_section
+from harness.suites.own.quotes import Quotes
 from harness.text import normalize
+
+_UNUSED = (
+    "Each system is given the document that a dialogue names, so {:,} groundings are not scored. "
+    "To score them, put `retrieval = true` in suite.toml"
+)
+_DERIVED = (
+    "{:,} responses have no grounding, so theirs were derived from them by similarity. Retrieval "
+    "and grounding scores count those guesses, which favour word overlap. Give each its "
+    "grounding, or null if it rests on no document"
+)
+_UNDERIVED = "{:,} responses have no grounding, and get none, as they share no word with a passage"
+_REPEATED = "{:,} groundings are in several passages, any of which counts as gold"
+_WIDENED = (
+    "{:,} groundings are parts of sentences. Readers learn the whole sentences, and a span is "
+    "scored against whichever of the two suits it"
+)
 
 
 def names_documents(dialogues: Sequence[Dialogue]) -> bool:
@@ -24,11 +43,24 @@ def names_documents(dialogues: Sequence[Dialogue]) -> bool:
 
 
 class ExampleBuilder:
-    def __init__(self, documents: Documents, retrieves: bool) -> None:
+    def __init__(
+        self, documents: Documents, dialogues: Sequence[Dialogue], retrieves: bool
+    ) -> None:
         self._documents = documents
         self._library = Library(documents.sources.values(), cut_by_section) if retrieves else None
         self._guesser = self._library and GroundingGuesser(self._library)
         self._whole = cache(self._whole_document)
+        responses = [each.messages[n] for each in dialogues for n in each.responses]
+        quoted = [normalize(each.grounding) for each in responses if each.grounding]
+        self._quotes = self._library and Quotes(self._library, quoted)
+        self._counts = Counter[str]()
+        if quoted and not retrieves:
+            self._counts[_UNUSED] = len(quoted)
+
+    def note_groundings(self) -> None:
+        """Of all the conversations that were built."""
+        for sentence, count in self._counts.items():
+            note(sentence.format(count))
 
     def conversation(self, dialogue: Dialogue) -> Conversation:
         """With retrieval, a named document is a gold label, which no context may hold."""
@@ -46,7 +78,8 @@ class ExampleBuilder:
             )
             references = tuple(dict.fromkeys((response.text, *response.others)))
             gold = self._grounding(dialogue, place, names[place])
-            examples.append(Example(context, references, dialogue.id, dialogue.labels, gold))
+            labels = tuple(sorted(dict(dialogue.labels + response.labels).items()))
+            examples.append(Example(context, references, dialogue.id, labels, gold))
         return Conversation(dialogue.id, turns, tuple(examples))
 
     def _named(self, dialogue: Dialogue, message: Message) -> str | None:
@@ -56,22 +89,21 @@ class ExampleBuilder:
         return Document(name, name, self._documents.sources[name].text)
 
     def _grounding(self, dialogue: Dialogue, place: int, document: str | None) -> Grounding | None:
-        if not (self._library and self._guesser):
-            return None
         asked, response = dialogue.messages[place - 1 : place + 1]
-        if not response.grounding:
-            return self._guesser.guess(response.text, asked.text, document)
-        quote, sources = normalize(response.grounding), self._library.sources
-        for source in [sources[document]] if document else sources.values():
-            if (start := source.text.find(quote)) >= 0:
-                touched = [
-                    (source.id, name)
-                    for name, phrase in source.phrases.items()
-                    if phrase.start < start + len(quote) and phrase.end > start
-                ]
-                if touched:
-                    return self._library.grounding(source.id, touched, exact=True)
-        raise InputError(
-            f"{dialogue.place}, message {response.number + 1}: the grounding {quote[:60]!r} is not "
-            f"in {document or 'any document'}; quote its words exactly, without markup"
-        )
+        if not (self._quotes and self._guesser) or response.grounding == "":
+            return None
+        if response.grounding is None:
+            guess = self._guesser.guess(response.text, asked.text, document)
+            self._counts[_DERIVED if guess else _UNDERIVED] += 1
+            return guess
+        quote = normalize(response.grounding)
+        if not (gold := self._quotes.grounding(quote, f"{asked.text} {response.text}", document)):
+            raise InputError(
+                f"{dialogue.place}, message {response.number + 1}: the grounding {quote[:60]!r} is "
+                f"not in {document or 'any document'}; quote its words exactly, without markup"
+            )
+        if self._quotes.is_repeated(quote, document):
+            self._counts[_REPEATED] += 1
+        if gold.quote:
+            self._counts[_WIDENED] += 1
+        return gold

@@ -1,34 +1,42 @@
 """A folder as a suite: of single documents if its dialogues name them, and else of retrieval."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.records import Conversation, Example
+from harness.notes import collected_notes, note
+from harness.records import Conversation, Example, Turn
 from harness.suites.cmu_dog import CMU_DOG
-from harness.suites.multidoc2dial import DERIVED_NOTE, MULTIDOC2DIAL
+from harness.suites.multidoc2dial import MULTIDOC2DIAL
 from harness.suites.overlaps import Overlap, audit_data
-from harness.suites.own.dialogues import Dialogue, read_dialogues
+from harness.suites.own.dialogues import ASSISTANT, Dialogue, read_dialogues
 from harness.suites.own.documents import Documents
 from harness.suites.own.examples import ExampleBuilder, names_documents
 from harness.suites.own.layout import Layout, find_files
+from harness.suites.own.loose_files import without_outputs
 from harness.suites.own.splitting import complete_splits
-from harness.suites.split import Split
+from harness.suites.split import Split, conversation_of
 from harness.suites.suite import Dataset, Suite
 
 _NEED_TRAIN = ("generic", "lookup", "output-ppl")
+_NEED_GROUNDING = ("recall", "grounding", "knowledge-f1")
 _MOST_GROUPS = 60
 
 
 def suite_of_folder(folder: Path) -> Suite:
-    layout = find_files(folder)
-    dialogues = [each for each in read_dialogues(layout) if each.responses]
-    if not dialogues:
-        raise InputError(f"no dialogue in {folder} has an assistant's message after another")
-    retrieves = layout.options.retrieval or not names_documents(dialogues)
-    data, like = _dataset(layout, dialogues, retrieves), MULTIDOC2DIAL if retrieves else CMU_DOG
+    with collected_notes() as notes, _without_garbage_collection():
+        layout = find_files(folder)
+        dialogues = _with_responses(read_dialogues(layout))
+        if not dialogues:
+            raise InputError(f"no dialogue in {folder} has an assistant's message after another")
+        retrieves = layout.options.retrieval or not names_documents(dialogues)
+        splits = _splits(layout, dialogues, retrieves)
+        slices = _slices(list(splits.values()))
+    data, like = replace(_of(splits), notes=tuple(notes)), MULTIDOC2DIAL if retrieves else CMU_DOG
     trains = {"train", "valid"} <= data.builders.keys()
 
     def load(path: Path | None) -> Dataset:
@@ -36,8 +44,12 @@ def suite_of_folder(folder: Path) -> Suite:
             raise InputError(f"{folder} is the data; leave out --data")
         return data
 
+    scored = list(splits)[-1]
+    grounded = not retrieves or any(each.grounding for each in splits[scored].examples)
+    impossible = (*(() if trains else _NEED_TRAIN), *(() if grounded else _NEED_GROUNDING))
+
     def possible(names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(name for name in names if trains or name not in _NEED_TRAIN)
+        return tuple(name for name in names if name not in impossible)
 
     return Suite(
         description="Your own documents and dialogues",
@@ -46,40 +58,76 @@ def suite_of_folder(folder: Path) -> Suite:
         models=like.models if trains else ("bm25",) * retrieves,
         quick_models=like.quick_models * trains,
         floors=possible(like.floors),
-        slices=_slices([data.split(name) for name in data.builders]),
-        split=list(data.builders)[-1],
+        slices=slices,
+        split=scored,
         retriever=like.retriever,
     )
 
 
-def _dataset(layout: Layout, dialogues: Sequence[Dialogue], retrieves: bool) -> Dataset:
-    builder, given = (
-        ExampleBuilder(Documents(layout), retrieves),
-        dict[str | None, list[Conversation]](),
-    )
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Loading makes millions of records that all stay, and each collection would rescan them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _with_responses(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+    """The dialogues that have an example. What makes none is counted."""
+    kept = [each for each in dialogues if each.responses]
+    if count := sum(each.left_out for each in dialogues):
+        note(f"System and tool messages are no part of a context: {count:,} were left out")
+    if count := sum(each.blank for each in dialogues):
+        note(f"{count:,} messages have no text, and were left out")
+    if unanswered := [each.id for each in dialogues if not each.responses]:
+        note(
+            f"{len(unanswered):,} dialogues were left out, as they have no assistant's message "
+            "after another message",
+            unanswered,
+        )
+    if count := sum(each.messages[0].role == ASSISTANT for each in kept):
+        note(f"{count:,} dialogues open with the assistant's message, which is history only")
+    if count := sum(each.messages[-1].role != ASSISTANT for each in kept):
+        note(f"{count:,} dialogues end with the user's message, which makes no example")
+    return kept
+
+
+def _splits(layout: Layout, dialogues: Sequence[Dialogue], retrieves: bool) -> dict[str, Split]:
+    cited = {each.document for talk in dialogues for each in talk.messages if each.document}
+    documents = Documents(without_outputs(layout, cited, _sizes(layout, dialogues)))
+    builder = ExampleBuilder(documents, dialogues, retrieves)
+    given: dict[str | None, list[Conversation]] = {}
     pooled = {each.id: each for each in dialogues if each.split}
     for each in dialogues:
         if not each.split and each.id in pooled:
             raise InputError(f"{each.place} repeats the id {each.id!r} of {pooled[each.id].place}")
         given.setdefault(each.split, []).append(builder.conversation(each))
+    builder.note_groundings()
     splits = {n: Split(n, tuple(t)) for n, t in complete_splits(given, layout.options).items()}
+    if splits.keys() - given.keys() and len(splits) > 1:
+        sizes = ", ".join(f"{len(split.conversations):,} {name}" for name, split in splits.items())
+        note(f"Missing splits were made by conversation, with seed {layout.options.seed}: {sizes}")
     overlaps = [each for each in audit_data(_of(splits)) if each.ids or each.near]
-    leaked = {
-        name: {i for o in overlaps if (o.a, o.b) == ("train", name) for i in (*o.ids, *o.near)}
-        for name in splits
-    }
-    splits = {
-        n: s.with_examples(partial(_marked, leaked[n])) if leaked[n] else s
-        for n, s in splits.items()
-    }
-    notes = [*_made_note(given, splits, layout.options.seed), *map(_overlap_note, overlaps)]
-    if left_out := sum(each.left_out for each in dialogues):
-        notes.append(
-            f"System and tool messages are no part of a context: {left_out:,} were left out."
-        )
-    if retrieves and any(not d.messages[n].grounding for d in dialogues for n in d.responses):
-        notes.append(DERIVED_NOTE)
-    return replace(_of(splits), notes=tuple(notes))
+    for overlap in overlaps:
+        note(_overlap_note(overlap))
+    return {name: _labelled(split, overlaps) for name, split in splits.items()}
+
+
+def _sizes(layout: Layout, dialogues: Sequence[Dialogue]) -> set[int]:
+    """The splits' numbers of examples, as far as the dialogues alone decide them."""
+    if not layout.loose:
+        return set()
+    given: dict[str | None, list[Conversation]] = {}
+    for each in dialogues:
+        turns = [Turn(message.role, message.text) for message in each.messages]
+        targets = [("", place, dict[str, str]()) for place in each.responses]
+        given.setdefault(each.split, []).append(conversation_of(each.id, turns, targets))
+    splits = complete_splits(given, layout.options).values()
+    return {sum(len(talk.examples) for talk in talks) for talks in splits}
 
 
 def _of(splits: Mapping[str, Split]) -> Dataset:
@@ -88,24 +136,36 @@ def _of(splits: Mapping[str, Split]) -> Dataset:
     )
 
 
-def _marked(leaked: set[str], example: Example) -> Example:
-    label = "leak", "leaked" if example.conversation in leaked else "clean"
-    return replace(example, labels=(*example.labels, label))
+def _labelled(split: Split, overlaps: Sequence[Overlap]) -> Split:
+    """With labels by which doubtful examples are scored apart."""
+    of_train = [each for each in overlaps if (each.a, each.b) == ("train", split.name)]
+    if leaked := {name for each in of_train for name in (*each.ids, *each.near)}:
+        split = _with_label(
+            split, "leak", lambda each: "leaked" if each.conversation in leaked else "clean"
+        )
+    if len({each.grounding.derived for each in split.examples if each.grounding}) > 1:
+        split = _with_label(split, "grounding", _origin)
+    return split
 
 
-def _made_note(
-    given: Mapping[str | None, object], splits: Mapping[str, Split], seed: int
-) -> Iterator[str]:
-    if splits.keys() - given.keys() and len(splits) > 1:
-        sizes = ", ".join(f"{len(split.conversations):,} {name}" for name, split in splits.items())
-        yield f"Missing splits were made by conversation, with seed {seed}: {sizes}."
+def _origin(example: Example) -> str:
+    if not example.grounding:
+        return "none"
+    return "derived" if example.grounding.derived else "given"
+
+
+def _with_label(split: Split, name: str, value_of: Callable[[Example], str]) -> Split:
+    """A user's label of the same name keeps its values."""
+    if any(name in dict(each.labels) for each in split.examples):
+        name = f"{name} (built in)"
+    return split.with_examples(lambda e: replace(e, labels=(*e.labels, (name, value_of(e)))))
 
 
 def _overlap_note(overlap: Overlap) -> str:
-    effect = "Memorising them raises scores; " * (overlap.a == "train") or "To see them, "
+    effect = "Memorising them raises scores; " if overlap.a == "train" else "To see them, "
     return (
         f"Leak: {overlap.b} has {len(overlap.ids):,} duplicates and {len(overlap.near):,} "
-        f"near-duplicates of conversations in {overlap.a}. {effect}run `harness data audit`."
+        f"near-duplicates of conversations in {overlap.a}. {effect}run `harness data audit`"
     )
 
 
@@ -114,4 +174,6 @@ def _slices(splits: Sequence[Split]) -> tuple[str, ...]:
     values: dict[str, set[str]] = {}
     for name, value in {label for split in splits for e in split.examples for label in e.labels}:
         values.setdefault(name, set()).add(value)
+    if many := [name for name in sorted(values) if len(values[name]) > _MOST_GROUPS]:
+        note(f"Scores are not sliced by a label with over {_MOST_GROUPS} values", many)
     return tuple(name for name in sorted(values) if len(values[name]) <= _MOST_GROUPS)

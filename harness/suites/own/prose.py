@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness.text import normalize
 
 if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_FRONT_MATTER = re.compile(r"\A\s*---\n(?=[\w-]+:)(.*?)\n---\n", re.DOTALL)
-_TITLE_FIELD = re.compile(r"^title: *[\"']?(.+?)[\"']? *$", re.MULTILINE)
+# Between --- lines, YAML: after any remarks, a key or nothing. Between +++ lines, TOML.
+_FRONT_MATTER = re.compile(
+    r"\A\s*+(?:---[ \t]*\n(?=(?:[ \t]*+(?:#.*)?\n)*+(?:[\w\"'][^\n:]{0,60}:(?:\s|\w)|---))"
+    r"(?P<yaml>(?:.*\n)*?)(?:---|\.\.\.)|\+\+\+[ \t]*\n(?P<toml>(?:.*\n)*?)\+\+\+)[ \t]*(?:\n|\Z)"
+)
+_TITLE_FIELD = re.compile(
+    r"""^["']?title["']? *[:=] *(?:[>|][+-]?)?(.*(?:\n[ \t].*)*)""", re.MULTILINE | re.IGNORECASE
+)
+_MDX_CODE = re.compile(r"""^(?:import [^\n]*["'];?|export (?:const|default) .*)$""", re.MULTILINE)
 
 
 class Block(NamedTuple):
@@ -24,19 +33,33 @@ def text_blocks(text: str) -> list[Block]:
     return [Block(each) for part in re.split(r"\n\s*\n", _unix(text)) if (each := normalize(part))]
 
 
-def markdown_blocks(text: str) -> list[Block]:
+def markdown_blocks(text: str, mdx: bool = False) -> list[Block]:
     """Without the markup. Front matter is dropped, but for its title."""
+    text, title = _unix(text), ""
+    if matter := _FRONT_MATTER.match(text):
+        text, title = text[matter.end() :], _title(matter["yaml"] or matter["toml"] or "")
+    tokens = _parser().parse(text)
+    blocks = [
+        Block(words, level)
+        for raw, level in _blocks(tokens)
+        if (words := normalize(_MDX_CODE.sub("", raw) if mdx else raw))
+    ]
+    has_title = bool(blocks) and blocks[0].level == 1
+    return [Block(title, 1), *blocks] if title and not has_title else blocks
+
+
+@cache
+def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    text, titles = _unix(text), []
-    if matter := _FRONT_MATTER.match(text):
-        text, titles = text[matter.end() :], _TITLE_FIELD.findall(matter[1])[:1]
-    tokens = (
-        MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"]).parse(text)
-    )
-    blocks = [Block(words, level) for raw, level in _blocks(tokens) if (words := normalize(raw))]
-    has_title = bool(blocks) and blocks[0].level == 1
-    return [*(Block(title, 1) for title in titles if not has_title), *blocks]
+    return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+
+
+def _title(front_matter: str) -> str:
+    value = normalize(found[1]) if (found := _TITLE_FIELD.search(front_matter)) else ""
+    if quoted := re.fullmatch(r"""(["'])(.*?)\1(?: #.*)?""", value):
+        return quoted[2]
+    return f" {value}".partition(" #")[0].strip()
 
 
 def _unix(text: str) -> str:

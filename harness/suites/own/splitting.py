@@ -14,14 +14,19 @@ _LARGEST_FAMILY = 0.25
 
 
 def complete_splits(given: dict[str | None, Talks], options: Options) -> dict[str, Talks]:
-    """Dialogues without a split are training data, from which missing splits are carved."""
+    """Dialogues without a split are training data, from which missing splits are carved.
+
+    A split that is given keeps its order. One that is made does not depend on the rows' order.
+    """
     splits = {name: given[name] for name in SPLITS if name in given}
     pool = [*splits.pop("train", ()), *given.get(None, ())]
-    families = [pool] if len(splits) == len(SPLITS) - 1 else _families(pool)
+    if len(splits) == len(SPLITS) - 1:
+        return ({"train": pool} if pool else {}) | splits
+    families = _families(_joined([pool]))
     families.sort(key=lambda family: hash_value([options.seed, [each.id for each in family[:1]]]))
     total = sum(map(len, families))
     if not splits and None in given and len(families) < len(SPLITS):
-        return {"test": _joined(families)}
+        return {"test": pool}
     for name, share in (("test", options.test_share), ("valid", options.valid_share)):
         if name not in splits:
             carved: Talks = []
