@@ -11,6 +11,7 @@ from harness.progress import progress
 from harness.records import Collection
 from harness.runs.options import check_device
 from harness.runs.results import Result
+from harness.runs.rows import chunks_by_round
 from harness.runs.scoring_stages import read_predictions
 from harness.runs.stored import Stored
 from harness.runs.trained_models import load_trained
@@ -96,8 +97,8 @@ def _answer(
     contexts = [context_of(row, collection) for row in rows]
     chain, answers = load_trained(stored.store, result, device), {}
     with progress(result.entrant.label, len(contexts), "dialogues") as bar:
-        for start in range(0, len(contexts), _CONTEXTS_A_CALL):
-            part = contexts[start : start + _CONTEXTS_A_CALL]
+        for places in chunks_by_round([len(each.turns) for each in contexts], _CONTEXTS_A_CALL):
+            part = [contexts[place] for place in places]
             for context, each in zip(part, chain.generate(part), strict=True):
                 answers[context.id] = {"utterance": each.text, "grounding": each.grounding or ""}
             bar.update(len(part))

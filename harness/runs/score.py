@@ -10,6 +10,7 @@ from typing import NamedTuple
 from harness.errors import InputError
 from harness.files import write_json
 from harness.metrics.catalog import WITHOUT_A_SUITE, find_metric, metric_names
+from harness.notes import collected_notes
 from harness.report.compare import compare
 from harness.report.scores import Comparison
 from harness.runs.executor import Executor
@@ -58,11 +59,12 @@ def score(
         raise InputError("name at least one file of predictions")
     if not suite:
         return _score(executor, sheets, _own_key(sheets, listed(references or ()), metrics))
-    spec, part = fspath(suite), list(read_by_id(Path(ids))) if ids else None
+    with collected_notes() as notes:
+        spec, part = fspath(suite), list(read_by_id(Path(ids))) if ids else None
     target = Target.load(spec, find_suite(spec), Path(data) if data else None, split, metrics, part)
     order = part or [each.id for each in target.split.examples]
     owner = str(ids or f"{spec}'s {target.split.name} split")
-    return _score(executor, sheets, _Key(target.split, target.scorecard, order, owner))
+    return _score(executor, sheets, _Key(target.split, target.scorecard, order, owner, notes))
 
 
 def score_beside(
@@ -72,17 +74,28 @@ def score_beside(
     names = metrics or [n for n in like.shown if ":" not in n and not find_metric(n).needs_train]
     examples = stored.examples
     scorecard = Scorecard(like.evaluation, examples, names)
-    key = _Key(examples, scorecard, [each.id for each in examples.examples], like.entrant.label)
-    return _score(Executor(Store(out)), [Sheet.read(Path(file), "prediction")], key)
+    sheet, notes = Sheet.read(Path(file), "prediction"), []
+    order: list[str] | None = [each.id for each in examples.examples]
+    if not like.evaluation.suite:  # references from a file are stored sorted, not in its order
+        numbers = [str(number) for number in range(1, len(examples.examples) + 1)]
+        order = numbers if set(numbers) == set(order or ()) else None
+        if not sheet.has_ids:
+            notes.append("Rows without ids were matched to the stored examples by their number.")
+    key = _Key(examples, scorecard, order, like.entrant.label, notes)
+    return _score(Executor(Store(out)), [sheet], key)
 
 
 class _Key(NamedTuple):
-    """What to score against. `order` is that of a file without ids, and `owner` is for errors."""
+    """What to score against. `order` is that of a file without ids, and `owner` is for errors.
+
+    `notes` are those of the files that it was read from.
+    """
 
     examples: Split
     scorecard: Scorecard
-    order: Sequence[str]
+    order: Sequence[str] | None
     owner: str
+    notes: Sequence[str]
 
 
 def _score(executor: Executor, sheets: Sequence[Sheet], key: _Key) -> Comparison:
@@ -94,17 +107,20 @@ def _score(executor: Executor, sheets: Sequence[Sheet], key: _Key) -> Comparison
     labels = _labels([sheet.path for sheet in by_origin.values()])
     judges_responses = bool(examples.examples[0].references or examples.documents)
     for (origin, sheet), label in zip(by_origin.items(), labels, strict=True):
-        stage = KeepPredictions(examples, sheet.predictions(key.order, examples, key.owner))
-        roles = ["predictions"] * (sheet.responds and judges_responses) + [
-            "evidence"
-        ] * stage.has_evidence
+        with collected_notes() as of_joining:
+            stage = KeepPredictions(examples, sheet.predictions(key.order, examples, key.owner))
+        roles = ["predictions"] if sheet.responds and judges_responses else []
+        if stage.has_evidence:
+            roles.append("evidence")
         if not roles:
             has = "responses" if sheet.responds else "no responses"
             raise InputError(f"{sheet.path} has {has}, and {key.owner} has nothing to score it by")
         entrant = Entrant(
             label, str(sheet.path), "Predictions from a file", stage.content[:16], origin=origin
         )
-        entries.append(key.scorecard.entry(entrant, Pipeline(dict.fromkeys(roles, stage))))
+        entry = key.scorecard.entry(entrant, Pipeline(dict.fromkeys(roles, stage)))
+        own = dict.fromkeys([*entry.evaluation.notes, *key.notes, *sheet.notes, *of_joining])
+        entries.append(replace(entry, evaluation=replace(entry.evaluation, notes=list(own))))
     store.create()
     comparison = compare(store, [entry.finish(executor) for entry in entries], examples)
     failures = {what: why for entry in entries for what, why in entry.failures.items()}
@@ -126,12 +142,16 @@ def _own_key(sheets: Sequence[Sheet], files: Sequence[PathName], metrics: Sequen
     examples = key.as_split(with_documents=any(each.needs_documents for each in statistics))
     unit = "conversations" if "conversation" in key.columns else "rows"
     evaluation = Evaluation(None, None, examples.fingerprint, resampled=unit)
-    return _Key(examples, Scorecard(evaluation, examples, metrics), list(key.rows), str(key.path))
+    scorecard, notes = Scorecard(evaluation, examples, metrics), list(key.notes)
+    if unit == "rows" and any("conversation" in sheet.columns for sheet in sheets):
+        notes.append("The column conversation is read only from the file that has the references.")
+    return _Key(examples, scorecard, list(key.rows), str(key.path), notes)
 
 
 def _metrics_for(key: Sheet) -> Sequence[str]:
     if "gold_grounding" in key.columns:
-        return [*(*WITHOUT_A_SUITE, "total", "em") * key.has("reference"), "grounding"]
+        of_responses = [*WITHOUT_A_SUITE, "total", "em"] if key.has("reference") else []
+        return [*of_responses, "grounding"]
     return WITHOUT_A_SUITE if key.has("reference") else ("knowledge-f1", "doc-bleu")
 
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from harness.notes import collected_notes, note, without_names
-from tests.suites.folders import exchange, notes, scores, write, write_suite
+from tests.suites.folders import exchange, exported, notes, scores, write, write_suite
 from tests.support import write_rows
 
 
@@ -32,6 +32,52 @@ def test_windows_1252_is_read_and_said_to_be(cli):
     said = notes(cli, "run --suite mine --model echo --metric em")
     assert "read as Windows-1252" in said
     assert "'a.md'" in said
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("九点开门", "gbk"), ("dziewiątej", "cp1250")])
+@pytest.mark.parametrize("name", ["a.csv", "key.csv"])
+def test_another_encoding_is_named_with_its_file(cli, text, encoding, name):
+    for file, column in (("a.csv", "prediction"), ("key.csv", "reference")):
+        write(file, f"id,{column}\n1,{text}\n", encoding if file == name else "utf-8")
+    said = notes(cli, "score a.csv --references key.csv")
+    assert "read as Windows-1252" in said
+    assert f"saved as UTF-8: '{name}'" in said
+
+
+def test_what_a_file_has_beyond_what_is_scored_is_named(cli):
+    row = {"id": "1", "prediction": "ten", "reference": "ten", "answer_2": "10", "passages": [0]}
+    write_rows("a.jsonl", [row | {"conversation": "c"}])
+    write_rows("key.jsonl", [{"id": "1", "reference": "nine"}])
+    said = notes(cli, "score a.jsonl --references key.jsonl")
+    for part in (
+        "'answer_2 in a.jsonl'",
+        "no gold passages",
+        "1 rows have other",
+        "conversation is",
+    ):
+        assert part in said
+
+
+def test_an_export_with_predictions_added_needs_no_note(cli):
+    write_suite({"a.md": "At nine."}, [exchange("a", "When?", "Nine.", grounding="At nine.")])
+    write_rows("a.jsonl", [row | {"prediction": "Nine."} for row in exported(cli)])
+    assert "a.jsonl" not in notes(cli, "score a.jsonl --suite mine")
+
+
+def test_a_spreadsheets_fractions_are_said_to_have_lost_their_format(cli):
+    write_cell("a.xlsx", "50%", prediction=0.5)
+    assert "as 0.5 for 50%" in notes(cli, "score a.xlsx")
+
+
+def test_rows_without_ids_beside_a_stored_file_go_by_number_or_are_refused(cli):
+    for name in ("key.txt", "old.txt", "new.txt"):
+        write(name, "".join(f"word{n}\n" for n in range(12)))
+    assert cli("score old.txt --references key.txt --metric em").status == 0
+    compared = cli("compare old new.txt --json").json
+    assert [each["scores"]["em"]["value"] for each in compared["systems"]] == [100, 100]
+    rows = [{"id": f"q{n}", "prediction": "a", "reference": "a"} for n in range(12)]
+    assert cli("score", write_rows("named.jsonl", rows)).status == 0
+    assert "add an id column" in cli("compare named new.txt").err
 
 
 def test_files_that_were_joined_lose_their_inner_marks(cli):
