@@ -79,7 +79,7 @@ class EncoderDecoder(Network[Batch]):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Under teacher forcing: the decoder's last states [rows, width], and the gold tokens."""
-        assert batch.targets
+        assert batch.targets is not None
         memories = self._memories(batch)
         states = self.decoder(self.embedding(batch.targets.inputs), memories).values
         return states, batch.targets.gold

@@ -11,6 +11,7 @@ import typer
 
 from harness.cli import (
     chat,
+    check,
     compare,
     data,
     export,
@@ -34,6 +35,7 @@ app.command()(report.report)
 app.command()(compare.compare)
 app.command()(reproduce.reproduce)
 app.command()(chat.chat)
+app.command()(check.check)
 app.command("list")(listing.list_installed)
 app.add_typer(human.app, name="human")
 app.add_typer(leaderboard.app, name="leaderboard")

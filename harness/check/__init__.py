@@ -1,0 +1,1 @@
+"""`harness check`: proving that every family of models works on a device."""
