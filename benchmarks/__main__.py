@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import bm25, commands, models, report, scaling, scoring
+from benchmarks import bm25, commands, models, operations, report, scaling, scoring
 from benchmarks.timing import Inputs
 from harness.engine.devices import choose_device
 
@@ -21,6 +21,7 @@ BENCHMARKS: dict[str, Callable[[Inputs], Iterable[bool]]] = {
     "score-ten": partial(scoring.compare, 10),
     "bm25": bm25.compare,
     **{name: partial(models.compare, name) for name in models.WITH_PEERS | models.ALONE},
+    "operations": operations.count,
     "scaling": scaling.tenfold,
     "report": report.twelve_systems,
     "commands": commands.loading_and_sheets,
@@ -34,12 +35,14 @@ def main() -> bool:
     parser.add_argument("--multidoc2dial", metavar="ZIP")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--preset", help="by default, quick on a CPU and paper on a GPU")
+    parser.add_argument("--t5", metavar="FOLDER", help="a backbone in place of the preset's T5")
     given = parser.parse_args()
     for name in set(given.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark named {name}")
     with tempfile.TemporaryDirectory() as scratch:
         device = choose_device(given.device)
-        inputs = Inputs(Path(scratch), given.cmu_dog, given.multidoc2dial, device, given.preset)
+        archives = given.cmu_dog, given.multidoc2dial
+        inputs = Inputs(Path(scratch), *archives, device, given.preset, given.t5)
         met = [each for name in given.names or BENCHMARKS for each in BENCHMARKS[name](inputs)]
     return all(met)
 

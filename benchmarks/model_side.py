@@ -7,30 +7,31 @@ ours reached, since a response's length depends on them.
 import json
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypeVar
-from unittest.mock import patch
+from typing import Any
 
 import torch
+from torch import Tensor
 
 import harness
-from baselines.retrieval.bm25 import Bm25
 from benchmarks.timing import peak_bytes
-from harness.engine import devices, pretrained, word_model
+from harness.check.samples import with_passages
+from harness.engine import devices, word_model
+from harness.engine.transfers import wait_for
 from harness.engine.vocabulary import Vocabulary
-from harness.records import Context, Hit
-from harness.runs.evidence import as_hits
+from harness.records import Context
 from harness.suites.split import Split
 from harness.systems.model import Training
 from harness.systems.selection import choose
 from harness.systems.system import Variant
 
 SEED = 1
-Returned = TypeVar("Returned")
+# On a GPU, loading kernels and compiling would outweigh a short run, so this share is not timed.
+_WARM_UP = {"cpu": 0, "cuda": 0.25}
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,16 @@ class Task:
     steps: int
     responses: int
     folder: str
+    settings: dict[str, Any] = field(default_factory=dict)
     steps_before_decoding: int = 0
 
-    def variant(self) -> Variant:
-        changes = {"steps": self.steps, "epochs": self.steps}
+    def variant(self, compiled: bool | None = None) -> Variant:
+        changes = {"steps": self.steps, "epochs": self.steps, **self.settings}
+        if (
+            compiled is not None
+            and "compile" in choose([self.model], {})[0].system.settings.model_fields
+        ):
+            changes["compile"] = compiled
         return choose([self.model], changes)[0].variants(self.preset, [SEED], self.device)[0]
 
     def splits(self, variant: Variant) -> tuple[Split, list[Context]]:
@@ -62,89 +69,95 @@ class Task:
         if train.collection:
             train = train.limited(2 * self.steps * settings["batch_size"])
             if not variant.system.tunes_retriever:
-                train, valid = (_retrieved(each, settings["passages"]) for each in (train, valid))
+                train, valid = (
+                    with_passages(each, settings["passages"]) for each in (train, valid)
+                )
         return train, [each.context for each in valid.examples]
 
 
 @dataclass(frozen=True)
 class Side:
-    losses: dict[str, float]  # by step
+    """On a GPU, `gibibytes` is PyTorch's peak in training. On a CPU it is the process's."""
+
+    losses: list[float]
     examples_a_second: float
+    gibibytes: float
     texts: list[str] | None
     responses_a_second: float
-    gibibytes: float
     hardware: str
 
 
-def _retrieved(split: Split, passages: int) -> Split:
-    found = Bm25(stemmed=True, passages=passages).generate([e.context for e in split.examples])
-    hits = {
-        example.id: tuple(
-            Hit(hit.passage, hit.score, hit.passage.phrases[:1])
-            for hit in as_hits(each.passages or ())
-        )
-        for example, each in zip(split.examples, found, strict=True)
-    }
-    return split.with_examples(
-        lambda e: replace(e, context=replace(e.context, retrieved=hits[e.id]))
-    )
-
-
-def _clocked(work: Callable[[], Returned]) -> tuple[Returned, float]:
-    """All work here ends by reading its result from the device, so none is left running."""
-    began = time.perf_counter()
-    return work(), time.perf_counter() - began
-
-
-def _ours(task: Task, variant: Variant, train: Split, contexts: list[Context]) -> tuple[Any, ...]:
-    model: Any = variant.build()
-    record = model.fit(Training(train, Split("", ()), SEED, Path(task.folder, "scratch")))
-    if task.steps_before_decoding:
-        model = replace(task, steps=task.steps_before_decoding).variant().build()
-        model.fit(Training(train, Split("", ()), SEED, Path(task.folder, "longer")))
-    model.save(Path(task.folder))
-    losses = {str(row["step"]): row["loss"] for row in record.log}
-    size = variant.system.chunk
-    chunks = [contexts[start : start + size] for start in range(0, len(contexts), size)]
-    texts, decoding = _clocked(lambda: [e.text for chunk in chunks for e in model.generate(chunk)])
-    return losses, record.facts["training_seconds"], texts, decoding
-
-
-def _peer(
-    task: Task, variant: Variant, train: Split, contexts: list[Context], attention: str
-) -> tuple[Any, ...]:
-    # Tuning the allocator is our own doing, and no part of a peer.
-    with (
-        patch.object(word_model, "reuse_freed_memory"),
-        patch.object(pretrained, "reuse_freed_memory"),
-    ):
-        model: Any = variant.build()
-    if isinstance(model, word_model.WordModel):
-        torch.manual_seed(SEED)
-        model.initialize(Vocabulary.build(train))
-    build = resolve_name(task.peer or "")
-    peer = build(model, attention)
-    losses, training = _clocked(partial(peer.fit, peer.items(train), model.settings, SEED))
-    del peer
-    model.load(Path(task.folder))
-    peer = build(model, attention).eval()
-    with torch.inference_mode():
-        texts, decoding = _clocked(lambda: peer.generate(contexts))
-    return {str(step): loss for step, loss in enumerate(losses, 1)}, training, texts, decoding
-
-
 def measure(task: Task, attention: str | None = None) -> Side:
-    """Ours, or with `attention` the peer."""
+    """Ours, or with `attention` the peer. Both get our choice of kernels and of allocator."""
     variant = task.variant()
     train, contexts = task.splits(variant)
-    given = task, variant, train, contexts
-    losses, training, texts, decoding = _peer(*given, attention) if attention else _ours(*given)
-    peak = peak_bytes() if task.device == "cpu" else torch.cuda.max_memory_allocated()
-    examples = task.steps * variant.all_settings()["batch_size"]
-    hardware = devices.device_name(task.device)
-    return Side(
-        losses, examples / training, texts, len(contexts) / decoding, peak / 2**30, hardware
-    )
+    model, device = variant.build(), torch.device(task.device)
+    side = _Peer(task, model, train, attention) if attention else _Ours(task, model, train)
+    with devices.chosen_kernels():
+        steps, untimed = side.steps(), int(task.steps * _WARM_UP[device.type])
+        losses = list(islice(steps, untimed))
+        seconds = _seconds(device, lambda: losses.extend(steps))
+        rate = (task.steps - untimed) * variant.all_settings()["batch_size"] / seconds
+        training_peak = 0 if device.type == "cpu" else torch.cuda.max_memory_allocated()
+        generate, texts = side.decoder(), []
+        if untimed:
+            generate(contexts[: variant.all_settings()["inference_batch"]])
+        seconds = _seconds(device, lambda: texts.append(generate(contexts)))
+    peak, hardware = (training_peak or peak_bytes()) / 2**30, devices.device_name(task.device)
+    return Side(list(map(float, losses)), rate, peak, texts[0], len(contexts) / seconds, hardware)
+
+
+def _seconds(device: torch.device, work: Callable[[], object]) -> float:
+    wait_for(device)
+    began = time.perf_counter()
+    work()
+    wait_for(device)
+    return time.perf_counter() - began
+
+
+Decoder = Callable[[list[Context]], list[str] | None]
+
+
+class _Ours:
+    def __init__(self, task: Task, model: Any, train: Split) -> None:
+        self.task, self.model = task, model
+        self.training = Training(train, Split("", ()), SEED, Path(task.folder, "scratch"))
+
+    def steps(self) -> Iterator[Tensor]:
+        loop = self.model.start_training(self.training)
+        return (loop.take_step() for _ in range(self.task.steps))
+
+    def decoder(self) -> Decoder:
+        task, size = self.task, self.task.variant().system.chunk
+        if task.steps_before_decoding:
+            self.task = replace(task, steps=task.steps_before_decoding)
+            self.model = self.task.variant(compiled=False).build()
+            list(self.steps())
+        self.model.save(Path(task.folder))
+        return lambda contexts: [
+            each.text
+            for start in range(0, len(contexts), size)
+            for each in self.model.generate(contexts[start : start + size])
+        ]
+
+
+class _Peer:
+    def __init__(self, task: Task, model: Any, train: Split, attention: str) -> None:
+        self.task, self.model, self.train, self.attention = task, model, train, attention
+        if isinstance(model, word_model.WordModel):
+            torch.manual_seed(SEED)
+            model.initialize(Vocabulary.build(train))
+
+    def steps(self) -> Iterator[Tensor]:
+        peer = self._build()
+        return peer.steps(peer.items(self.train), self.model.settings, SEED)
+
+    def decoder(self) -> Decoder:
+        self.model.load(Path(self.task.folder))
+        return torch.no_grad()(self._build().eval().generate)
+
+    def _build(self) -> Any:
+        return resolve_name(self.task.peer or "")(self.model, self.attention)
 
 
 if __name__ == "__main__":

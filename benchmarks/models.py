@@ -26,8 +26,8 @@ class Row:
     steps_before_decoding: int = 0
 
 
-_FID = Row("multidoc2dial", (16, 12), (128, 64), "benchmarks.peers.fid:PaddedFid")
-_WORDS, _PEERS = ("cmu_dog", (120, 500), (7000, 7000)), "benchmarks.peers.word_models"
+_FID = Row("multidoc2dial", (16, 8), (128, 64), "benchmarks.peers.fid:PaddedFid")
+_WORDS, _PEERS = ("cmu_dog", (120, 320), (7000, 7000)), "benchmarks.peers.word_models"
 WITH_PEERS = {
     "triple_channel": Row(*_WORDS, f"{_PEERS}:PaddedTripleChannel", (3, 0)),
     # After a few steps all its responses have one length, which no real run's do.
@@ -53,6 +53,7 @@ def compare(model: str, inputs: Inputs) -> Iterator[bool]:
         row.steps[on_gpu],
         row.responses[on_gpu],
         folder,
+        inputs.settings(model),
         row.steps_before_decoding,
     )
     ours = _side(task)
@@ -101,12 +102,7 @@ def _side(task: Task, *attention: str) -> Side:
 
 
 def require_agreement(model: str, ours: Side, peer: Side) -> None:
-    """Each of our logged losses is the mean of the steps since the one before."""
-    ends = list(map(int, ours.losses))
-    gaps = [
-        sum(peer.losses[str(step + 1)] for step in range(start, end)) / (end - start) / loss - 1
-        for start, end, loss in zip([0, *ends], ends, ours.losses.values(), strict=False)
-    ]
+    gaps = [theirs / own - 1 for own, theirs in zip(ours.losses, peer.losses, strict=True)]
     gap, same = sum(map(abs, gaps)) / len(gaps), 1.0
     note = f"  losses differ by {gap:.2%}"
     if peer.texts and ours.texts:

@@ -23,9 +23,13 @@ class Inputs:
     multidoc2dial: str | None = None
     device: str = "cpu"
     preset: str | None = None
+    t5: str | None = None
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def settings(self, model: str) -> dict[str, object]:
+        return {"backbone": self.t5} if self.t5 and model in ("fid", "g4", "emdr2") else {}
 
     def suite(self, name: str) -> tuple[str, str | None]:
         """A suite's name and its data."""

@@ -19,4 +19,4 @@ def test_a_peer_trains_and_decodes_as_we_do(name, attention, tmp_path):
     assert peer.losses == pytest.approx(ours.losses, rel=1e-3)
     assert peer.texts == (None if name == "triple_channel" else ours.texts)
     with pytest.raises(SystemExit, match="disagree"):
-        require_agreement(name, ours, replace(peer, losses=dict.fromkeys(peer.losses, 1.0)))
+        require_agreement(name, ours, replace(peer, losses=[1.0] * len(peer.losses)))

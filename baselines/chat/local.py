@@ -11,8 +11,15 @@ from torch import Tensor
 from baselines.chat.local_format import LocalFormat
 from baselines.chat.prompts import Material, Prompt
 from baselines.chat.settings import USUAL_WINDOW, LocalSettings
-from harness.engine.backbone import quietly
 from harness.engine.cpu_kernels import fast_linear_layers
+from harness.engine.devices import chosen_kernels
+from harness.engine.hub_models import (
+    load_config,
+    load_tokenizer,
+    load_weights,
+    quietly,
+    without_hub_kernels,
+)
 from harness.engine.memory import BatchLimit, reuse_freed_memory
 from harness.errors import InputError, describe, name_some
 from harness.records import Context, Likelihood, Prediction
@@ -160,7 +167,13 @@ class LocalChatModel:
     ) -> list[Output]:
         """Longest first, so that little is padded and a lack of memory shows at once."""
         room = _TOKENS_A_BATCH[self.model.device.type]
-        with torch.inference_mode(), quietly(), fast_linear_layers(self.model.device):
+        with (
+            torch.inference_mode(),
+            quietly(),
+            chosen_kernels(),
+            without_hub_kernels(),
+            fast_linear_layers(self.model.device),
+        ):
             return self._limit.apply(
                 work, items, lambda item: -len(item.ids), lambda item: max(room // len(item.ids), 1)
             )
@@ -170,16 +183,14 @@ def _load(settings: LocalSettings, device: str) -> tuple[Any, Any]:
     folder = backbones.fetch(settings.backbone)
     try:
         with quietly():
-            generates = transformers.AutoConfig.from_pretrained(folder).is_encoder_decoder
+            generates = load_config(folder).is_encoder_decoder
             kind: Any = (
                 transformers.AutoModelForSeq2SeqLM
                 if generates
                 else transformers.AutoModelForCausalLM
             )
-            model, report = kind.from_pretrained(
-                folder, dtype=settings.precision, output_loading_info=True
-            )
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+            model, report = load_weights(kind, folder, dtype=settings.precision)
+            tokenizer = load_tokenizer(folder)
     except Exception as error:
         raise InputError(f"{settings.backbone} does not load: {describe(error)[:300]}") from error
     if report["missing_keys"]:

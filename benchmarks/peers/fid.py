@@ -10,6 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 from baselines.generation.seq2seq import Exchange
 from benchmarks.peers.peer import IGNORED, Peer
 from harness.engine.devices import autocast, inference_precision
+from harness.engine.memory import BatchLimit
 from harness.records import Context
 from harness.suites.split import Split
 
@@ -20,6 +21,7 @@ class PaddedFid(Peer):
     def __init__(self, ours: Any, attention: str) -> None:
         super().__init__()
         self.net, self.settings, self.device = ours.network, ours.settings, ours.network.device
+        self._limit = BatchLimit(self.settings.inference_batch)
         for module in self.net.modules():
             if hasattr(module, "set_attn_implementation"):
                 module.set_attn_implementation(attention)
@@ -46,7 +48,7 @@ class PaddedFid(Peer):
         return model(**self._encoded(contexts), labels=labels, use_cache=False).loss
 
     def generate(self, contexts: Sequence[Context]) -> list[str]:
-        settings, marks, size = self.settings, self.net.marks, self.settings.inference_batch
+        settings, marks = self.settings, self.net.marks
         config = GenerationConfig(
             decoder_start_token_id=marks.start,
             eos_token_id=marks.end,
@@ -56,10 +58,10 @@ class PaddedFid(Peer):
             max_new_tokens=settings.output_tokens,
             num_beams=settings.beams,
         )
-        texts: list[str] = []
+
+        def texts(some: Sequence[Context]) -> list[str]:
+            rows = self.net.backbone.model.generate(**self._encoded(some), generation_config=config)
+            return list(map(self.net.subwords.text, rows.tolist()))
+
         with autocast(self.device, inference_precision(self.device.type, settings.precision)):
-            for start in range(0, len(contexts), size):
-                inputs = self._encoded(contexts[start : start + size])
-                rows = self.net.backbone.model.generate(**inputs, generation_config=config)
-                texts += map(self.net.subwords.text, rows.tolist())
-        return texts
+            return self._limit.apply(texts, contexts)

@@ -1,7 +1,7 @@
 """A padded model with our model's weights, and the plain loop that trains it."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -38,10 +38,12 @@ class Peer(nn.Module):
         ids = nn.utils.rnn.pad_sequence(list(map(torch.as_tensor, rows)), True, filler)
         return nn.functional.pad(ids, (0, -ids.shape[1] % 8), value=filler).to(self.device)
 
-    def fit(self, items: Sequence[Any], settings: TrainingSettings, seed: int) -> list[float]:
+    def steps(
+        self, items: Sequence[Any], settings: TrainingSettings, seed: int
+    ) -> Iterator[Tensor]:
         """Each step's loss, on the batches that our loop takes."""
         assert settings.steps
-        optimizer, losses = Optimizer(self.train(), settings, settings.steps, {}), []
+        optimizer = Optimizer(self.train(), settings, settings.steps, {})
         size = settings.micro_batch or settings.batch_size
         ours = [each for each in self.modules() if isinstance(each, Trainable)]
         for step in range(settings.steps):
@@ -56,8 +58,7 @@ class Peer(nn.Module):
                 weights.append(self.tokens(part) / self.tokens(batch))
                 optimizer.accumulate(parts[-1] * weights[-1])
             optimizer.update(step + 1)
-            losses.append(sum(p.detach() * w for p, w in zip(parts, weights, strict=True)))
-        return list(map(float, losses))
+            yield torch.stack([p.detach() * w for p, w in zip(parts, weights, strict=True)]).sum()
 
     @abstractmethod
     def tokens(self, items: Sequence[Any]) -> int:

@@ -104,7 +104,8 @@ class Agreement:
                 tolerance = _EXACT_OUTPUTS if exact else _ROUNDED_OUTPUTS
                 yield Trial(f"decoding in {precision}", differing, tolerance)
             if nll is not None:
-                gap = _gap(_nll(model.likelihood(contexts, references)), nll)
+                # The median, since itdd's likelihood jumps where rounding changes its draft.
+                gap = float((_nll(model.likelihood(contexts, references)) / nll - 1).abs().median())
                 yield Trial(f"likelihood in {precision}", gap, _EXACT if exact else _ROUNDED)
 
     def _model(self, device: str, precision: str, **changes: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import transformers
 
 from harness.engine.tiny_backbones import save_random_model
-from harness.records import Collection, Example, Hit
+from harness.records import Example, Hit
 from harness.runs.evidence import as_hits
 from harness.suites.inspection import load_suite
 from harness.suites.passages import collect
@@ -104,7 +104,8 @@ def _train(suite: str) -> Split:
 
 def _long_demo() -> Split:
     def lengthened(example: Example) -> Example:
-        assert (document := example.context.document)
+        document = example.context.document
+        assert document
         return _with_context(example, {"document": replace(document, text=_long(document.text))})
 
     return _train("demo").with_examples(lengthened)
@@ -112,9 +113,10 @@ def _long_demo() -> Split:
 
 def _long_demo_multidoc() -> Split:
     split = _train("demo_multidoc")
-    assert (own := split.collection)
+    own = split.collection
+    assert own
     # Text is added only at the end, where it moves no grounding. A number keeps copies apart.
-    collection: Collection = collect(
+    collection = collect(
         replace(own[n % len(own)], id=n, text=f"{own[n % len(own)].text} {n} {_long(own[0].text)}")
         for n in range(max(len(own), 4 * _PASSAGES))
     )

@@ -8,6 +8,9 @@ from torch import Tensor
 from harness.engine.packing import Packing
 from harness.engine.padded_attention import attend_by_offsets, attend_in_groups
 
+# Not `functools.cache`, which the compiler would look through.
+_flash_by_gpu: dict[int | None, bool] = {}
+
 
 def attend(
     query: Tensor, key: Tensor, value: Tensor, queries: Packing, keys: Packing, causal: bool = False
@@ -44,8 +47,10 @@ def flash_applies(device: torch.device, dtype: torch.dtype, head_width: int) -> 
 
 
 def _has_flash(gpu: int | None) -> bool:
-    built = torch.backends.cuda.is_flash_attention_available()
-    return built and torch.cuda.get_device_capability(gpu) >= (8, 0)
+    if gpu not in _flash_by_gpu:
+        built = torch.backends.cuda.is_flash_attention_available()
+        _flash_by_gpu[gpu] = built and torch.cuda.get_device_capability(gpu) >= (8, 0)
+    return _flash_by_gpu[gpu]
 
 
 def flash(

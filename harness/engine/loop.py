@@ -124,8 +124,8 @@ class Loop(Generic[Item, Batch]):
             interrupted.set()
         return stopping
 
-    def take_step(self) -> None:
-        """One update, without the logging, validating and saving that `run` adds."""
+    def take_step(self) -> Tensor:
+        """One update and its loss, without the logging, validating and saving that `run` adds."""
         self.network.seed, self.network.step = self.seed, self.history.step
         if not self.team.leads:
             # Its own dropout masks, with nothing for a checkpoint to hold.
@@ -142,6 +142,7 @@ class Loop(Generic[Item, Batch]):
         self._unlogged.append(self.limit.fit(lambda micro: self.objective(items, micro)))
         self.history.step += 1
         self.optimizer.update(self.history.step)
+        return self._unlogged[-1]
 
     def _observe(self) -> None:
         step, last = self.history.step, self.history.step == self.total_steps

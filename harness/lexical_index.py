@@ -1,0 +1,22 @@
+"""A BM25 index from bm25s, which is imported only when one is needed."""
+
+import sys
+from typing import Any
+
+
+def bm25_index(documents: list[list[str]]) -> Any:
+    index = _import_bm25s().BM25()
+    index.index(documents, show_progress=False)
+    return index
+
+
+def _import_bm25s() -> Any:
+    """Without JAX, which it would start, and which then reserves most of a GPU's memory."""
+    before = {name: sys.modules[name] for name in ("jax.lax",) if name in sys.modules}
+    sys.modules["jax.lax"] = None  # type: ignore[assignment]
+    try:
+        import bm25s
+    finally:
+        del sys.modules["jax.lax"]
+        sys.modules.update(before)
+    return bm25s
