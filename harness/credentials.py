@@ -29,6 +29,11 @@ _ADDRESS = re.compile(
     r"(?P<scheme>\b[a-zA-Z][\w+]{0,30}://)(?:(?P<login>[^/\s]*)@)?(?P<host>[^/?#\s,]*)"
     r"(?P<path>[^?#\s,]*)(?P<query>[?#][^\s,]*)?"
 )
+# Within a text, as in JSON or a connection string.
+_NAMED = re.compile(
+    r"""(?<![\w-])(?P<before>(?P<name>[\w-]+)(?:["']\s*:\s*["']|=))"""
+    r"""(?P<value>(?<=["'])[^"']+|[^\s"'&;?#/@]+)"""
+)
 _RANDOM_STEP = re.compile(r"(?=.*[0-9A-Z])(?=.*[A-Za-z]).{12,}")
 # Shorter values are also ordinary words, so they are not searched for in other text.
 _SHORTEST_SEARCHED, _SHORTEST_IN_ENVIRONMENT = 6, 12
@@ -58,12 +63,15 @@ def hidden(name: str, value: Any, *, fingerprints: bool = False) -> Any:
         if secret in value:
             value = value.replace(secret, _mark(secret, fingerprints))
     value = _KNOWN_FORM.sub(lambda found: _mark(found[0], fingerprints), value)
-    value = re.sub(
-        r"""(?P<before>["'](?P<name>[\w-]+)["']\s*:\s*["'])(?P<value>[^"']*)""",
-        lambda m: m["before"] + hidden(m["name"], m["value"], fingerprints=fingerprints),
+    value = _ADDRESS.sub(_hidden_address, value)
+    return _NAMED.sub(
+        lambda m: (
+            m["before"] + _mark(m["value"], fingerprints)
+            if is_secret_name(m["name"], m["value"])
+            else m[0]
+        ),
         value,
     )
-    return _ADDRESS.sub(_hidden_address, value)
 
 
 def hidden_settings(settings: Mapping[str, Any], *, fingerprints: bool = False) -> dict[str, Any]:
@@ -104,7 +112,7 @@ def fingerprint(secret: str) -> str:
 
 
 def _mark(secret: str, with_fingerprint: bool = True) -> str:
-    if not secret or _MARK.fullmatch(secret):
+    if not secret or _MARK.match(secret):
         return secret
     if len(secret) >= _SHORTEST_SEARCHED:
         _seen.add(secret)

@@ -32,6 +32,9 @@ class Registry(Generic[Entry]):
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self._built_in(), *sorted(self._entry_points)]))
 
+    def is_built_in(self, name: str) -> bool:
+        return name in self._built_in()
+
     def entry_point(self, name: str) -> EntryPoint:
         return self._entry_points[name]
 

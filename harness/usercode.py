@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec, resolve_name, spec_from_file_location
 from pathlib import Path, PurePath
 from types import ModuleType
@@ -94,6 +95,9 @@ class UserCode:
         for name, path in _users_modules(self.watch).items():
             if path in watched:
                 del sys.modules[name]
+                package, _, last = name.rpartition(".")
+                if package in sys.modules:
+                    vars(sys.modules[package]).pop(last, None)
         importlib.invalidate_caches()
 
 
@@ -191,20 +195,36 @@ def _watch_of_module(name: str) -> Watch:
     return Watch(package.parent, None if is_built_in(top) else package)
 
 
+def run_again(module: ModuleType) -> ModuleType:
+    """A copy of the module, without anything that the first has kept."""
+    assert module.__spec__
+    return _run(module.__spec__)
+
+
 def _run_file(path: Path) -> ModuleType:
     path = path.resolve()
-    source = path.read_bytes()
     spec = spec_from_file_location(f"harness_adapter_{hash_value(str(path))[:8]}", path)
     assert spec
-    module = sys.modules[spec.name] = module_from_spec(spec)
+    return _run(spec)
+
+
+def _run(spec: ModuleSpec) -> ModuleType:
+    assert spec.origin
     # From the source, because cached bytecode can miss an edit made within a second.
-    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    source = Path(spec.origin).read_bytes()
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    exec(compile(source, spec.origin, "exec", dont_inherit=True), vars(module))
     return module
 
 
 def _file_of(module: object) -> Path | None:
-    file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-    return Path(os.path.abspath(file)) if isinstance(file, str) else None
+    """For a package without an `__init__.py`, where that would be."""
+    about = vars(module) if isinstance(module, ModuleType) else {}
+    if isinstance(file := about.get("__file__"), str):
+        return Path(os.path.abspath(file))
+    with suppress(KeyError, IndexError, TypeError, AttributeError):
+        return Path(os.path.abspath(about["__path__"][0]), "__init__.py")
+    return None
 
 
 def _users_modules(watch: Watch) -> dict[str, Path]:
@@ -216,7 +236,8 @@ def _users_modules(watch: Watch) -> dict[str, Path]:
         if "." not in name
         and name not in sys.stdlib_module_names
         and not name.startswith("__")
-        and ((file := _file_of(module)) is None or watch.is_users(file))
+        and (file := _file_of(module))
+        and watch.is_users(file)
     }
     files = {n: _file_of(module) for n, module in modules.items() if n.partition(".")[0] in tops}
     return {name: file for name, file in files.items() if file and watch.is_users(file)}

@@ -103,7 +103,8 @@ class Watch:
         """The first of these dependencies that is no longer as it was."""
         for name, was in states.items():
             if self._state(name) != was:
-                return f"${name[4:]}" if name.startswith(VARIABLE) else name.partition(":")[2]
+                place = name.partition(":")[2].rstrip("/")
+                return f"${place}" if name.startswith(VARIABLE) else place
         return None
 
     def files(self) -> dict[Path, str]:

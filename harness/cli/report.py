@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import harness
-from harness.cli.options import Metrics, SplitName, StoreFolder, Suite
+from harness.cli.options import Device, Metrics, SplitName, StoreFolder, Suite
 
 Models = Annotated[
     list[str] | None,
@@ -30,7 +30,14 @@ TableName = Annotated[
         "human, human-pairs, annotators or correlations.",
     ),
 ]
-NoText = Annotated[bool, Option("--no-text", help="Leave out the data set's text, to publish.")]
+Text = Annotated[
+    bool | None,
+    Option(
+        "--text/--no-text",
+        help="--no-text, the default for a table, is for publishing: no examples, no labels or "
+        "document names of your own, and no folders.",
+    ),
+]
 
 
 def report(
@@ -42,7 +49,8 @@ def report(
     metrics: Metrics = None,
     output: Output = None,
     table: TableName = None,
-    no_text: NoText = False,
+    text: Text = None,
+    device: Device = None,
 ) -> None:
     """Write a report of stored results."""
     path = harness.write_report(
@@ -54,6 +62,7 @@ def report(
         metrics=metrics or (),
         output=output,
         table=table,
-        text=not no_text,
+        text=text,
+        device=device or "auto",
     )
     print(path)

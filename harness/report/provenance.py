@@ -7,6 +7,8 @@ from pathlib import PurePath
 from typing import Any
 
 from harness.metrics.catalog import WITHOUT_A_SUITE, metric_names
+from harness.report.public import PathShortener
+from harness.runs.freshness import utc_minute
 from harness.runs.results import Result
 from harness.runs.store import Store
 from harness.suites.catalog import SUITES
@@ -15,7 +17,10 @@ from harness.usercode import without_folders
 
 @dataclass(frozen=True)
 class Provenance:
-    """`backbones` has the revision of each pretrained model that the system started from."""
+    """`backbones` has the revision of each pretrained model that the system started from.
+
+    `answered` is when a remote system gave its answers.
+    """
 
     description: str
     source: str | None
@@ -25,6 +30,7 @@ class Provenance:
     training: dict[str, Any]
     hardware: str
     versions: dict[str, str]
+    answered: str | None = None
 
 
 def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
@@ -46,19 +52,22 @@ def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
         training=last["facts"] if "training" in first.stages else {},
         hardware=last["hardware"],
         versions=last["versions"],
+        answered=utc_minute(generation["finished"]) if generation.get("remote") else None,
     )
 
 
 def public(value: Any) -> Any:
     """Reports get published, so a path appears without the folders above it."""
-    return (
-        PurePath(value).name if isinstance(value, str) and PurePath(value).is_absolute() else value
-    )
+    if isinstance(value, str) and PurePath(value).is_absolute():
+        return PurePath(value).name
+    return PathShortener(())(value)
 
 
 def _command(seeds: Sequence[Result], imported: bool) -> str:
     entrant, evaluation = seeds[0].entrant, seeds[0].evaluation
     system = PurePath(entrant.system).name if imported else without_folders(entrant.system)
+    shortened = PathShortener(seeds)
+    system = shortened(system)
     overrides = [
         f"{key}={'none' if v is None else public(v)}" for key, v in entrant.overrides.items()
     ]
@@ -72,7 +81,7 @@ def _command(seeds: Sequence[Result], imported: bool) -> str:
         options += [("--preset", entrant.preset), ("--limit", str(evaluation.limit or ""))]
         options += [("--seed", str(r.entrant.seed)) for r in seeds if r.entrant.seed is not None]
     if not _are_the_defaults(evaluation.suite, seeds[0].shown):
-        options += [("--metric", name) for name in seeds[0].shown]
+        options += [("--metric", shortened(name)) for name in seeds[0].shown]
     words = [word for option, value in options if value for word in (option, value)]
     return shlex.join(["harness", *(["score", system] if imported else ["run"]), *words])
 

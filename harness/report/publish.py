@@ -6,8 +6,18 @@ from pathlib import Path
 
 from harness.errors import InputError, unknown_name
 from harness.files import write_bytes
+from harness.progress import say
 from harness.report.contents import TABLES, Contents
+from harness.report.public import (
+    LEFT_OUT,
+    PathShortener,
+    public_table,
+    publishing,
+    without_data_names,
+)
 from harness.report.tables import FORMS
+from harness.runs.failed_runs import open_failures
+from harness.runs.options import check_device
 from harness.runs.remeasure import with_metrics
 from harness.runs.results import Evaluation, Result
 from harness.runs.store import Store
@@ -28,13 +38,15 @@ def write_report(
     metrics: Sequence[str] = (),
     output: str | PathLike[str] | None = None,
     table: str | None = None,
-    text: bool = True,
+    text: bool | None = None,
+    device: str = "auto",
 ) -> Path:
     """Write a report of one split's results, and return its path. It needs no data or weights.
 
     Of the splits that match, it takes the last one scored, and a whole one before a partial one.
     `metrics` replaces the stored list, and any that are new are measured from the predictions.
-    `table` chooses what a file that is not a page holds. Without `text`, a page has no examples.
+    `table` chooses what a file that is not a page holds. Without `text`, which is the default for
+    a table, it is fit to publish: it has no examples, no names from a user's data and no folders.
     """
     path = Path(output) if output else Path(store, "report.html")
     form = path.suffix.lower()
@@ -47,12 +59,21 @@ def write_report(
     if table and form == _PAGE:
         raise InputError(f"a page has every table; for one, end -o with one of {', '.join(FORMS)}")
     stored = Stored.open(store, suite, split, limit)
-    contents = Contents(
-        stored.store, _chosen(stored, listed(models), listed(metrics)), stored.examples
-    )
-    if form == _PAGE:
-        return _write_page(contents, path, text)
-    if not (tables := [each for each in TABLES[table or "scores"](contents) if each.rows]):
+    results = _chosen(stored, listed(models), listed(metrics), check_device(device))
+    examples, shortener = stored.examples, None
+    text = form == _PAGE if text is None else text
+    if not text:
+        results, examples = without_data_names(results, examples)
+        failures = open_failures(stored.store, results[-1].evaluation)
+        shortener = PathShortener(results, withheld=[each.why for each in failures])
+        if LEFT_OUT in results[-1].evaluation.notes and (form == _PAGE or table == "slices"):
+            say(LEFT_OUT)
+    contents = Contents(stored.store, results, examples)
+    with publishing(shortener):
+        if form == _PAGE:
+            return _write_page(contents, path, text)
+        tables = [public_table(each) for each in TABLES[table or "scores"](contents) if each.rows]
+    if not tables:
         raise InputError(f"these results have no {table} table")
     write_bytes(path, FORMS[form](tables).encode())
     return path
@@ -71,11 +92,13 @@ def _write_page(contents: Contents, path: Path, text: bool) -> Path:
     return path
 
 
-def _chosen(stored: Stored, models: Sequence[str], metrics: Sequence[str]) -> list[Result]:
+def _chosen(
+    stored: Stored, models: Sequence[str], metrics: Sequence[str], device: str
+) -> list[Result]:
     """The rows with these names or labels, and the floors."""
     wanted = stored.named(models) if models else stored.rows
     return [
-        with_metrics(stored.store, result, stored.examples, metrics) if metrics else result
+        with_metrics(stored.store, result, stored.examples, metrics, device) if metrics else result
         for name, seeds in stored.rows.items()
         for result in seeds
         if name in wanted or result.entrant.floor

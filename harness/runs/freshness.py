@@ -58,6 +58,10 @@ def remoteness(stage: Stage, record: Record) -> str | None:
     return "calls a service" if stage.remote else record.get("watched", {}).get("remote")
 
 
+def utc_minute(time: str) -> str:
+    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M} UTC"
+
+
 class Attempt:
     """The record of a stage's unfinished work, from which a repeat can tell whether to go on."""
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 
 from harness.credentials import has_hidden
 from harness.errors import unknown_name
 from harness.files import hash_value
 from harness.runs.executor import Executor, in_order
-from harness.runs.freshness import Command, Freshness, remoteness
+from harness.runs.freshness import Command, Freshness, remoteness, utc_minute
 from harness.runs.model_stages import ModelStage
 from harness.runs.options import RunOptions
 from harness.runs.planning import Plan
@@ -64,9 +63,11 @@ def kept_answers(entry: Entry, executor: Executor) -> Iterator[str]:
         if found := executor.stored(stage, entry.title):
             if remoteness(stage, found.manifest):
                 why = "--reuse" if executor.freshness.reuse else "resuming an unfinished command"
-                yield f"keeps its answers of {_date(found.manifest['finished'])} ({why}); {again}"
+                date = utc_minute(found.manifest["finished"])
+                yield f"keeps its answers of {date} ({why}); {again}"
         elif (attempt := executor.unfinished(stage)) and remoteness(stage, attempt):
-            yield f"keeps any answers of the unfinished run of {_date(attempt['began'])}; {again}"
+            date = utc_minute(attempt["began"])
+            yield f"keeps any answers of the unfinished run of {date}; {again}"
 
 
 def _recipes_to_redo(plan: Plan, names: Sequence[str]) -> frozenset[str]:
@@ -96,7 +97,3 @@ def _recipes_to_redo(plan: Plan, names: Sequence[str]) -> frozenset[str]:
 
 def _stages(entry: Entry) -> list[Stage]:
     return list(dict.fromkeys(each for target in entry.targets for each in in_order(target)))
-
-
-def _date(time: str) -> str:
-    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M} UTC"

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import EllipsisType, ModuleType, NoneType
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 from pydantic import create_model
 
 from harness.errors import InputError
+from harness.systems.model import Model
 from harness.systems.settings import NetworkSettings, RetrievingSettings, Settings
-from harness.systems.system import NetworkSystem, System
-from harness.usercode import UserCode, load_object, source_hash
+from harness.systems.system import NetworkSystem, System, Variant
+from harness.usercode import UserCode, load_object, run_again, source_hash
 
 # An argument with any other default, such as a function, keeps it and is not a setting.
 _STORABLE = (str, int, float, list, tuple, dict, Path, NoneType, EllipsisType)
@@ -26,12 +27,26 @@ _NETWORK_PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Adapter(System):
+    """`module` has the class, under the name `model`. It has been built for the `seeds`."""
+
     loaded: type
+    module: ModuleType = field(compare=False)
+    seeds: set[int | None] = field(default_factory=set, compare=False)
 
     may_rank = True
 
     def model_class(self) -> Any:
         return self.loaded
+
+    def assemble(self, variant: Variant) -> Model:
+        """Each further seed gets a new copy of the class, which has seen none of the turns."""
+        self.seeds.add(variant.seed)
+        if len(self.seeds) > 1 and hasattr(self.module, self.model) and self.module.__spec__:
+            fresh = replace(self, loaded=getattr(run_again(self.module), self.model))
+            return fresh.build(variant.settings, variant.device)
+        # One file may have been run for several systems, and pickle finds a class by its module.
+        sys.modules[self.module.__name__] = self.module
+        return super().assemble(variant)
 
     def samples(self, settings: Settings) -> bool:
         return getattr(self.loaded, "samples", False) is True
@@ -66,7 +81,7 @@ def _adapter(found: Any, name: str, module: ModuleType, code: UserCode | None) -
         return None
     summary = (found.__doc__ or "Your own model").strip().partition("\n")[0]
     about: dict[str, Any] = {"description": summary, "model": name, "version": source_hash(module)}
-    about |= {"code": code, "remote": getattr(found, "remote", False) is True}
+    about |= {"module": module, "code": code, "remote": getattr(found, "remote", False) is True}
     if is_network:
         settings = getattr(found, "Settings", NetworkSettings)
         presets = getattr(found, "presets", _NETWORK_PRESETS)

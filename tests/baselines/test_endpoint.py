@@ -3,72 +3,21 @@
 import json
 import threading
 import time
-from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from harness.runs.scoring_stages import read_predictions
+from baselines.chat.reasoning import split_reasoning
+from tests.endpoints import KEY, completion, mock_endpoint, rows
 
-KEY = "sk-made-up-0123456789"
 RUN = "run --suite demo --model openai:mock/model:7b --limit 9 --metric f1 --no-floors"
 RUN += " --set backoff=0"
 
 
-def completion(text, reason="stop"):
-    choice = {
-        "index": 0,
-        "message": {"role": "assistant", "content": text},
-        "finish_reason": reason,
-    }
-    return {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server = self.server
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        with server.lock:
-            server.requests.append((request, self.headers["Authorization"]))
-            server.tries[key := json.dumps(request["messages"])] += 1
-            tries = server.tries[key]
-        fault = server.fault(request, tries)
-        status, body = 200, completion(f"turn {len(request['messages'])}")
-        if isinstance(fault, int):
-            status, body = fault, {"error": {"message": f"no, {self.headers['Authorization']}"}}
-        elif isinstance(fault, tuple):
-            status, body = fault
-        content = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After", server.retry_after)
-        self.send_header("Content-Length", str(20 if fault == "half a body" else len(content)))
-        self.end_headers()
-        self.wfile.write(content[:20] if fault in ("half a body", "cut off") else content)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def server(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as mock:
-        mock.request_queue_size, mock.handle_error = 64, lambda *_: None
-        mock.server_bind()
-        mock.server_activate()
-        mock.requests, mock.tries, mock.lock = [], Counter(), threading.Lock()
-        mock.fault, mock.retry_after = lambda request, tries: None, "0"
-        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{mock.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    with mock_endpoint(monkeypatch) as mock:
         yield mock
-        mock.shutdown()
-
-
-def rows(outcome):
-    return read_predictions(Path(outcome.json["systems"][0]["folders"]["predictions"]))
 
 
 def assert_the_key_is_nowhere(outcome):
@@ -203,3 +152,176 @@ def test_mistakes_send_nothing(cli, server, monkeypatch):
     assert not server.requests
     monkeypatch.delenv("OPENAI_API_KEY")
     assert cli(RUN).status == 0
+
+
+def error(status, code=None, message="no", **more):
+    return status, {"error": {"message": message, "code": code, **more}}
+
+
+def texts(outcome):
+    return {(row["prediction"], *row["flags"]) for row in rows(outcome)}
+
+
+def test_the_openai_key_goes_only_where_it_was_meant_to(cli, server, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: private\nauthorization: Bearer private")
+    monkeypatch.setenv("OTHER", "another-key")
+    outcome = cli(RUN, "--set", f"base_url={server.url}", "--json")
+    assert KEY not in str(server.headers)
+    assert "private" not in str(server.headers)
+    assert f"sends no key to {server.url}" in outcome.err
+    assert "sends no key" in outcome.json["plan"][0]["notes"][0]
+    named = cli(RUN, "--set", f"base_url={server.url}", "--set", "key_variable=OTHER")
+    assert f"sends the key in OTHER to {server.url}" in named.err
+    assert server.requests[-1][1] == "Bearer another-key"
+    server.fault = lambda request, tries: 401
+    assert "no key was sent" in cli(RUN, "--set", f"base_url={server.url}").err
+
+
+@pytest.mark.parametrize(
+    ("url", "gets_it"),
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://eu.api.openai.com/v1", True),
+        ("https://Gateway.test:443/team/v1/", True),
+        ("https://gateway.test/other/v1", False),
+        ("http://gateway.test/team/v1", False),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com:8443/v1", False),
+        ("https://api.openai.com.example.test/v1", False),
+        ("https://notapi.openai.com/v1", False),
+    ],
+)
+def test_the_plan_says_which_key_goes_where(cli, monkeypatch, url, gets_it):
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.test/team/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    plan = cli(RUN, "--set", f"base_url={url}", "--dry-run").out
+    assert ("sends the key in OPENAI_API_KEY" in plan) == gets_it
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<think>Hours?\nNine.</think> We open at nine.",
+        [
+            {"type": "thinking", "thinking": [{"type": "text", "text": "Hours?"}]},
+            {"type": "reasoning", "text": "Nine."},
+            {"type": "text", "text": "We open "},
+            {"type": "text", "text": "at nine."},
+        ],
+    ],
+)
+def test_only_the_answer_is_scored(cli, server, content):
+    server.fault = lambda request, tries: (200, completion(content))
+    assert texts(cli(RUN, "--json")) == {("We open at nine.", "reasoning")}
+
+
+@pytest.mark.parametrize(
+    ("text", "answer", "reasoned"),
+    [
+        ("Hours? </think>\n\nNine.", "Nine.", True),
+        ("\n<THINKING>a</THINKING><think>b</think>Nine.", "Nine.", True),
+        ("[THINK]a[/THINK]Nine.", "Nine.", True),
+        ("<think>a</think><answer>Nine.</answer>", "Nine.", True),
+        ("<|channel|>analysis<|message|>a<|end|><|channel|>final<|message|>Nine.", "Nine.", True),
+        ("<think>\n\n</think>\n\nNine.", "Nine.", False),
+        ("<think>and it never ends", "", True),
+        ("Write <think>a</think> first.", "Write <think>a</think> first.", False),
+        ("I think so.", "I think so.", False),
+    ],
+)
+def test_the_forms_of_reasoning(text, answer, reasoned):
+    assert split_reasoning(text) == (answer, reasoned)
+
+
+@pytest.mark.parametrize(
+    "filtered",
+    [
+        error(400, "content_filter"),
+        error(400, "content_policy_violation"),
+        error(400, innererror={"code": "ResponsibleAIPolicyViolation"}),
+        error(403, 403, "Your input was flagged for violence"),
+        (200, completion(None, "content_filter")),
+        (200, {"choices": [{"finish_reason": "content_filter"}]}),
+    ],
+)
+def test_a_filtered_example_is_an_empty_counted_output(cli, server, filtered):
+    server.fault = lambda request, tries: filtered if len(request["messages"]) == 2 else None
+    counts = cli(RUN, "--json").json["systems"][0]["counts"]
+    assert (counts["filtered"], counts["empty"], len(server.requests)) == (1, 1, 9)
+
+
+def test_fields_that_the_endpoint_refuses_give_way(cli, server):
+    def refuse(*fields):
+        def fault(request, tries):
+            for name in filter(request.__contains__, fields):
+                return error(400, "unsupported_parameter", param=name)
+
+        server.fault = fault
+
+    refuse("max_tokens", "temperature")
+    outcome = cli(RUN, "--set", "output_tokens=70", "--set", "concurrency=1", "--json")
+    assert outcome.json["systems"][0]["counts"]["no-temperature"] == 9
+    assert (server.requests[-1][0]["max_completion_tokens"], len(server.requests)) == (70, 11)
+    refuse("max_tokens", "max_completion_tokens")
+    assert cli(RUN, "--set", "output_tokens=70", "--json").json["systems"][0]["counts"]["no-limit"]
+    server.fault = lambda request, tries: error(400, message="temperature must be at most 2")
+    assert "at most 2" in cli(RUN, "--set", "temperature=9").err
+
+
+def test_any_field_of_the_request_can_be_set(cli, server):
+    Path("run.toml").write_text("[set]\nrequest.min_p = 0.1")
+    fields = "reasoning_effort=none", 'stop=["a", "b"]', "request.template.enable_thinking=false"
+    outcome = cli(RUN, *(f"--set={each}" for each in fields), "--config", "run.toml", "--json")
+    sent = {"reasoning_effort": "none", "stop": ["a", "b"], "template": {"enable_thinking": False}}
+    assert (sent | {"min_p": 0.1}).items() <= server.requests[0][0].items()
+    assert outcome.json["systems"][0]["overrides"]["request.reasoning_effort"] == "none"
+    assert "generate" in cli(RUN, "--set", "reasoning_effort=low", "--reuse", "--dry-run").out
+    assert "read whole" in cli(RUN, "--set", "request.stream=true").mistake
+    assert "did you mean 'concurrency'" in cli(RUN, "--set", "concurency=2").mistake
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        (error(429, "insufficient_quota"), "out of quota"),
+        (error(429, type="insufficient_quota"), "out of quota"),
+        (error(200, "insufficient_quota"), "out of quota"),
+        (error(402), "out of quota"),
+        (error(403, "model_not_found"), "has access to that model"),
+        (error(403), "has access to that model"),
+        (error(404, "model_not_found"), "check the name mock/model:7b"),
+    ],
+)
+def test_an_errors_code_gives_its_remedy_at_once(cli, server, fault, remedy):
+    server.fault = lambda request, tries: fault
+    outcome = cli(RUN)
+    assert (outcome.status, set(server.tries.values())) == (1, {1})
+    assert remedy in outcome.err
+    assert "check the key" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    "fault", [error(400, "context_length_exceeded"), error(500, type="exceed_context_size_error")]
+)
+def test_a_prompt_is_too_long_by_the_errors_code_alone(cli, server, fault):
+    server.fault = lambda request, tries: fault if len(request["messages"]) > 6 else None
+    assert cli(RUN, "--json").json["systems"][0]["counts"]["dropped-turns"] == 4
+
+
+def test_the_default_limit_cuts_no_answer_and_no_prompt(cli, server):
+    def write(text, tokens):
+        def fault(request, tries):
+            whole = request.get("max_tokens", tokens) >= tokens
+            return 200, completion(text, "stop") if whole else completion(text[:9], "length")
+
+        server.fault = fault
+
+    write("A long answer.", 1500)
+    assert texts(cli(RUN, "--json")) == {("A long answer.",)}
+    write("<think>At great length.</think>Nine.", 9000)
+    assert texts(cli(RUN, "--json")) == {("Nine.", "reasoning")}
+    small_window = error(400, "context_length_exceeded")
+    server.fault = lambda request, tries: small_window if "max_tokens" in request else None
+    assert not any(row["flags"] for row in rows(cli(RUN, "--json")))

@@ -1,0 +1,121 @@
+"""What a report leaves out when it is to be published: folders, and names from a user's data."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from harness.notes import without_names
+from harness.records import Example
+from harness.report.tables import Table
+from harness.runs.results import Result
+from harness.specs import shortest_name
+from harness.suites.catalog import SUITES
+from harness.suites.split import Split
+
+LEFT_OUT = "Slices by the data's own labels and documents are left out; --text keeps them."
+
+_OUTSIDE_PROJECT = re.compile(r"[/~]|\.\./|[A-Za-z]:\\")
+# For paths that no setting names. It passes over addresses, `n/a` and `owner/model`.
+_FOLDERS = re.compile(
+    r"""(?<![^\s=,'"(\[])(?:(?:~|\.\.)?/(?:[^\s/,'"()]+/)+|[A-Za-z]:\\(?:[^\s\\,'"()]+\\)*)"""
+)
+_OUR_LABELS = {("leak", "leaked"), ("leak", "clean")}
+
+
+class PathShortener:
+    """Cuts each path down to its name, with only the folders that tell it from the others."""
+
+    def __init__(self, results: Iterable[Result], withheld: Iterable[str] = ()) -> None:
+        """`withheld` are whole texts to leave out."""
+        typed = {text for result in results for text in _paths_in(result)}
+        paths = [PurePath(each) for each in typed]
+        self._short = {text: shortest_name(PurePath(text), paths) for text in typed}
+        self._short |= dict.fromkeys(filter(None, withheld), "the reason is in the store")
+        longest_first = sorted(self._short, key=len, reverse=True)
+        self._known = re.compile(
+            rf"(?<![\w./])(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})(?![\w/])"
+        )
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {self(key): self(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self(each) for each in value]
+        if type(value) is not str:  # markup is made of values that have been through here
+            return value
+        return _FOLDERS.sub("", self._known.sub(lambda found: self._short[found[0]], value))
+
+
+_shortener = ContextVar[PathShortener | None]("shortener", default=None)
+
+
+@contextmanager
+def publishing(shortener: PathShortener | None) -> Iterator[None]:
+    token = _shortener.set(shortener)
+    try:
+        yield
+    finally:
+        _shortener.reset(token)
+
+
+def published(value: Any) -> Any:
+    """Every value of a page or table passes through here, so none has to be remembered."""
+    return shortener(value) if (shortener := _shortener.get()) else value
+
+
+def public_table(table: Table) -> Table:
+    fields = ("caption", "header", "rows", "records")
+    return replace(table, **{name: published(getattr(table, name)) for name in fields})
+
+
+def without_data_names(results: Sequence[Result], split: Split) -> tuple[list[Result], Split]:
+    """A public data set's labels, such as its films, stay. A user's may be people or customers."""
+    evaluation = results[-1].evaluation
+    is_public = SUITES.is_built_in(evaluation.suite or "")
+    if is_public and not evaluation.variant:
+        return list(results), split
+
+    def bare(example: Example) -> Example:
+        context, labels = example.context, example.labels
+        if context.document:
+            context = replace(context, document=replace(context.document, topic=""))
+        if not is_public:
+            labels = tuple(each for each in labels if each in _OUR_LABELS)
+        return replace(example, context=context, labels=labels)
+
+    kept = [name for name in evaluation.slices if is_public or name == "leak"]
+    topics = {each.context.document.topic for each in split.examples if each.context.document}
+    said = [LEFT_OUT] if kept != evaluation.slices or len(topics) > 1 else []
+    return [
+        replace(
+            each,
+            evaluation=replace(
+                each.evaluation,
+                slices=kept,
+                notes=[*map(without_names, each.evaluation.notes), *said],
+            ),
+        )
+        for each in results
+    ], split.with_examples(bare)
+
+
+def _paths_in(result: Result) -> Iterator[str]:
+    entrant = result.entrant
+    specs = [entrant.system, *result.shown, *_texts(entrant.settings)]
+    for spec in specs:
+        value = spec.partition(",model=")[2].partition(",")[0] or spec
+        code, _, _ = value.rpartition(":")
+        if _OUTSIDE_PROJECT.match(path := code if code.endswith(".py") else value):
+            yield path
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(each)
