@@ -4,6 +4,7 @@ import ast
 import importlib
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec
@@ -35,21 +36,23 @@ class UserCode:
         self._bring_forward()
         path_before, modules_before = list(sys.path), set(sys.modules)
         # Last, so that a user's `random.py` never hides a library; but before the current folder.
-        here = [each for each in sys.path if each in ("", os.getcwd())]
-        rest = [each for each in sys.path if each not in (*_left_on_path, *here)]
+        usual = [each for each in sys.path if each not in _left_on_path]
+        here = [each for each in usual if each in ("", os.getcwd())]
+        rest = [each for each in usual if each not in here]
         given = sys.path[:] = [*self._path[1:], *rest, self._path[0], *here]
         try:
             with self.watch.watching(**options):
                 try:
                     yield
                 finally:
-                    self._path += [each for each in sys.path if each not in given]
+                    added = Counter(sys.path) - Counter(given)
+                    self._path += [each for each in added if each not in self._path[1:]]
                     self._take_stock(set(sys.modules) - modules_before)
         finally:
             # Kept on the path for what is called later, such as a suite's `load`.
-            added = [each for each in self._path if each not in path_before]
-            sys.path[:] = [*path_before, *added]
-            _left_on_path.update(added)
+            left = [each for each in dict.fromkeys(self._path) if each not in path_before]
+            sys.path[:] = [*path_before, *left]
+            _left_on_path.update(left)
 
     def _bring_forward(self) -> None:
         for name, module in _in_front.items():
