@@ -18,6 +18,7 @@ def main(data: str, folder: Path) -> bool:
     common = ["harness", "run", "--device", "cpu", "--json"]
     cmu_dog = [*common, "--suite", "cmu_dog", "--data", data, "--out", str(folder / "cmu_dog")]
     demo = timed(*common, "--suite", "demo", "--out", folder / "demo")
+    cmu_dog += ["--seed", "1"]  # the targets are those of a default run's first whole report
     first = timed(*cmu_dog, *(f"--model={name}" for name in FIRST))
     rest, again = timed(*cmu_dog), timed(*cmu_dog)
     met = [

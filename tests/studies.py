@@ -25,8 +25,13 @@ def add_systems(**answers):
     return harness.score(files, suite="demo", metrics=["f1", "avg-len"])
 
 
+def backwards(example):
+    """It has the reference's word F1, and is no copy of it."""
+    return " ".join(reversed(example.references[0].split()))
+
+
 def good_and_bad():
-    return add_systems(alpha=lambda n, e: f"good {e.references[0]}", beta=lambda n, e: f"bad {n}")
+    return add_systems(alpha=lambda n, e: f"good {backwards(e)}", beta=lambda n, e: f"bad {n}")
 
 
 def read_sheet(path):

@@ -11,15 +11,21 @@ from harness.cli.score import References
 from harness.errors import HarnessError, InputError
 
 if TYPE_CHECKING:
+    from harness.analysis.verdicts import Difference
     from harness.runs.gate import Changes
 
 _SIDE = "A file of predictions, a system's name in the store, a store, or STORE:NAME."
 
 FailOnDrop = Annotated[
-    bool, Option("--fail-on-drop", help="Exit with 1 if NEW is significantly worse on a metric.")
+    bool,
+    Option("--fail-on-drop", help="Exit with 1 if NEW is worse, and 2 if that cannot be told."),
 ]
 Tolerance = Annotated[
     float, Option("--tolerance", metavar="POINTS", help="A drop up to this size is no failure.")
+]
+
+ThisRun = Annotated[
+    bool, Option("--this-run", help="Test these very weights, not what another seed would give.")
 ]
 
 
@@ -34,6 +40,7 @@ def compare(
     metrics: Metrics = None,
     fail_on_drop: FailOnDrop = False,
     tolerance: Tolerance = 0.0,
+    this_run: ThisRun = False,
     as_json: Json = False,
 ) -> None:
     """Print the paired differences between two systems, or two stores."""
@@ -47,6 +54,7 @@ def compare(
         references=references or (),
         metrics=metrics or (),
         tolerance=tolerance,
+        this_run=this_run,
     )
     # A gate that could not look must not pass.
     if fail_on_drop and changes.unchecked and not changes.drops:
@@ -56,32 +64,60 @@ def compare(
     else:
         print(_text(changes))
     if fail_on_drop and changes.drops:
-        worse = (f"{gap.metric} {gap.delta:+.2f} for {gap.a}" for gap in changes.drops)
-        raise HarnessError(f"a significant drop: {'; '.join(worse)}")
+        worse = map(_drop, changes.drops)
+        raise HarnessError(f"a drop: {'; '.join(worse)}")
+
+
+def _drop(gap: "Difference") -> str:
+    if gap.p is None:
+        return f"{gap.metric} outputs {gap.delta:+.4g} for {gap.a}"
+    return f"{gap.metric} {gap.delta:+.2f} for {gap.a}"
 
 
 def _text(changes: "Changes") -> str:
     from harness.report import wording
-    from harness.report.terminal import columns, paragraph
+    from harness.report.remarks import about_outputs
+    from harness.report.terminal import paragraph
 
-    scores = {each.name: each.scores for each in changes.systems}
-    parts = []
-    for a, b in dict.fromkeys((gap.a, gap.b) for gap in changes.comparisons):
-        rows = [
-            [
-                gap.metric,
-                *(wording.value(scores[name][gap.metric]) for name in (b, a)),
-                wording.gap(gap),
-                wording.p_number(gap.p),
-                "DROP" if gap in changes.drops else "significant" * gap.significant,
-            ]
-            for gap in changes.comparisons
-            if (gap.a, gap.b) == (a, b)
-        ]
-        parts.append(columns(["metric", b, a, "difference", "p", ""], rows))
+    pairs = dict.fromkeys((gap.a, gap.b) for gap in changes.comparisons)
+    subject = "these very weights" if changes.this_run else "conversations and any seeds"
     method = (
         f"{wording.counted(changes.examples, 'examples')}. In brackets: the 95% interval of the "
-        "paired difference. p has Holm's correction over every metric that can get worse."
+        f"paired difference. p is {'of this run: of' if changes.this_run else 'over'} {subject}, "
+        "with Holm's correction over every metric that can get worse."
     )
-    notes = [method, *(f"Not checked: {each}." for each in changes.unchecked), *changes.notes]
-    return "\n\n".join([*parts, *map(paragraph, notes)])
+    notes = [
+        method,
+        wording.DETECTABLE_NOTE,
+        *(remark for each in changes.systems for remark in about_outputs(each)),
+        *(f"Not checked: {each}." for each in changes.unchecked),
+        *changes.notes,
+    ]
+    return "\n\n".join([*(_tables(changes, *pair) for pair in pairs), *map(paragraph, notes)])
+
+
+def _tables(changes: "Changes", a: str, b: str) -> str:
+    from harness.report import wording
+    from harness.report.terminal import columns
+
+    scores = {each.name: each.scores for each in changes.systems}
+    rows = [
+        [
+            gap.metric,
+            *(wording.value(scores[name][gap.metric]) for name in (b, a)),
+            wording.gap(gap),
+            ("DROP, " if gap in changes.drops else "") + wording.verdict(gap),
+            *wording.planning(gap),
+        ]
+        for gap in changes.comparisons
+        if (gap.a, gap.b) == (a, b)
+    ]
+    tables = [columns(["metric", b, a, "difference", "verdict", *wording.PLANNING], rows)]
+    counts = [
+        [each.kind, f"{each.base:,.6g}", f"{each.new:,.6g}", "DROP" if each.is_drop else ""]
+        for each in changes.outputs
+        if (each.a, each.b) == (a, b)
+    ]
+    if counts:
+        tables.append(columns(["outputs", b, a, ""], counts))
+    return "\n\n".join(tables)

@@ -4,16 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from harness.analysis.estimate import Gap
+from harness.analysis.seeds import Run, paired_seed_variance
+from harness.analysis.verdicts import Difference, judge
 from harness.human.agreement import Judgements, Standing, krippendorff_alpha, standing
 from harness.human.correlation import Correlation, correlations
 from harness.human.filled_sheets import Filled, read_sheets
 from harness.human.ratings import Rating, add_ratings, mean_estimate
 from harness.human.study import Mode, Study, load_studies
 from harness.human.verdicts import Verdicts, judgements_of, verdicts_of
-from harness.report.compare import tested_differences
-from harness.report.scores import Difference, Score
+from harness.notes import collected_notes
+from harness.report.scores import Score
+from harness.runs.lineage import trainings_behind
 from harness.runs.store import Store
 from harness.suites.split import Split
 
@@ -78,7 +83,8 @@ def import_sheets(
     With `replace_all`, these annotators' stored ratings become just those in their sheets.
     """
     opened = Store.existing(Path(store))
-    filled = read_sheets(Path(folder), load_studies(opened), opened.root)
+    with collected_notes() as notes:
+        filled = read_sheets(Path(folder), load_studies(opened), opened.root)
     study = filled.study
     add_ratings(
         opened, study.ratings_name, filled.ratings, forget=filled.read if replace_all else ()
@@ -86,7 +92,7 @@ def import_sheets(
     ratings = study.ratings(opened)
     split = Split.load("", opened.stage(study.examples_stage).folder)
     findings = findings_of(opened, study, ratings, split)
-    return replace(findings, notes=[*_import_notes(filled, ratings), *findings.notes])
+    return replace(findings, notes=[*notes, *_import_notes(filled, ratings), *findings.notes])
 
 
 def _import_notes(filled: Filled, stored: Sequence[Rating]) -> list[str]:
@@ -106,6 +112,14 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
     annotators = [_annotator(study, name, judged) for name in study.sheets]
     done, expected = len(ratings), sum(each.expected for each in annotators)
     partly = [f"Partly filled: {done:,} of the {expected:,} ratings are in."] * (done < expected)
+    trainings = {
+        name: trainings_behind(store, stage) for name, stage in study.systems.items() if stage
+    }
+    comparisons = [
+        difference
+        for criterion, found in verdicts.items()
+        for difference in _differences(criterion, found, trainings, conversations)
+    ]
     return Findings(
         suite=study.evaluation.suite,
         split=study.evaluation.split,
@@ -114,23 +128,46 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
         criteria=list(judged),
         conversations=len({conversations[study.items[each.id].example] for each in ratings}),
         systems=[_system(study, name, verdicts, conversations) for name in study.systems],
-        comparisons=[
-            difference
-            for name, each in verdicts.items()
-            for difference in tested_differences(
-                name,
-                {
-                    pair: mean_estimate(gaps, conversations)
-                    for pair, gaps in each.gaps.items()
-                    if gaps
-                },
-            )
-        ],
+        comparisons=comparisons,
         agreement={name: _agreement(study, name, each) for name, each in judged.items()},
         annotators=annotators,
         correlations=list(correlations(store, study, split, verdicts)),
-        notes=partly,
+        notes=partly + _about_single_runs(comparisons),
     )
+
+
+def _differences(
+    criterion: str,
+    found: Verdicts,
+    trainings: Mapping[str, frozenset[str]],
+    conversations: Mapping[str, str],
+) -> list[Difference]:
+    """A study rates one run of each system."""
+    runs = {
+        name: [Run(fmean(values.values()), trainings[name])] if trainings.get(name) else []
+        for name, values in found.values.items()
+        if values
+    }
+    family = {}
+    for (a, b), leads in found.gaps.items():
+        if not leads:
+            continue
+        lead = mean_estimate(leads, conversations)
+        if lead.jackknife:
+            gap = Gap.of(lead.value, lead.jackknife, paired_seed_variance(runs[a], runs[b]))
+        else:
+            gap = Gap(lead.value, None, obstacle=lead.obstacle)
+        family[a, b, criterion] = gap
+    return judge(family)
+
+
+def _about_single_runs(comparisons: Sequence[Difference]) -> list[str]:
+    if not any(gap.one_run for gap in comparisons):
+        return []
+    return [
+        "One run of each model was rated, so the ratings speak of this run's outputs, and give no "
+        "verdict on the designs."
+    ]
 
 
 def _system(
@@ -143,10 +180,12 @@ def _system(
                 mean_estimate(values, conversations),
                 study.rubric.signature(criterion),
             )
+            scale = list(map(float, study.rubric.criteria[criterion].scale))
             if study.mode == "pairs":
-                signature = f"{criterion}|human|wins|study:{study.id}|v1"
-            note = "no interval: only one conversation is rated" if estimate.draws is None else None
-            scores[criterion] = Score(estimate.value, *estimate.interval, signature, note=note)
+                signature, scale = f"{criterion}|human|wins|study:{study.id}|v1", [0.0, 100.0]
+            note = estimate.why_no_interval and f"no interval: {estimate.why_no_interval}"
+            interval = estimate.interval(min(scale), max(scale))
+            scores[criterion] = Score(estimate.value, *interval, signature, note=note)
     rated = {example for found in verdicts.values() for example in found.values[name]}
     return RatedSystem(name, len(rated), scores)
 

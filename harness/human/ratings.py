@@ -9,10 +9,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, TypeAdapter
 
+from harness.analysis.estimate import Estimate
+from harness.analysis.jackknife import Conversations
 from harness.errors import InputError
 from harness.files import json_lines, read_json_lines, write_bytes
 from harness.metrics.metric import ratio
-from harness.metrics.resampling import Estimate, resampled_sums
 from harness.records import Example
 from harness.report.scores import Score
 from harness.runs.store import Store
@@ -76,14 +77,16 @@ def mean_ratings(ratings: Iterable[Rating], examples: Sequence[Example]) -> dict
 def mean_estimate(values: Mapping[str, float], conversations: Mapping[str, str]) -> Estimate:
     """Both are by example."""
     table = np.array([(value, 1) for value in values.values()], np.float64)
-    (sums,), units = resampled_sums([table], [conversations[name] for name in values])
-    means = ratio(sums)
-    return Estimate(float(means[0]), means[1:] if units > 1 else None, units)
+    rated = Conversations.named([conversations[name] for name in values])
+    return Estimate.of(ratio(rated.sums(table))[None], rated)
 
 
 def _mean(
     criterion: str, given: Mapping[str, list[float]], conversations: Mapping[str, str]
 ) -> Score:
     estimate = mean_estimate({name: fmean(each) for name, each in given.items()}, conversations)
-    note = f"{len(given):,} rated for {criterion}, in {estimate.units:,} of the conversations"
-    return Score(estimate.value, *estimate.interval, f"{criterion}|human|scale:0-2|v1", note=note)
+    count = len({conversations[name] for name in given})
+    note = f"{len(given):,} rated for {criterion}, in {count:,} of the conversations"
+    return Score(
+        estimate.value, *estimate.interval(0.0, 2.0), f"{criterion}|human|scale:0-2|v1", note=note
+    )

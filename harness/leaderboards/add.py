@@ -1,6 +1,7 @@
 """`harness leaderboard add`: from stored results to entries."""
 
 import datetime
+import math
 import re
 from collections.abc import Sequence
 from os import PathLike
@@ -8,13 +9,16 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from harness.analysis.jackknife import Conversations
 from harness.errors import InputError
 from harness.files import hash_value, write_json
-from harness.leaderboards.entry import Entry, EntryScore, read_entry
-from harness.metrics.resampling import draws_signature
+from harness.leaderboards.entry import Entry, EntryScore, packed_sizes
+from harness.leaderboards.reading import AnyEntry, read_entry
+from harness.progress import say
 from harness.report.compare import Comparer
 from harness.report.cost import cost_of
 from harness.report.provenance import provenance, public
+from harness.report.rows import Rows
 from harness.runs.results import Result
 from harness.runs.stored import Stored
 from harness.specs import listed
@@ -41,10 +45,7 @@ def add_entries(
             "these predictions came with their own references; score them with --suite"
         )
     rows = stored.named(listed(models)) if models else stored.rows
-    helped = [row for row, seeds in rows.items() if seeds[0].entrant.oracle]
-    if helped and (models or len(helped) == len(rows)):
-        raise InputError(f"{helped[0]} was given gold evidence, so it cannot be ranked")
-    chosen = [seeds for row, seeds in rows.items() if row not in helped]
+    chosen = _rankable(stored, rows, named=bool(models))
     if name and len(chosen) > 1:
         raise InputError("--name is for one system; choose it with --model")
     entries: dict[Path, Entry] = {}
@@ -56,11 +57,26 @@ def add_entries(
             )
         entries[path] = entry
     for path, entry in entries.items():
-        if path.exists() and not replace and read_entry(path).scores != entry.scores:
+        if path.exists() and not replace and not _same_scores(read_entry(path), entry):
             raise InputError(f"{path} has other scores for {entry.name}; pass --name or --replace")
     for path, entry in entries.items():
         write_json(path, entry.model_dump(mode="json"))
     return list(entries)
+
+
+def _rankable(stored: Stored, rows: Rows, named: bool) -> list[list[Result]]:
+    """Those that cannot be ranked are left out, unless they were named or there are no others."""
+    comparer, refusals = Comparer(stored.store, stored.results, stored.examples), {}
+    for row, seeds in rows.items():
+        if seeds[0].entrant.oracle:
+            refusals[row] = f"{row} was given gold evidence, so it cannot be ranked"
+        elif why := comparer.suspicion(row):
+            refusals[row] = f"{row} cannot be ranked: {why.removesuffix('.')}"
+    for refusal in refusals.values():
+        if named or len(refusals) == len(rows):
+            raise InputError(refusal)
+        say(f"Left out: {refusal}.")
+    return [seeds for row, seeds in rows.items() if row not in refusals]
 
 
 def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
@@ -71,7 +87,7 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
         provenance(stored.store, seeds),
     )
     (measured,) = comparer.measured.values()
-    units = len({example.conversation for example in examples})
+    conversations = Conversations.named([example.conversation for example in examples])
     overrides = {key: public(value) for key, value in entrant.overrides.items()}
     unsaid = [
         f"{key}={value}" for key, value in overrides.items() if f"{key}=" not in entrant.label
@@ -85,8 +101,8 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
             fingerprint=evaluation.fingerprint,
             variant=evaluation.variant,
             examples=len(examples),
-            conversations=units,
-            resampling=draws_signature(units),
+            conversations=len(conversations),
+            sizes=packed_sizes(conversations),
             floor=entrant.floor,
             preset=entrant.preset,
             source=entrant.source,
@@ -99,13 +115,21 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
                 stored.store.stage(first.output).manifest["finished"][:10]
             ),
             scores={
-                metric: EntryScore.of(found.score, found.estimate, comparer.metrics[metric].better)
+                metric: EntryScore.of(found, comparer.metrics[metric].better, conversations)
                 for metric in comparer.shown
                 if (found := measured.get(metric))
             },
         )
     except ValidationError as error:
         raise InputError(f"{entrant.label} makes no valid entry: {explain(error)}") from error
+
+
+def _same_scores(old: AnyEntry, new: Entry) -> bool:
+    return old.scores.keys() == new.scores.keys() and all(
+        each.signature == new.scores[name].signature
+        and math.isclose(each.value, new.scores[name].value)
+        for name, each in old.scores.items()
+    )
 
 
 def _path(board: Path, entry: Entry) -> Path:

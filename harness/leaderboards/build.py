@@ -6,12 +6,19 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import write_bytes
-from harness.leaderboards.entry import read_entry
+from harness.leaderboards.reading import read_entry
 from harness.leaderboards.standings import Board, boards
 from harness.report import wording
 from harness.report.html import render
 from harness.report.published_values import published_tables
 from harness.report.tables import Table, markdown, markdown_text
+
+GLOSSARY = (
+    "Entries are ranked together only where their examples and signatures are the same. A floor "
+    "needs no learned weights. smoke, quick, standard and paper are presets, from the smallest "
+    "model to the published size. A reconstruction was built from an outline, so it may differ "
+    "from the original. Other data is not the suite's official release."
+)
 
 
 def build_leaderboard(board: str | PathLike[str] = "leaderboards") -> list[Path]:
@@ -28,7 +35,7 @@ def build_leaderboard(board: str | PathLike[str] = "leaderboards") -> list[Path]
     pages = {
         folder / "leaderboard.md": _markdown(found, list(published.values())),
         folder / "leaderboard.html": render(
-            "leaderboard.html", boards=found, published=published.values()
+            "leaderboard.html", boards=found, published=published.values(), glossary=GLOSSARY
         ),
     }
     for path, text in pages.items():
@@ -37,7 +44,7 @@ def build_leaderboard(board: str | PathLike[str] = "leaderboards") -> list[Path]
 
 
 def _markdown(found: Sequence[Board], published: Sequence[Table]) -> str:
-    parts = ["# Leaderboards\n"]
+    parts = ["# Leaderboards\n", f"{markdown_text(GLOSSARY)}\n"]
     for board in found:
         rows = [
             [each.place, each.name]

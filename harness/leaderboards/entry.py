@@ -2,85 +2,52 @@
 
 import base64
 import datetime
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
-from harness.errors import InputError
-from harness.metrics.resampling import DRAWS, Estimate
+from harness.analysis.estimate import Estimate
+from harness.analysis.jackknife import Conversations, Jackknife
+from harness.analysis.seeds import Run
+from harness.report.estimates import Measured
 from harness.report.scores import Score
 
-MOST_BYTES = 1 << 20
-_LEVELS = 127
+_LEVELS = 2**15 - 1
+_CHANGE, _SIZE = "<i2", "<u4"
+_MOST_EXAMPLES = 10**8
 
 Text = Annotated[str, Field(min_length=1, max_length=2000)]
+Better = Literal["higher", "lower"] | None
 
 
-class _Record(BaseModel):
+class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class EntryScore(_Record):
-    """`draws` are its bootstrap values, a signed byte each, in `step`s from `value`.
-
-    They are what lets two entries be tested in pairs without their predictions.
-    """
+class ScoreFacts(Record):
+    """What a score holds in every format."""
 
     value: float
     low: float | None
     high: float | None
     sd: float | None
     signature: Text
-    better: Literal["higher", "lower"] | None
+    better: Better
     step: Annotated[float, Field(ge=0)]
-    draws: str | None
-
-    @classmethod
-    def of(
-        cls, score: Score, estimate: Estimate, better: Literal["higher", "lower"] | None
-    ) -> Self:
-        step, draws = 0.0, None
-        if better and estimate.draws is not None:
-            offsets = estimate.draws - score.value
-            step = float(np.abs(offsets).max()) / _LEVELS
-            draws = base64.b64encode(
-                (offsets / (step or 1)).round().astype(np.int8).tobytes()
-            ).decode()
-        fields = {
-            name: getattr(score, name) for name in ("value", "low", "high", "sd", "signature")
-        }
-        return cls(**fields, better=better, step=step, draws=draws)
-
-    @property
-    def score(self) -> Score:
-        return Score(self.value, self.low, self.high, self.signature, self.sd)
-
-    def estimate(self, units: int) -> Estimate:
-        if self.draws is None or units < 2:
-            return Estimate(self.value, None, units)
-        steps = np.frombuffer(base64.b64decode(self.draws, validate=True), np.int8)
-        return Estimate(self.value, self.value + self.step * steps.astype(np.float64), units)
 
     @model_validator(mode="after")
-    def _agrees_with_its_draws(self) -> Self:
+    def _has_both_ends(self) -> Self:
         if (self.low is None) != (self.high is None):
             raise ValueError("an interval needs both its ends")
-        estimate = self.estimate(units=2)
-        if estimate.draws is not None:
-            if len(estimate.draws) != DRAWS:
-                raise ValueError(f"it has {len(estimate.draws)} draws, not {DRAWS}")
-            found, given = np.array([estimate.interval, (self.low, self.high)], float)
-            if not np.allclose(found, given, rtol=0, atol=self.step + 1e-9):
-                raise ValueError("the value, the interval and the draws do not agree")
         return self
 
 
-class Entry(_Record):
-    """`resampling` names the bootstrap's draws: entries pair up only where it is equal."""
+class EntryFacts(Record):
+    """What an entry holds in every format."""
 
-    format: Literal[1] = 1
+    format: int
     name: Text
     description: str
     suite: Text
@@ -88,9 +55,8 @@ class Entry(_Record):
     fingerprint: Text
     variant: str | None
     partial: Literal[False] = False
-    examples: PositiveInt
+    examples: Annotated[PositiveInt, Field(le=_MOST_EXAMPLES)]
     conversations: PositiveInt
-    resampling: Text
     floor: bool
     preset: str | None
     source: str | None
@@ -100,15 +66,96 @@ class Entry(_Record):
     hardware: str | None
     versions: dict[str, str]
     date: datetime.date
+
+
+class EntryRun(Record):
+    value: float
+    trainings: list[Text]
+
+
+class EntryScore(ScoreFacts):
+    """`changes` are the jackknife's, 16 bits a conversation, in `step`s.
+
+    With the `runs`, they let two entries be tested in pairs without their predictions. `sizes` is
+    set where the metric applies to only some of the entry's examples.
+    """
+
+    changes: str | None
+    sizes: str | None
+    runs: list[EntryRun]
+
+    @classmethod
+    def of(cls, found: Measured, better: Better, everything: Conversations) -> Self:
+        jackknife, step, changes, sizes = found.estimate.jackknife, 0.0, None, None
+        if better and jackknife:
+            step = float(np.abs(jackknife.changes).max()) / _LEVELS
+            changes = _packed((jackknife.changes / (step or 1)).round(), _CHANGE)
+            if not np.array_equal(jackknife.conversations.sizes, everything.sizes):
+                sizes = packed_sizes(jackknife.conversations)
+        runs = [
+            EntryRun(value=run.value, trainings=sorted(run.trainings))
+            for run in found.estimate.runs
+        ]
+        shown = ("value", "low", "high", "sd", "signature")
+        fields = {name: getattr(found.score, name) for name in shown}
+        return cls(**fields, better=better, step=step, changes=changes, sizes=sizes, runs=runs)
+
+
+class Entry(EntryFacts):
+    """`sizes` has each conversation's number of examples, in 32 bits."""
+
+    format: Literal[2] = 2
+    sizes: str
     scores: Annotated[dict[str, EntryScore], Field(min_length=1)]
 
+    def score(self, metric: str) -> Score:
+        found = self.scores[metric]
+        return Score(found.value, found.low, found.high, found.signature, found.sd)
 
-def read_entry(path: Path) -> Entry:
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is not an entry: it is over the limit of {MOST_BYTES >> 20} MiB")
-    try:
-        return Entry.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        where, why = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path} is not a valid entry: {where and f'{where}: '}{why}") from error
+    def estimate(self, metric: str) -> Estimate:
+        found = self.scores[metric]
+        runs = [Run(run.value, frozenset(run.trainings)) for run in found.runs]
+        if found.changes is None:
+            return Estimate(found.value, None, runs, "the entry has nothing to test it by")
+        sizes, changes = (
+            unpacked(found.sizes or self.sizes, _SIZE),
+            unpacked(found.changes, _CHANGE),
+        )
+        if len(sizes) < 2 or not sizes.all() or sizes.sum() > self.examples:
+            raise ValueError("the sizes of the conversations do not fit its examples")
+        if len(changes) != len(sizes):
+            raise ValueError(f"{metric} has {len(changes)} conversations, not {len(sizes)}")
+        jackknife = Jackknife(found.step * changes.astype(np.float64), Conversations.sized(sizes))
+        return Estimate(found.value, jackknife, runs)
+
+    def can_be_ranked(self, metric: str) -> bool:
+        found = self.scores[metric]
+        return found.changes is not None and len(found.runs) != 1
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if len(unpacked(self.sizes, _SIZE)) != self.conversations:
+            raise ValueError("it does not have a size for each conversation")
+        for metric, found in self.scores.items():
+            estimate = self.estimate(metric)
+            if found.runs and not np.isclose(np.mean([r.value for r in found.runs]), found.value):
+                raise ValueError(f"the value and the runs of {metric} do not agree")
+            if estimate.jackknife and found.low is not None and found.high is not None:
+                # The stored interval may have been cut to the metric's range.
+                ends = np.array(estimate.interval(found.low, found.high), float)
+                slack = 0.01 * (found.high - found.low)
+                if not np.allclose(ends, (found.low, found.high), rtol=0, atol=slack):
+                    raise ValueError(f"the value, interval and changes of {metric} do not agree")
+        return self
+
+
+def packed_sizes(conversations: Conversations) -> str:
+    return _packed(conversations.sizes, _SIZE)
+
+
+def _packed(numbers: NDArray[Any], kind: str) -> str:
+    return base64.b64encode(numbers.astype(kind).tobytes()).decode()
+
+
+def unpacked(text: str, kind: str) -> NDArray[np.int64]:
+    return np.frombuffer(base64.b64decode(text, validate=True), kind).astype(np.int64)

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from harness.leaderboards.entry import Entry
+from harness.analysis.verdicts import both_ways, judge, leaders, ranks
+from harness.leaderboards.reading import AnyEntry, gap_between
 from harness.report import wording
-from harness.report.compare import tested_differences
-from harness.report.ranking import both_ways, headline_first
+from harness.report.ranking import headline_first
 from harness.report.scores import Score
 from harness.specs import unique
+
+UNRANKED = "unranked"
 
 # Their signature names a model's own vocabulary, so it gets a column of its own, not a table.
 _BY_VOCABULARY = ("ppl", "shuffled-ppl", "context-gain", "unknown-rate", "bits-per-byte")
@@ -17,17 +19,20 @@ _BY_VOCABULARY = ("ppl", "shuffled-ppl", "context-gain", "unknown-rate", "bits-p
 
 @dataclass(frozen=True)
 class Standing:
-    """`rank` is the place of the first of the entries that it is tied with."""
+    """`rank` is None for an entry that no test can place. One that `leads` has a report's star."""
 
-    rank: int
+    rank: int | None
     tied: bool
+    leads: bool
     name: str
-    entry: Entry
+    entry: AnyEntry
     scores: dict[str, Score]
 
     @property
     def place(self) -> str:
-        return f"{self.rank}{'=' * self.tied}"
+        if self.rank is None:
+            return UNRANKED
+        return f"{self.rank}=" if self.tied else str(self.rank)
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Board:
     standings: list[Standing]
 
     @property
-    def about(self) -> Entry:
+    def about(self) -> AnyEntry:
         return self.standings[0].entry
 
     @property
@@ -51,17 +56,25 @@ class Board:
     @property
     def method(self) -> str:
         about = self.about
-        return (
+        text = (
             f"{wording.counted(about.examples, 'examples')} (fingerprint {about.fingerprint}). "
             "In brackets: the 95% interval, over "
-            f"{wording.counted(about.conversations, 'conversations')}. "
-            "Going down the table, entries share a rank (=) until one is significantly behind the "
-            f"first of them on {self.metric} (paired test, Holm's correction)."
+            f"{wording.counted(about.conversations, 'conversations')} and, where an entry has "
+            "several, its seeds. The best entry shares its rank (=) with all that are not "
+            f"significantly behind it on {self.metric} (paired test, Holm's correction), and the "
+            "rest are ranked likewise."
         )
+        if any(each.rank is None for each in self.standings):
+            text += (
+                " An unranked entry is a single run, which gives no verdict on a design, or has "
+                "too few conversations to test. Its place in the table is only that of its score, "
+                "and the ranks say nothing of it."
+            )
+        return text
 
 
-def boards(entries: Iterable[Entry]) -> list[Board]:
-    groups: list[list[Entry]] = []
+def boards(entries: Iterable[AnyEntry]) -> list[Board]:
+    groups: list[list[AnyEntry]] = []
     # Those with the most metrics first, so that the rest join them.
     for entry in sorted(
         entries, key=lambda each: (-len(each.scores), each.name, each.preset or "")
@@ -76,53 +89,53 @@ def boards(entries: Iterable[Entry]) -> list[Board]:
     )
 
 
-def _metric(entry: Entry) -> str:
+def _metric(entry: AnyEntry) -> str:
     return min(headline_first(entry.scores), key=lambda name: not entry.scores[name].better)
 
 
-def _comparable(a: Entry, b: Entry) -> bool:
-    same = ("suite", "split", "fingerprint", "variant", "examples", "resampling")
+def _comparable(a: AnyEntry, b: AnyEntry) -> bool:
+    same = ("suite", "split", "fingerprint", "variant", "examples", "conversations")
     shared = a.scores.keys() & b.scores.keys() - ({*_BY_VOCABULARY} - {_metric(a), _metric(b)})
     return all(getattr(a, name) == getattr(b, name) for name in same) and all(
         a.scores[name].signature == b.scores[name].signature for name in shared
     )
 
 
-def _board(entries: Sequence[Entry]) -> Board:
+def _board(entries: Sequence[AnyEntry]) -> Board:
     metric = _metric(entries[0])
     sign = -1 if entries[0].scores[metric].better == "lower" else 1
     columns = _columns(entries, metric)
     entries = sorted(entries, key=lambda each: -sign * each.scores[metric].value)
     names = unique(map(_name, entries))
-    found = {
-        n: e.scores[metric].estimate(e.conversations) for n, e in zip(names, entries, strict=True)
+    named = dict(zip(names, entries, strict=True))
+    family = {
+        (a, b, metric): gap_between(named[a], named[b], metric) for a, b in combinations(names, 2)
     }
-    pairs = {(a, b): found[a] - found[b] for a, b in combinations(names, 2)}
-    gaps = both_ways(tested_differences(metric, pairs))
-    ranks = [1]
-    for place, name in enumerate(names[1:], 2):
-        ranks.append(place if gaps[names[ranks[-1] - 1], name].significant else ranks[-1])
+    gaps = both_ways(judge(family))
+    places = ranks([name for name in names if named[name].can_be_ranked(metric)], gaps)
+    starred = leaders(names, gaps)
     standings = [
         Standing(
-            rank,
-            ranks.count(rank) > 1,
+            places.get(name),
+            list(places.values()).count(places.get(name, 0)) > 1,
+            name in starred,
             name,
             entry,
-            {columns[each, s.signature]: s.score for each, s in entry.scores.items()},
+            {columns[each, s.signature]: entry.score(each) for each, s in entry.scores.items()},
         )
-        for rank, name, entry in zip(ranks, names, entries, strict=True)
+        for name, entry in named.items()
     ]
     return Board(metric, list(columns.values()), standings)
 
 
-def _name(entry: Entry) -> str:
-    seeds = [f"{len(entry.seeds)} seeds"] * (len(entry.seeds) > 1)
-    return wording.described(
-        entry.name, entry.preset, entry.source, *["floor"] * entry.floor, *seeds
-    )
+def _name(entry: AnyEntry) -> str:
+    remarks = ["floor"] if entry.floor else []
+    if entry.seeds:
+        remarks.append(f"{len(entry.seeds)} seeds" if len(entry.seeds) > 1 else "one run")
+    return wording.described(entry.name, entry.preset, entry.source, *remarks)
 
 
-def _columns(entries: Sequence[Entry], first: str) -> dict[tuple[str, str], str]:
+def _columns(entries: Sequence[AnyEntry], first: str) -> dict[tuple[str, str], str]:
     """A name for each metric and signature."""
     signatures: dict[str, dict[str, None]] = {first: {}}
     for entry in entries:

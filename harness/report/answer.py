@@ -1,29 +1,44 @@
-"""What a report opens with: who leads, by how much, and whether that is significant."""
+"""What a report opens with: who has the best score, and what can be claimed of that."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from harness.analysis.verdicts import Difference, Gaps, both_ways, leaders
 from harness.human.findings import Findings
 from harness.human.study import REFERENCE
-from harness.report.ranking import Ranking, both_ways, headline_first, rankings
-from harness.report.scores import Comparison, Difference, Score
+from harness.report.ranking import Ranking, headline_first, rankings
+from harness.report.scores import Comparison, Score
 
 
 @dataclass(frozen=True)
 class Lead:
-    """`gap` is to the runner-up, and `tied` are those that the leader does not significantly beat.
+    """`gaps` are from the best system to each other, the runner-up first.
 
-    `floor` is the best model's gap to the best floor.
+    It `wins` if all the others are significantly behind. `floor` is the best model's gap to the
+    best floor.
     """
 
     metric: str
     system: str
     score: Score
-    gap: Difference | None
-    tied: list[str]
+    gaps: list[Difference]
+    wins: bool
     is_floor: bool = False
     floor: Difference | None = None
     human: bool = False
+
+    @property
+    def tied(self) -> list[str]:
+        return [gap.b for gap in self.gaps if gap.p is not None and not gap.significant]
+
+    @property
+    def untested(self) -> list[str]:
+        return [gap.b for gap in self.gaps if gap.p is None]
+
+    @property
+    def deciding(self) -> Difference | None:
+        """The gap to the nearest system that it does not beat, or else to the runner-up."""
+        return min(self.gaps, key=lambda gap: gap.significant, default=None)
 
 
 def leads(comparison: Comparison, studies: Iterable[Findings]) -> list[Lead]:
@@ -38,7 +53,7 @@ def leads(comparison: Comparison, studies: Iterable[Findings]) -> list[Lead]:
 
 
 def _on_metric(ranking: Ranking) -> Lead:
-    best, *others = ranking.contenders
+    best, names = ranking.contenders[0], [each.name for each in ranking.contenders]
     floor, model = (
         next((each.name for each in ranking.contenders if each.floor == wanted), None)
         for wanted in (True, False)
@@ -47,8 +62,7 @@ def _on_metric(ranking: Ranking) -> Lead:
         ranking.metric,
         best.name,
         best.scores[ranking.metric],
-        ranking.gaps[best.name, others[0].name] if others else None,
-        ranking.leaders[1:],
+        *_standing(names, ranking.gaps),
         best.floor,
         ranking.gaps[model, floor] if model and floor else None,
     )
@@ -58,12 +72,13 @@ def _on_criterion(study: Findings, criterion: str) -> Lead | None:
     rated = [each for each in study.systems if criterion in each.scores and each.name != REFERENCE]
     if not rated:
         return None
-    best, *others = sorted(rated, key=lambda each: -each.scores[criterion].value)
-    known = both_ways(each for each in study.comparisons if each.metric == criterion)
-    gaps: Sequence[Difference] = [
-        known[best.name, e.name] for e in others if (best.name, e.name) in known
-    ]
-    tied = [gap.b for gap in gaps if gap.p is not None and not gap.significant]
-    return Lead(
-        criterion, best.name, best.scores[criterion], next(iter(gaps), None), tied, human=True
-    )
+    rated.sort(key=lambda each: -each.scores[criterion].value)
+    gaps = both_ways(each for each in study.comparisons if each.metric == criterion)
+    best, standing = rated[0], _standing([each.name for each in rated], gaps)
+    return Lead(criterion, best.name, best.scores[criterion], *standing, human=True)
+
+
+def _standing(best_first: list[str], gaps: Gaps) -> tuple[list[Difference], bool]:
+    best, *others = best_first
+    own = [gaps[best, other] for other in others if (best, other) in gaps]
+    return own, leaders(best_first, gaps) == [best]

@@ -6,14 +6,20 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
+import numpy as np
+
+from harness.analysis.verdicts import Difference, judge
 from harness.errors import InputError
 from harness.metrics.catalog import stored_metric
+from harness.metrics.caveats import coverage_notes, tokenization_notes
 from harness.metrics.metric import Metric
-from harness.metrics.resampling import Estimate, holm
 from harness.report.estimates import Estimator, Measured
+from harness.report.remarks import caveats
 from harness.report.rows import named_rows
-from harness.report.scores import Comparison, Difference, Score, Slice, SystemScores
+from harness.report.scores import Comparison, Score, Slice, SystemScores
 from harness.report.slices import GOLD_PASSAGE, gold_retrieved, positions
+from harness.runs.copying import copied_references
+from harness.runs.failed_runs import FailedRun, open_failures
 from harness.runs.results import Result
 from harness.runs.scoring_stages import read_predictions
 from harness.runs.store import Store
@@ -27,7 +33,7 @@ class Comparer:
     def __init__(self, store: Store, results: Sequence[Result], split: Split) -> None:
         self.store, self.split, self.rows = store, split, named_rows(results)
         self.evaluation = results[-1].evaluation
-        self.metrics, self._notes = _installed_metrics(store, results)
+        self.metrics, self._unloaded = _installed_metrics(store, results)
         shown = (name for result in results for name in result.shown if name in self.metrics)
         self.shown = list(dict.fromkeys(shown))
 
@@ -53,7 +59,19 @@ class Comparer:
             ],
             comparisons=[gap for each in self.shown for gap in _differences(each, self.measured)],
         )
-        return replace(comparison, notes=comparison.notes + self._notes + _caveats(comparison))
+        return replace(comparison, notes=self.notes + caveats(comparison))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """On the examples and the outputs. A scored file's own are stored with its result."""
+        results = (result for seeds in self.rows.values() for result in seeds)
+        notes = list(dict.fromkeys(note for each in results for note in each.evaluation.notes))
+        notes += coverage_notes({n: self.metrics[n] for n in self.shown}, self.split.examples)
+        for name, (first, *_) in self.rows.items():
+            if "predictions" in first.stages:
+                rows = read_predictions(self.store.stage(first.output).folder)
+                notes += tokenization_notes(name, (row["prediction"] for row in rows))
+        return notes + self._unloaded
 
     def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
         seeds, size = self.rows[name], len(self.split.examples)
@@ -64,7 +82,7 @@ class Comparer:
             examples=size,
             scores={metric: scores[metric] for metric in self.shown if metric in scores},
             checks={metric: scores[metric] for metric in scores if metric not in self.shown},
-            slices=slices | self._by_retrieval(name),
+            slices=self._by_retrieval(name) | slices,
             counts=counts,
             shares={what: 100 * count / size for what, count in counts.items()},
             floor=entrant.floor,
@@ -75,7 +93,22 @@ class Comparer:
             folders={role: str(self.store.stages / each) for role, each in seeds[0].stages.items()},
             oracle=entrant.oracle,
             tokens=self.store.stage(seeds[0].output).manifest["facts"].get("tokens"),
+            suspect=self.suspicion(name),
         )
+
+    @cached_property
+    def failures(self) -> list[FailedRun]:
+        """Of any system on these examples."""
+        return open_failures(self.store, self.evaluation)
+
+    def suspicion(self, name: str) -> str | None:
+        """Why a row's scores cannot be ranked, if they cannot."""
+        for result in self.rows[name]:
+            if any(failure.competes_with(result) for failure in self.failures):
+                return "its last run failed, so its scores are from an earlier one."
+            if why := copied_references(self.store, result, self.split):
+                return why
+        return None
 
     def _slices(self, label: str) -> dict[str, dict[str, Slice]]:
         """By row and value."""
@@ -93,7 +126,8 @@ class Comparer:
         if len(hits) < len(found):
             return {}
         slices = {}
-        for value, masks in (("retrieved", hits), ("missed", [~each for each in hits])):
+        grounded = np.array([each.grounding is not None for each in self.split.examples])
+        for value, masks in (("retrieved", hits), ("missed", [grounded & ~each for each in hits])):
             if all(mask.any() for mask in masks):
                 places, scores = masks[0].nonzero()[0], self.estimator.measure_own(name, masks)
                 sizes = len(places), self._conversations(places)
@@ -140,40 +174,10 @@ def _count_outputs(store: Store, seeds: Sequence[Result]) -> dict[str, float]:
 
 def _differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) -> list[Difference]:
     having = {name: found[metric] for name, found in measured.items() if metric in found}
-    gaps = {
-        (a, b): having[a].estimate - having[b].estimate
-        for a, b in combinations(having, 2)
-        if having[a].score.signature == having[b].score.signature
-    }
-    return tested_differences(metric, gaps)
-
-
-def tested_differences(metric: str, gaps: Mapping[tuple[str, str], Estimate]) -> list[Difference]:
-    """The pairs are one family, for Holm's correction."""
-    tested = {pair: p for pair, gap in gaps.items() if (p := gap.p) is not None}
-    corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
-    return [
-        Difference(*pair, metric, gap.value, *gap.interval, corrected.get(pair), tested.get(pair))
-        for pair, gap in gaps.items()
-    ]
-
-
-def _caveats(comparison: Comparison) -> list[str]:
-    notes = []
-    if comparison.partial:
-        notes.append("Partial result: only some of the split's examples were scored.")
-    if comparison.resampled == "rows":
-        notes.append(
-            "Rows were resampled, as none names its conversation. If some share one, the "
-            "intervals are too narrow: add a `conversation` field."
-        )
-    reasons: dict[str, list[str]] = {}
-    for metric in comparison.metrics:
-        scores = [each.scores[metric] for each in comparison.systems if metric in each.scores]
-        if len({score.signature for score in scores}) > 1:
-            reasons.setdefault("systems with different signatures are not compared", []).append(
-                metric
-            )
-        for note in {score.note for score in scores if score.note}:
-            reasons.setdefault(note, []).append(metric)
-    return notes + [f"{', '.join(metrics)}: {reason}." for reason, metrics in reasons.items()]
+    return judge(
+        {
+            (a, b, metric): having[a].estimate - having[b].estimate
+            for a, b in combinations(having, 2)
+            if having[a].score.signature == having[b].score.signature
+        }
+    )

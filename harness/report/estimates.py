@@ -1,29 +1,50 @@
-"""Each row's scores on some of the examples, all from the same bootstrap draws."""
+"""Each row's scores on some of the examples, with their intervals."""
 
+import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.estimate import Estimate
+from harness.analysis.jackknife import Conversations
 from harness.metrics.metric import Metric, Numbers
-from harness.metrics.resampling import Estimate, resampled_sums
 from harness.records import Example
 from harness.report.rows import Rows
 from harness.report.scores import Score
+from harness.runs.lineage import trainings_behind
 from harness.runs.results import Result
 from harness.runs.scoring_stages import read_statistics
 from harness.runs.store import Store
 
-Key = TypeVar("Key")
-Sums = Callable[[Result, str], Numbers]  # of a result's stage, [1 + draws, columns]
+# The values that the built-in metrics can take, so that no interval leaves them.
+_RANGES = {
+    r"(doc-|sacre)?bleu(-\d)?|meteor(-1\.5)?|rouge-l|(grounding-|knowledge-)?(f1|em)": (0.0, 100.0),
+    r"(doc-)?recall@\d+|mrr|entailment|unknown-rate": (0.0, 100.0),
+    r"total": (0.0, 400.0),
+    r"avg-len|bits-per-byte": (0.0, math.inf),
+    r"(output-|shuffled-)?ppl": (1.0, math.inf),
+}
 
 
 @dataclass(frozen=True)
 class Measured:
     score: Score
     estimate: Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """The places of some examples, and their conversations."""
+
+    places: NDArray[np.intp]
+    conversations: Conversations
+
+
+Sums = Callable[[_Sample, Result, str], Numbers]  # of a stage, [1 + conversations, columns]
 
 
 class Estimator:
@@ -39,6 +60,7 @@ class Estimator:
             for stage in result.metrics.get(metric, ())
         }
         self._tables = {name: read_statistics(store.stage(name).folder) for name in sorted(stages)}
+        self._trainings_behind = cache(partial(trainings_behind, store))
 
     def per_example(self, result: Result, metric: str) -> Numbers:
         """The metric of each example on its own."""
@@ -51,47 +73,64 @@ class Estimator:
     def measure_own(self, name: str, masks: Sequence[NDArray[np.bool_]]) -> dict[str, Measured]:
         """One row's scores, on examples that may differ from seed to seed."""
         seeds, places = self._rows[name], np.flatnonzero(np.any(masks, axis=0))
-        tables = {
-            (result.entrant.seed, stage): self._tables[stage][places] * mask[places, None]
-            for result, mask in zip(seeds, masks, strict=True)
-            for metric in self._metrics
-            for stage in result.metrics.get(metric, ())
-        }
-        sums, units = self._resampled(tables, places)
-        return self._row(
-            seeds, lambda result, stage: sums[result.entrant.seed, stage], units, False
-        )
+        own = {result.entrant.seed: mask for result, mask in zip(seeds, masks, strict=True)}
+
+        def sums(sample: _Sample, result: Result, stage: str) -> Numbers:
+            kept = own[result.entrant.seed][sample.places, None]
+            return sample.conversations.sums(self._tables[stage][sample.places] * kept)
+
+        return self._row(seeds, sums, self._samples(places, whole=False))
 
     def measure(self, chosen: Sequence[int] | None = None) -> dict[str, dict[str, Measured]]:
         """By row and metric, on the examples at these positions or else on all of them."""
         places = np.arange(len(self._examples)) if chosen is None else np.array(chosen)
-        sums, units = self._resampled({n: t[places] for n, t in self._tables.items()}, places)
+        samples = self._samples(places, whole=chosen is None)
+
+        @lru_cache(maxsize=64)
+        def sums(sample: _Sample, stage: str) -> Numbers:
+            return sample.conversations.sums(self._tables[stage][sample.places])
+
         return {
-            name: self._row(seeds, lambda _, stage: sums[stage], units, whole=chosen is None)
+            name: self._row(seeds, lambda sample, _, stage: sums(sample, stage), samples)
             for name, seeds in self._rows.items()
         }
 
-    def _resampled(
-        self, tables: Mapping[Key, Numbers], places: NDArray[np.intp]
-    ) -> tuple[dict[Key, Numbers], int]:
-        if not tables:
-            return {}, 0
-        units = [self._examples[place].conversation for place in places.tolist()]
-        sums, count = resampled_sums(list(tables.values()), units)
-        return dict(zip(tables, sums, strict=True)), count
+    @cached_property
+    def _exempt(self) -> dict[str, tuple[int, ...]]:
+        """By metric, the places of the examples that it does not apply to."""
+        examples = enumerate(self._examples)
+        doubtful = [
+            (n, each) for n, each in examples if not (each.grounding or each.context.document)
+        ]
+        return {
+            name: tuple(place for place, each in doubtful if not metric.applies_to(each))
+            for name, metric in self._metrics.items()
+        }
+
+    def _samples(self, places: NDArray[np.intp], whole: bool) -> dict[str, _Sample]:
+        """For each metric that can be measured at these places, those that it applies to."""
+        found = {}
+        for exempt in set(self._exempt.values()):
+            if len(kept := places[~np.isin(places, exempt)]):
+                names = [self._examples[place].conversation for place in kept.tolist()]
+                found[exempt] = _Sample(kept, Conversations.named(names))
+        return {
+            name: found[self._exempt[name]]
+            for name, metric in self._metrics.items()
+            if self._exempt[name] in found and (metric.additive or whole)
+        }
 
     def _row(
-        self, seeds: Sequence[Result], sums: Sums, units: int, whole: bool
+        self, seeds: Sequence[Result], sums: Sums, samples: Mapping[str, _Sample]
     ) -> dict[str, Measured]:
         return {
             metric: found
-            for metric, definition in self._metrics.items()
-            if (definition.additive or whole)
-            and (found := self._measure(metric, seeds, sums, units))
+            for metric, sample in samples.items()
+            if (found := self._measure(metric, seeds, sums, sample))
         }
 
     def _measure(
-        self, name: str, seeds: Sequence[Result], sums: Sums, units: int
+        self, name: str, seeds: Sequence[Result], sums: Sums, sample: _Sample
     ) -> Measured | None:
         metric = self._metrics[name]
         having = [result for result in seeds if name in result.metrics]
@@ -101,30 +140,42 @@ class Estimator:
         having = [result for result in having if self.signature(name, result) == signature]
         values = np.array(
             [
-                metric.formula(*[sums(result, stage) for stage in result.metrics[name]])
+                metric.formula(*[sums(sample, result, stage) for stage in result.metrics[name]])
                 for result in having
             ]
         )
         if not np.isfinite(values[:, 0]).all():
             return None
-        mean, note = values.mean(axis=0), None
-        if not metric.additive:
-            note = "no interval: it is defined only on the whole split"
-        elif units < 2:
-            note = "no interval: there is only one conversation to resample"
-        estimate = Estimate(float(mean[0]), None if note else mean[1:], units)
+        trainings = [self._trainings(result, metric) for result in having]
+        estimate = Estimate.of(values, sample.conversations, trainings, metric.additive)
         each = {str(r.entrant.seed): v for r, v in zip(having, values[:, 0].tolist(), strict=True)}
         score = Score(
             estimate.value,
-            *estimate.interval,
+            *estimate.interval(*_range(name)),
             signature,
             sd=float(values[:, 0].std(ddof=1)) if len(having) > 1 else None,
             seeds=each if len(seeds) > 1 else None,
-            note=note,
+            note=estimate.why_no_interval and f"no interval: {estimate.why_no_interval}",
         )
         return Measured(score, estimate)
+
+    def _trainings(self, result: Result, metric: Metric) -> frozenset[str]:
+        """Those behind this metric: recall owes nothing to the generator's training."""
+        if result.entrant.seed is None:
+            return frozenset()
+        stages = {result.stages.get(each.source, result.output) for each in metric.statistics}
+        found = frozenset[str]().union(*map(self._trainings_behind, stages))
+        # A plug-in's own kind of stage may not say that it has a seed.
+        return found or frozenset(stages & {result.output})
 
     def signature(self, name: str, result: Result) -> str:
         stages = (self._store.stage(stage) for stage in result.metrics[name])
         parts = dict.fromkeys(stage.manifest["facts"]["signature"] for stage in stages)
         return f"{name.partition(',')[0]}|{' + '.join(parts)}"
+
+
+@cache
+def _range(metric: str) -> tuple[float, float]:
+    name = metric.partition(",")[0]
+    known = (ends for pattern, ends in _RANGES.items() if re.fullmatch(pattern, name))
+    return next(known, (-math.inf, math.inf))

@@ -57,7 +57,7 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
     places = [place[example.id] for example in shown.examples]
     firsts = {name: seeds[0] for name, seeds in contents.rows.items()}
     said = [rows.get(result.stages.get("predictions", "")) for result in firsts.values()]
-    documents = {document.id: n for n, document in enumerate(shown.documents)}
+    documents = {document: n for n, document in enumerate(shown.documents)}
     conversations = [
         {
             "id": talk.id,
@@ -68,7 +68,7 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
                     if each.id.startswith(talk.id)
                     else each.id,
                     len(each.context.turns),
-                    each.context.document and documents[each.context.document.id],
+                    each.context.document and documents[each.context.document],
                     list(map(number, each.references)),
                     [own and number(own[place[each.id]]["prediction"]) for own in said],
                 ]
@@ -90,7 +90,7 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
 
 def _filters(contents: Contents, examples: Sequence[Example]) -> list[dict[str, Any]]:
     filters = []
-    for label in (*contents.evaluation.slices, *DERIVED):
+    for label in dict.fromkeys([*contents.evaluation.slices, *DERIVED]):
         if len(groups := positions(examples, label)) > 1:
             owners = np.full(len(examples), -1)
             for number, members in enumerate(groups.values()):

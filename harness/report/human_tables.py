@@ -88,8 +88,10 @@ def correlations_table(findings: Findings) -> Table:
 
 
 def _significant_table(findings: Findings) -> Table:
-    clear = [gap for gap in findings.comparisons if gap.significant]
+    clear = [gap for gap in findings.comparisons if gap.significant or gap.differs_in_this_run]
     title = f"The {len(clear)} of {len(findings.comparisons)} paired tests that are significant"
+    if any(gap.one_run for gap in findings.comparisons):
+        title += ", or that tell this run's outputs apart"
     return pairs_table(title, clear)
 
 

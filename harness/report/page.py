@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
+from harness.analysis.verdicts import both_ways
 from harness.files import read_json_lines
 from harness.metrics.catalog import find_metric
 from harness.report import human_tables, wording
@@ -12,8 +13,9 @@ from harness.report.contents import Contents
 from harness.report.cost import cost_table
 from harness.report.examples import browser_data
 from harness.report.html import render
+from harness.report.more_seeds import seed_commands
 from harness.report.provenance import provenance
-from harness.report.ranking import both_ways, headline_first, rankings
+from harness.report.ranking import headline_first, rankings, starred
 from harness.report.score_tables import pairs_table, scores_table
 
 
@@ -29,10 +31,12 @@ def render_page(contents: Contents, with_text: bool = True) -> str:
         metrics=metrics,
         chosen=next(iter(headline_first(metrics)), None),
         rankings=ranked,
-        leaders={m: {name for each in ranked[m] for name in each.leaders} for m in metrics},
+        leaders=starred(comparison),
         marked={each.name: wording.marked(each.name, each.source) for each in comparison.systems},
         leads=leads(comparison, contents.studies),
         contents=contents,
+        seed_commands=seed_commands(contents.store, contents.rows),
+        with_text=with_text,
         scores_table=scores_table(comparison),
         pairs_table=pairs_table(wording.title(comparison), comparison.comparisons),
         cost_table=cost_table(contents.costs),

@@ -1,10 +1,11 @@
 """Who leads on a metric, and who cannot be told apart from the leader."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from harness.analysis.verdicts import Gaps, both_ways, leaders
 from harness.metrics.catalog import find_metric
-from harness.report.scores import Comparison, Difference, SystemScores
+from harness.report.scores import Comparison, SystemScores
 
 _HEADLINES = ("total", "bleu-4", "f1", "grounding-f1", "recall@1")
 
@@ -16,21 +17,16 @@ class Ranking:
     metric: str
     better: str | None
     systems: list[SystemScores]
-    gaps: dict[tuple[str, str], Difference]
+    gaps: Gaps
 
     @property
     def contenders(self) -> list[SystemScores]:
-        """A system that was given the gold evidence cannot lead."""
-        return [system for system in self.systems if not system.oracle]
+        """A system that was given the gold evidence, or whose scores are suspect, cannot lead."""
+        return [system for system in self.systems if not (system.oracle or system.suspect)]
 
     @property
     def leaders(self) -> list[str]:
-        """The best system, and those that it does not significantly beat."""
-        if not self.better or len(self.contenders) < 2:
-            return []
-        best, *others = (system.name for system in self.contenders)
-        gaps = [self.gaps[best, other] for other in others]
-        return [best, *(gap.b for gap in gaps if gap.p is not None and not gap.significant)]
+        return leaders([each.name for each in self.contenders], self.gaps) if self.better else []
 
 
 def rankings(comparison: Comparison, metric: str) -> list[Ranking]:
@@ -45,13 +41,12 @@ def rankings(comparison: Comparison, metric: str) -> list[Ranking]:
     return [Ranking(metric, better, systems, gaps) for systems in groups.values()]
 
 
-def both_ways(differences: Iterable[Difference]) -> dict[tuple[str, str], Difference]:
-    gaps = {}
-    for gap in differences:
-        low, high = (None if end is None else -end for end in (gap.high, gap.low))
-        gaps[gap.a, gap.b] = gap
-        gaps[gap.b, gap.a] = replace(gap, a=gap.b, b=gap.a, delta=-gap.delta, low=low, high=high)
-    return gaps
+def starred(comparison: Comparison) -> dict[str, set[str]]:
+    """Each metric's leaders."""
+    return {
+        metric: {name for ranking in rankings(comparison, metric) for name in ranking.leaders}
+        for metric in comparison.metrics
+    }
 
 
 def headline_first(metrics: Iterable[str]) -> list[str]:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from harness.analysis.verdicts import Difference
 from harness.report import wording
-from harness.report.scores import Comparison, Difference, Score, SystemScores
+from harness.report.scores import Comparison, Score, SystemScores
 from harness.report.tables import Table
 
 
@@ -25,10 +26,18 @@ def scores_table(comparison: Comparison) -> Table:
 
 def pairs_table(title: str, differences: Iterable[Difference]) -> Table:
     gaps = list(differences)
-    return Table(
+    caption = [
         f"{title}: a less b, with the 95% interval. p has Holm's correction over a metric's pairs.",
-        ["metric", "a", "b", "difference", "p"],
-        [[g.metric, g.a, g.b, wording.gap(g), wording.p_number(g.p)] for g in gaps],
+        *(f"No p where {reason}." for reason in dict.fromkeys(g.reason for g in gaps) if reason),
+        wording.DETECTABLE_NOTE,
+    ]
+    return Table(
+        " ".join(caption),
+        ["metric", "a", "b", "difference", "verdict", *wording.PLANNING],
+        [
+            [g.metric, g.a, g.b, wording.gap(g), wording.verdict(g), *wording.planning(g)]
+            for g in gaps
+        ],
         list(map(asdict, gaps)),
         names=3,
     )
@@ -44,7 +53,7 @@ def slice_tables(comparison: Comparison) -> Iterator[Table]:
             if (part := system.slices.get(label, {}).get(value))
         ]
         yield Table(
-            f"{wording.title(comparison)}, {wording.slice_title(label).lower()}.",
+            f"{wording.title(comparison)}, {wording.slice_title(label, values).lower()}.",
             [label, "system", "examples", *metrics],
             [
                 [value, wording.tagged(system), f"{part.examples:,}"]

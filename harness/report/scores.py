@@ -3,10 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from harness.analysis.verdicts import Difference
 from harness.runs.results import Evaluation
-
-SIGNIFICANCE = 0.05
-
 
 FORMAT = 1  # of `scores.json` and `--json`
 
@@ -15,7 +13,8 @@ FORMAT = 1  # of `scores.json` and `--json`
 class Score:
     """`low` and `high` bound the 95% interval; where there is none, `note` says why.
 
-    With several seeds, `value` is their mean, and `seeds` has each one's value.
+    With several seeds, `value` is their mean, `seeds` has each one's value, and the interval
+    covers seeds as well as conversations.
     """
 
     value: float
@@ -41,6 +40,7 @@ class SystemScores:
     `checks` holds what helps to judge the scores. `shares` is the percentage of outputs that are
     empty, that are the commonest one, or that carry a flag; `counts` is their number.
     With `oracle`, it was given the gold passage or span. `tokens` are a chat model's totals.
+    `suspect` says why its scores are not ranked, if they are not.
     """
 
     name: str
@@ -58,24 +58,7 @@ class SystemScores:
     folders: dict[str, str]
     oracle: str | None = None
     tokens: dict[str, int] | None = None
-
-
-@dataclass(frozen=True)
-class Difference:
-    """`a` less `b`. `p` has Holm's correction over all the pairs of this metric."""
-
-    a: str
-    b: str
-    metric: str
-    delta: float
-    low: float | None
-    high: float | None
-    p: float | None
-    p_uncorrected: float | None
-
-    @property
-    def significant(self) -> bool:
-        return self.p is not None and self.p < SIGNIFICANCE
+    suspect: str | None = None
 
 
 @dataclass(frozen=True)
@@ -97,9 +80,9 @@ class PlannedSystem:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`resampled` is the bootstrap's unit, conversations or rows, and `units` their number.
+    """`resampled` is the unit of the intervals and tests, conversations or rows.
 
-    `variant` is a hash of the data where it is not the official release.
+    `units` is their number. `variant` is a hash of the data where it is not the official release.
     """
 
     suite: str | None

@@ -13,13 +13,13 @@ from harness.runs.store import Store
 
 GOLD_PASSAGE = "gold passage"
 _BIN_ENDS = (2, 5, 10, 20, 40)
-_BINS = ("1-2", "3-5", "6-10", "11-20", "21-40", "over 40")
+BINS = ("1-2", "3-5", "6-10", "11-20", "21-40", "over 40")
 # More groups than this are too small to tell anything.
 _MOST_VALUES = 60
 
 
 def _binned(number: int) -> str | None:
-    return _BINS[bisect_left(_BIN_ENDS, number)] if number else None
+    return BINS[bisect_left(_BIN_ENDS, number)] if number else None
 
 
 # What any suite can be sliced by, beside its own labels. Length is the reference's, since slicing
@@ -32,15 +32,16 @@ DERIVED: dict[str, Callable[[Example], str | None]] = {
 
 
 def positions(examples: Sequence[Example], label: str) -> dict[str, list[int]]:
-    """The examples' places, by their value of a label."""
-    value_of = DERIVED.get(label) or (lambda each: dict(each.labels).get(label))
+    """The examples' places, by their value of a label. The user's own wins over a derived one."""
+    derived = label in DERIVED and not any(label in dict(each.labels) for each in examples)
+    value_of = DERIVED[label] if derived else (lambda each: dict(each.labels).get(label))
     found: dict[str, list[int]] = {}
     for place, example in enumerate(examples):
         if value := value_of(example):
             found.setdefault(value, []).append(place)
-    if label in DERIVED and not 1 < len(found) <= _MOST_VALUES:
+    if derived and not 1 < len(found) <= _MOST_VALUES:
         return {}
-    order = sorted(found, key=lambda value: (_BINS.index(value) if value in _BINS else 0, value))
+    order = sorted(found, key=lambda value: (BINS.index(value) if value in BINS else 0, value))
     return {value: found[value] for value in order}
 
 

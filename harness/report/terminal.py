@@ -5,7 +5,9 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 from harness.report import wording
-from harness.report.ranking import rankings
+from harness.report.answer import leads
+from harness.report.ranking import starred
+from harness.report.remarks import about_outputs
 from harness.report.scores import Comparison, Score
 from harness.report.tables import Table
 
@@ -47,20 +49,19 @@ def _parts(comparison: Comparison) -> Iterator[str]:
     systems = comparison.systems
     metrics = [name for name in comparison.metrics if any(name in each.scores for each in systems)]
     yield paragraph(f"{wording.title(comparison)}: {wording.method(comparison)}")
-    leaders = {
-        (name, metric)
-        for metric in metrics
-        for ranking in rankings(comparison, metric)
-        for name in ranking.leaders
-    }
+    leaders = starred(comparison)
     cells = [
         [wording.tagged(each)]
-        + ["*" * ((each.name, m) in leaders) + wording.cell(each.scores.get(m)) for m in metrics]
+        + [
+            ("*" if each.name in leaders[m] else "") + wording.cell(each.scores.get(m))
+            for m in metrics
+        ]
         for each in systems
     ]
     yield columns(["system", *metrics], cells)
-    if leaders:
-        yield "* the best, or not significantly behind it (paired test, Holm's correction)"
+    if any(leaders.values()):
+        yield wording.STAR_NOTE
+    yield from _undecided(comparison)
     if absent := [name for name in comparison.metrics if name not in metrics]:
         yield paragraph(f"{wording.ABSENT} for every system here: {', '.join(absent)}")
     for value, part in systems[0].slices.get("leak", {}).items():
@@ -70,11 +71,25 @@ def _parts(comparison: Comparison) -> Iterator[str]:
         yield "Checks on ppl. A model that uses its context has a context-gain above 0:"
         yield _scores(checked)
     for each in systems:
-        if each.counts.get("empty"):
-            yield f"{each.name}: {each.counts['empty']:,g} empty outputs, each scored 0."
+        yield from about_outputs(each)
         if tokens := each.tokens:
             yield "{} read {prompt:,} tokens and wrote {completion:,}.".format(each.name, **tokens)
     yield from map(paragraph, comparison.notes)
+
+
+def _undecided(comparison: Comparison) -> Iterator[str]:
+    """Those of the headline metric's best system. The report and the JSON have every pair."""
+    lead = next(iter(leads(comparison, [])), None)
+    if not (lead and (gaps := [gap for gap in lead.gaps if not gap.significant])):
+        return
+    names = {each.name: wording.named(each) for each in comparison.systems}
+    rows = [
+        [names[gap.b], wording.gap(gap), wording.verdict(gap), *wording.planning(gap)]
+        for gap in gaps
+    ]
+    yield f"Undecided on {lead.metric}, where {names[lead.system]} has the best score:"
+    yield columns(["against", "difference", "verdict", *wording.PLANNING], rows)
+    yield paragraph(wording.DETECTABLE_NOTE)
 
 
 def _scores(rows: Mapping[str, Mapping[str, Score]]) -> str:

@@ -1,21 +1,30 @@
 """How numbers and results are spelled, alike in every form of report."""
 
-from harness.metrics.resampling import DRAWS
-from harness.report.scores import Comparison, Difference, Score, SystemScores
+from collections.abc import Iterable
+
+from harness.analysis.verdicts import Difference
+from harness.report.scores import Comparison, Score, SystemScores
+from harness.report.slices import BINS
 
 ABSENT = "n/a"
+PLANNING = ("detectable", "more")
 RECONSTRUCTION = "reconstruction"
 RECONSTRUCTION_NOTE = (
     "† A reconstruction: built from an outline, so it may differ from the original."
 )
+STAR_NOTE = "* the best, or not significantly behind it (paired test, Holm's correction)"
+DETECTABLE_NOTE = (
+    "Detectable: the true difference that this test would find four times in five. More: what "
+    "would lower it most. For a single run both it and the interval leave out the seed's effect."
+)
+# With the groups that each has. A label of the user's may have the same name and other groups.
 _SLICE_TITLES = {
-    "leak": "Leaked and clean conversations",
-    "document": "By whether the speaker saw the document",
-    "exchange": "By whether train has the same question and response",
-    "gold passage": "By whether the gold passage was retrieved",
-    "turn depth": "By the number of earlier turns",
-    "response length": "By the number of words in the reference",
-    "topic": "By film or other topic",
+    "leak": ("Leaked and clean conversations", ("leaked", "clean")),
+    "document": ("By whether the speaker saw the document", ("seen", "unseen")),
+    "exchange": ("By whether train has the same question and response", ("repeated", "new")),
+    "gold passage": ("By whether the gold passage was retrieved", ("retrieved", "missed")),
+    "turn depth": ("By the number of earlier turns", BINS),
+    "response length": ("By the number of words in the reference", BINS),
 }
 
 
@@ -41,6 +50,30 @@ def p_number(p: float | None) -> str:
     return p_value(p).removeprefix("p ").removeprefix("= ")
 
 
+def verdict(difference: Difference) -> str:
+    if difference.one_run:
+        return f"no verdict; this run: {p_value(difference.p_this_run)}"
+    if difference.p is None:
+        return "no test"
+    return f"{'' if difference.significant else 'not '}significant, {p_value(difference.p)}"
+
+
+def planning(difference: Difference) -> list[str]:
+    """The cells under `PLANNING`."""
+    size = "" if difference.detectable is None else f"{difference.detectable:.2f}"
+    return [size, difference.would_help or ""]
+
+
+def advice(difference: Difference) -> str:
+    """For an undecided pair, as sentences."""
+    sentences = []
+    if difference.detectable is not None and not difference.one_run:
+        sentences.append(f"This test could have found a difference of {difference.detectable:.2f}.")
+    if difference.would_help:
+        sentences.append(f"More {difference.would_help} would help most.")
+    return " ".join(sentences)
+
+
 def gap(difference: Difference) -> str:
     ends = "" if difference.low is None else f" [{difference.low:z.2f}, {difference.high:z.2f}]"
     return f"{difference.delta:+z.2f}{ends}"
@@ -61,8 +94,9 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / size:,.1f} {unit}"
 
 
-def slice_title(label: str) -> str:
-    return _SLICE_TITLES.get(label, f"By {label}")
+def slice_title(label: str, groups: Iterable[str]) -> str:
+    title, built_in = _SLICE_TITLES.get(label, ("", ()))
+    return title if title and set(groups) <= set(built_in) else f"By {label}"
 
 
 def counted(number: int, plural: str) -> str:
@@ -74,11 +108,17 @@ def tags(system: SystemScores) -> list[str]:
     seeds = [f"{len(system.seeds)} seeds"] * (len(system.seeds) > 1)
     oracle = [f"oracle {system.oracle}"] * bool(system.oracle and "oracle" not in system.name)
     origin = _origin(system.name, system.preset, system.source)
-    return ["floor"] * system.floor + origin + oracle + seeds
+    suspect = ["not ranked"] if system.suspect else []
+    return ["floor"] * system.floor + origin + oracle + seeds + suspect
 
 
 def tagged(system: SystemScores) -> str:
     return _with(system.name, tags(system))
+
+
+def named(system: SystemScores) -> str:
+    """For a sentence, which has room for no tag but this one."""
+    return described(system.name, None, system.source)
 
 
 def described(name: str, preset: str | None, source: str | None, *more: str) -> str:
@@ -107,9 +147,11 @@ def title(comparison: Comparison) -> str:
 
 def method(comparison: Comparison) -> str:
     text = f"{counted(comparison.systems[0].examples, 'examples')}."
+    several = any(len(system.seeds) > 1 for system in comparison.systems)
     if comparison.units > 1:
         units = counted(comparison.units, comparison.resampled)
-        text += f" In brackets: the 95% interval, from {DRAWS:,} bootstrap draws of the {units}."
-    if any(len(system.seeds) > 1 for system in comparison.systems):
-        text += " After ±: the standard deviation over seeds, which the interval does not include."
+        text += f" In brackets: the 95% interval, over the {units}"
+        text += " and, where a system has several, its seeds." if several else "."
+    if several:
+        text += " After ±: the standard deviation over seeds."
     return text

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import hash_value, read_json, write_json
-from harness.runs.results import Entrant, Evaluation, load_results
+from harness.runs.results import Entrant, Evaluation, Result, load_results
 from harness.runs.store import Store
 
 _FOLDER = "failures"
@@ -24,6 +24,13 @@ class FailedRun:
     fingerprint: str
     why: str
     time: str
+
+    def competes_with(self, result: Result) -> bool:
+        """Whether one of the two replaces the other, as another seed of the same code does not."""
+        entrant = result.entrant
+        return entrant.row == self.row and (
+            entrant.seed == self.seed or entrant.recipe != self.recipe
+        )
 
 
 def record_failure(store: Store, evaluation: Evaluation, entrant: Entrant, why: str) -> None:
@@ -45,12 +52,7 @@ def open_failures(store: Store, evaluation: Evaluation) -> list[FailedRun]:
     return [
         failure
         for failure in found
-        if not any(
-            result.time > failure.time
-            and result.entrant.row == failure.row
-            and (result.entrant.seed == failure.seed or result.entrant.recipe != failure.recipe)
-            for result in results
-        )
+        if not any(each.time > failure.time and failure.competes_with(each) for each in results)
     ]
 
 

@@ -8,10 +8,13 @@ from os.path import isfile
 from pathlib import Path
 from typing import Any
 
+from harness.analysis.verdicts import Difference
 from harness.errors import InputError, name_some
-from harness.metrics.resampling import holm
 from harness.report.compare import Comparer
-from harness.report.scores import Difference, SystemScores
+from harness.report.remarks import about_suspects
+from harness.report.scores import SystemScores
+from harness.runs.failed_runs import open_failures
+from harness.runs.gate_rules import Gate, OutputCount, Version
 from harness.runs.remeasure import with_metrics
 from harness.runs.results import Result
 from harness.runs.score import PathName, score, score_beside
@@ -24,7 +27,9 @@ from harness.specs import listed
 class Changes:
     """Each comparison is NEW (`a`) less BASE (`b`). Holm's correction is over all that can drop.
 
-    `drops` are those significantly for the worse, by more than the tolerance.
+    `drops` are those significantly for the worse by more than the tolerance, and any rise in empty
+    or failed `outputs`. NEW passes only if there are no `drops` and nothing is `unchecked`.
+    With `this_run`, the tests are of these very weights, and not of their designs.
     """
 
     suite: str | None
@@ -35,6 +40,8 @@ class Changes:
     drops: list[Difference]
     unchecked: list[str]
     notes: list[str]
+    outputs: list[OutputCount]
+    this_run: bool
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -42,10 +49,11 @@ class Changes:
 
 @dataclass(frozen=True)
 class _Side:
-    """`rows` are the systems meant: one, or all of a store's."""
+    """`rows` are the systems meant: one, or with `whole` all of a store's."""
 
     stored: Stored
     rows: dict[str, list[Result]]
+    whole: bool = False
 
 
 def compare_systems(
@@ -59,6 +67,7 @@ def compare_systems(
     references: PathName | Sequence[PathName] = (),
     metrics: Sequence[str] = (),
     tolerance: float = 0.0,
+    this_run: bool = False,
 ) -> Changes:
     """Each is a file of predictions, a system's name in `store`, a store, or `STORE:NAME`."""
     if not tolerance >= 0:
@@ -82,12 +91,12 @@ def compare_systems(
                 other = next(iter(sides.values()))
                 score_beside(file, other.stored, next(iter(other.rows.values()))[0], wanted, out)
             sides[file] = _Side(stored := Stored.open(out), stored.rows)
-        return _changes(sides[specs[0]], sides[specs[1]], wanted, tolerance)
+        return _changes(sides[specs[0]], sides[specs[1]], Gate(wanted, tolerance, this_run))
 
 
 def _stored_side(spec: str, default: PathName, suite: str | None, split: str | None) -> _Side:
     if isfile(Path(spec, MARKER)):
-        return _Side(stored := Stored.open(spec, suite, split), stored.rows)
+        return _Side(stored := Stored.open(spec, suite, split), stored.rows, whole=True)
     # A system's name may itself hold a colon, as hf:NAME does.
     places = [(spec[:n], spec[n + 1 :]) for n, each in enumerate(spec) if each == ":"]
     root, name = next((each for each in places if isfile(Path(each[0], MARKER))), (default, spec))
@@ -113,68 +122,70 @@ def _pairs(base: _Side, new: _Side) -> tuple[list[tuple[str, str]], list[str]]:
             f"BASE has {name_some(ours)} and NEW has {name_some(theirs)}; "
             "name one of each, as STORE:NAME"
         )
-    lone = [f"{name} is not in NEW" for name in ours if name not in shared and len(new.rows) > 1]
+    lone = [f"{name} is not in NEW" for name in ours if name not in shared]
     return [(name, name) for name in shared], lone
 
 
-def _changes(base: _Side, new: _Side, metrics: Sequence[str], tolerance: float) -> Changes:
+def _changes(base: _Side, new: _Side, gate: Gate) -> Changes:
     before, after = (each.stored.results[0].evaluation for each in (base, new))
     if before.fingerprint != after.fingerprint:
         raise InputError(
             f"BASE and NEW were scored on different examples ({before.fingerprint} and "
             f"{after.fingerprint}); score both on the same suite, split and limit"
         )
-    pairs, unchecked = _pairs(base, new)
-    systems, gaps, signs = [], [], []
-    for names in pairs:
-        old, now = (
-            _comparer(side, name, metrics) for side, name in zip((base, new), names, strict=True)
-        )
-        b, a = names if names[0] != names[1] else (f"{names[0]} (base)", f"{names[1]} (new)")
-        systems += [
-            replace(each.comparison().systems[0], name=n) for each, n in ((old, b), (now, a))
-        ]
-        for gap, sign in _gaps(old, now, a, b, bool(metrics), unchecked):
-            gaps.append(gap)
-            signs.append(sign)
-    if not gaps:
+    pairs, missing = _pairs(base, new)
+    versions = []
+    for old, now in pairs:
+        b, a = (old, now) if old != now else (f"{old} (base)", f"{now} (new)")
+        versions.append((_version(base, old, b, gate.metrics), _version(new, now, a, gate.metrics)))
+    failures = list(dict.fromkeys([*_failures(base, "BASE"), *_failures(new, "NEW")]))
+    found = gate.check(versions)
+    unchecked = [*failures, *missing, *found.unchecked]
+    if not found.comparisons:
         raise InputError(
             f"BASE and NEW have no metric to compare on: {'; '.join(unchecked) or 'give --metric'}"
         )
-    family = {n: gap.p for n, gap in enumerate(gaps) if signs[n] and gap.p is not None}
-    for number, p in zip(family, holm(list(family.values())), strict=True):
-        gaps[number] = replace(gaps[number], p=p)
-    drops = [
-        g
-        for g, sign in zip(gaps, signs, strict=True)
-        if g.significant and sign * g.delta < -tolerance
-    ]
-    if not family:
-        unchecked.append("no difference that has a better direction could be tested")
-    size = len(base.stored.examples.examples)
+    each_version = [each for pair in versions for each in pair]
+    systems = [each.system for each in each_version]
+    notes = [note for each in each_version for note in each.comparer.notes]
+    notes += [note for each in each_version for note in _dates_of_answers(each)]
     return Changes(
-        after.suite, after.split, size, systems, gaps, drops, unchecked, list(after.notes)
+        suite=after.suite,
+        split=after.split,
+        examples=len(base.stored.examples.examples),
+        systems=systems,
+        comparisons=found.comparisons,
+        drops=found.drops,
+        unchecked=unchecked,
+        notes=list(dict.fromkeys(notes + about_suspects(systems))),
+        outputs=found.outputs,
+        this_run=gate.this_run,
     )
 
 
-def _comparer(side: _Side, name: str, metrics: Sequence[str]) -> Comparer:
-    store, examples, seeds = side.stored.store, side.stored.examples, side.rows[name]
+def _version(side: _Side, row: str, name: str, metrics: Sequence[str]) -> Version:
+    store, examples, seeds = side.stored.store, side.stored.examples, side.rows[row]
     if metrics:
         seeds = [with_metrics(store, each, examples, metrics) for each in seeds]
-    return Comparer(store, seeds, examples)
+    comparer = Comparer(store, seeds, examples)
+    outdated = any(each.competes_with(seed) for each in comparer.failures for seed in seeds)
+    return Version(replace(comparer.comparison().systems[0], name=name), comparer, outdated)
 
 
-def _gaps(
-    old: Comparer, now: Comparer, a: str, b: str, asked: bool, unchecked: list[str]
-) -> Iterator[tuple[Difference, int]]:
-    """Each with the sign of a change for the better, or 0. Adds to what is `unchecked`."""
-    (before,), (after,) = old.measured.values(), now.measured.values()
-    for metric in old.shown:
-        sign = {"higher": 1, "lower": -1, None: 0}[old.metrics[metric].better]
-        if metric not in before or metric not in after:
-            unchecked += [f"{a if metric in before else b} has no {metric}"] * asked
-        elif before[metric].score.signature != after[metric].score.signature:
-            unchecked += [f"the signatures of {metric} differ"] * bool(sign)
-        else:
-            gap = after[metric].estimate - before[metric].estimate
-            yield Difference(a, b, metric, gap.value, *gap.interval, gap.p, gap.p), sign
+def _dates_of_answers(version: Version) -> Iterator[str]:
+    """A service may have changed since it was asked."""
+    ((first, *_),) = version.comparer.rows.values()
+    manifest = version.comparer.store.stage(first.output).manifest
+    if manifest.get("remote"):
+        date = manifest["finished"][:16].replace("T", " ")
+        yield f"The answers of {version.system.name} are of {date} UTC."
+
+
+def _failures(side: _Side, title: str) -> Iterator[str]:
+    """Of the side's systems. A store also answers for any other that failed after they were run."""
+    results = [result for seeds in side.rows.values() for result in seeds]
+    models = [each for each in results if not each.entrant.floor] or results
+    for failure in open_failures(side.stored.store, results[0].evaluation):
+        own = any(failure.row == each.entrant.row for each in results)
+        if own or (side.whole and failure.time > max(each.time for each in models)):
+            yield f"the last run of {failure.label} in {title} failed: {failure.why}"

@@ -1,5 +1,6 @@
 """From a run's options to the stages of each system, before any of them is run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.errors import InputError
@@ -15,7 +16,11 @@ from harness.suites.catalog import find_suite
 from harness.suites.split import Split
 from harness.systems.selection import Choice, choose, require_used
 from harness.systems.settings import Affects
-from harness.systems.system import Variant
+from harness.systems.system import NetworkSystem, Variant
+
+DEFAULT_SEEDS = (1, 2, 3)
+# `smoke` only tests a set-up, and `paper` repeats a published run.
+_PRESETS_WITH_ONE_SEED = ("smoke", "paper")
 
 
 @dataclass(frozen=True)
@@ -52,13 +57,13 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
     added = [] if only_floors else choose([name for name in floors if name not in taken], {})
     needs_device = any(choice.uses_device for choice in asked)
     device, preset = device_and_preset(options, gpu_preset, needs_device)
-    seeds = list(dict.fromkeys(options.seeds)) or [1]
+    seeds = list(dict.fromkeys(options.seeds))
     # Settings are resolved first, so that a mistake in them never waits for a download.
     groups = [
         [
             (choice, each)
             for choice in group
-            for each in choice.variants(preset, seeds, device, suite.retriever)
+            for each in _variants(choice, preset, seeds, device, suite.retriever)
         ]
         for group in (asked, added)
     ]
@@ -72,8 +77,24 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
         {_entry(choice, variant, preset, target): variant for choice, variant in group}
         for group in groups
     )
-    entries = sorted(wanted | extra, key=lambda each: not each.entrant.floor)
+    # Every system's first seed comes before any second one, so the first report is soon whole.
+    turns: dict[int | None, int] = {seed: turn for turn, seed in enumerate(seeds or DEFAULT_SEEDS)}
+    entries = sorted(
+        wanted | extra, key=lambda each: (not each.entrant.floor, turns.get(each.entrant.seed, 0))
+    )
     return Plan(target.split, list(wanted), entries, wanted | extra, device, preset)
+
+
+def _variants(
+    choice: Choice, preset: str, seeds: Sequence[int], device: str | None, retriever: str | None
+) -> list[Variant]:
+    """By default only from-scratch networks get several seeds, as pretrained ones take hours."""
+    (first,) = choice.variants(preset, (seeds or DEFAULT_SEEDS)[:1], device, retriever)
+    seeded = (each.system for each in (first, *first.parts.values()) if each.seed is not None)
+    from_scratch = all(isinstance(system, NetworkSystem) for system in seeded)
+    if seeds or (from_scratch and preset not in _PRESETS_WITH_ONE_SEED):
+        return choice.variants(preset, seeds or DEFAULT_SEEDS, device, retriever)
+    return [first]
 
 
 def device_and_preset(

@@ -11,6 +11,7 @@ from harness.human.rating_file import import_ratings, read_rating_file
 from harness.human.ratings import mean_ratings
 from harness.human.study import ratings_on_the_papers_scale
 from harness.metrics.catalog import find_metric
+from harness.notes import collected_notes
 from harness.report import wording
 from harness.report.reproduction import (
     Reproduction,
@@ -149,10 +150,14 @@ def _ratings(
     file: str | PathLike[str] | None,
     dry_run: bool,
 ) -> Findings:
-    names, rated = _systems(table, options), read_rating_file(Path(file), criteria) if file else []
+    names = _systems(table, options)
+    with collected_notes() as about_the_file:
+        rated = read_rating_file(Path(file), criteria) if file else []
     for each in rated:
         if each.system not in names:
             raise InputError(f"{each.place}: {unknown_name('system', each.system, names)}")
+    # Only the lowest seed is rated, so no others are trained unless they are asked for.
+    options = options.model_copy(update={"seeds": options.seeds or (1,)})
     run = _run(table, options, names, ["avg-len"], dry_run)
     if not run.systems:
         return {}, [], run
@@ -176,4 +181,4 @@ def _ratings(
             "n/a: no ratings of these outputs are stored. Collect them with `harness human`, "
             "or import them with --ratings FILE."
         )
-    return ours, notes + run.notes, run
+    return ours, about_the_file + notes + run.notes, run

@@ -38,10 +38,12 @@ def test_means_tests_agreement_and_correlations(cli, filled):
     assert (found["suite"], found["split"]) == ("demo", "test")
     alpha = found["systems"][0]
     assert (alpha["name"], alpha["examples"]) == ("alpha", 45)
-    assert alpha["scores"]["coherence"]["low"] == pytest.approx(5 / 3)
+    assert alpha["scores"]["coherence"]["value"] == pytest.approx(5 / 3)
+    assert "scores the same" in alpha["scores"]["coherence"]["note"]
     gaps = found["comparisons"]
-    assert [(gap["metric"], round(gap["delta"], 3), gap["p"] < 0.001) for gap in gaps] == [
-        ("fluency", 1, True), ("coherence", 1.333, True), ("diversity", 1, True),
+    # All of the five conversations favour alpha.
+    assert [(gap["metric"], round(gap["delta"], 3), gap["p"]) for gap in gaps] == [
+        ("fluency", 1, 2 / 2**5), ("coherence", 1.333, 2 / 2**5), ("diversity", 1, 2 / 2**5),
     ]  # fmt: skip
     assert found["agreement"]["fluency"]["alpha"] == 1 > found["agreement"]["coherence"]["alpha"]
     assert [each["agreement"]["coherence"]["exact"] for each in found["annotators"]] == [50, 50, 0]
@@ -323,7 +325,7 @@ def test_ratings_stay_with_the_outputs_that_were_rated(cli, filled):
     add_systems(beta=lambda n, e: "something new")
     assert cli("report --table human -o human.md").status == 0
     table = Path("human.md").read_text()
-    assert "| alpha | 45 | 2.00 [2.00, 2.00] |" in table
+    assert "| alpha | 45 | 2.00 |" in table
     assert "| beta" not in table
 
 

@@ -5,16 +5,16 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.leaderboards.entry import read_entry
+from harness.leaderboards.reading import gap_between, read_entry
 from harness.leaderboards.standings import boards
 from harness.metrics.overlap import WordF1
 from harness.report.published_values import published_tables
-from tests.studies import add_systems, demo_examples
+from tests.studies import add_systems, backwards, demo_examples
 from tests.support import write_rows
 
 
 def right_every(step, offset=0):
-    return lambda n, example: example.references[0] if (n + offset) % step == 0 else "no"
+    return lambda n, example: backwards(example) if (n + offset) % step == 0 else "no"
 
 
 @pytest.fixture
@@ -45,8 +45,10 @@ def test_an_entry_is_small_has_no_text_and_keeps_the_paired_test(three):
     paths = harness.add_entries()
     assert all(path.stat().st_size < 4000 for path in paths)
     assert not any(e.references[0] in path.read_text() for path in paths for e in demo_examples())
-    one, twin, _ = (read_entry(path).scores["f1"].estimate(40) for path in paths)
-    assert (one - twin).p == pytest.approx(three.comparisons[0].p_uncorrected, rel=0.01)
+    one, twin, _ = map(read_entry, paths)
+    assert gap_between(one, twin, "f1").p == pytest.approx(
+        three.comparisons[0].p_uncorrected, rel=0.01
+    )
 
 
 def test_other_signatures_and_splits_are_ranked_apart(three, monkeypatch):
@@ -86,6 +88,14 @@ def test_what_is_refused(cli):
     assert not Path("leaderboards").exists()
 
 
+def test_copied_references_are_not_ranked(cli, three):
+    add_systems(cheat=lambda n, example: example.references[0])
+    assert "word for word" in cli("leaderboard add --model cheat").mistake
+    outcome = cli("leaderboard add")
+    assert len(outcome.out.splitlines()) == 3
+    assert "Left out: cheat" in outcome.err
+
+
 def test_an_entry_is_replaced_only_when_asked(cli, three):
     (path,) = harness.add_entries(models=["one"], name="../<b>|one")
     assert path.parent == Path("leaderboards/demo")
@@ -102,9 +112,9 @@ def test_an_entry_is_replaced_only_when_asked(cli, three):
     ("change", "said"),
     [
         (lambda entry: entry["scores"]["f1"].update(value=99.0), "do not agree"),
-        (lambda entry: entry["scores"]["f1"].update(draws="AAAA"), "3 draws"),
+        (lambda entry: entry["scores"]["f1"].update(changes="AAAAAAAA"), "3 conversations"),
         (lambda entry: entry.update(partial=True), "partial"),
-        (lambda entry: entry.update(format=2), "format"),
+        (lambda entry: entry.update(format=3), "format"),
         (lambda entry: entry.pop("fingerprint"), "fingerprint: Field required"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from harness.runs.scoring_stages import read_responses
-from tests.studies import add_systems, by_quality, fill, good_and_bad
+from tests.studies import add_systems, backwards, by_quality, fill, good_and_bad
 from tests.support import write_rows
 
 AWKWARD = ["<unk> & <b>", "</script><script>document.title='x'</script>", "50% & $5_a", "<!--"]
@@ -57,7 +57,7 @@ def test_it_opens_with_the_answer(open_page):
     verdict = page.inner_text("main > :first-child .verdict")
     assert verdict.startswith("alpha leads on f1")
     assert f"{gap.delta:.2f} ahead of beta. The difference is significant (p < 0.001)" in verdict
-    add_systems(gamma=lambda n, e: f"good {e.references[0]}" if n else "")
+    add_systems(gamma=lambda n, e: f"good {backwards(e)}" if n else "")
     assert "is not significant" in open_page(harness.write_report()).inner_text(".verdict")
 
 

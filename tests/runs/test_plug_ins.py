@@ -86,7 +86,7 @@ def test_a_broken_plug_in_names_itself_and_stops_no_other(cli, installed):
     outcome = cli("run --suite small --model hello --metric crashes --metric letters")
     assert outcome.status == 1
     assert "the metric crashes failed: ZeroDivisionError" in outcome.err
-    assert "5.00 [5.00, 5.00]" in outcome.out
+    assert ["hello", "5.00"] in map(str.split, outcome.out.splitlines())
 
 
 def test_a_suite_and_a_metric_from_a_file(cli):

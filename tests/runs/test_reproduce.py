@@ -127,7 +127,7 @@ class TestRatings:
         assert (
             cell(result, "seq", "fluency").ours.high,
             cell(result, "bctce", "fluency").ours,
-        ) == (1.5, None)
+        ) == (2, None)
 
     def test_importing_again_updates_and_never_counts_twice(self, rows):
         self.imported(rows)

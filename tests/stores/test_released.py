@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.leaderboards.reading import gap_between, read_entry
+from harness.leaderboards.standings import boards
 from harness.report.compare import compare
 from harness.runs.stored import Stored
 
@@ -59,3 +61,17 @@ def test_ratings_and_leaderboard_entries_open(cli, expected):
     assert values(found) == pytest.approx(values(expected["ratings"]))
     assert cli("leaderboard build").status == 0
     assert all(each["name"] in Path("leaderboards/leaderboard.html").read_text() for each in found)
+
+
+@pytest.mark.parametrize("expected", ARCHIVES[1:2], indirect=True, ids=lambda path: path.stem)
+def test_entries_of_format_1_are_single_runs_and_pair_with_new_ones(expected):
+    old = [read_entry(path) for path in sorted(Path("leaderboards").rglob("*.json"))]
+    assert {each.format for each in old} == {1}
+    for board in boards(old):
+        assert all((each.rank is None) == bool(each.entry.seeds) for each in board.standings)
+    harness.run("demo", models=["echo", "lookup"], out="again")
+    new = {each.name: each for each in map(read_entry, harness.add_entries("again", "board"))}
+    floor = next(each for each in old if each.name == "echo")
+    mixed, plain = (gap_between(new["lookup"], each, "f1") for each in (floor, new["echo"]))
+    assert mixed.variance.value == pytest.approx(plain.variance.value, rel=0.15)
+    assert gap_between(new["echo"], floor, "f1").variance.value < 0.01 * plain.variance.value

@@ -1,0 +1,1 @@
+"""Estimates, their uncertainty, and the verdicts that every table and the gate share."""

@@ -1,0 +1,148 @@
+"""A score, or the difference of two, with its uncertainty from conversations and from seeds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from harness.analysis.jackknife import ROUNDING, Conversations, Jackknife
+from harness.analysis.seeds import Run, paired_seed_variance, seed_variance
+from harness.analysis.student import SIGNIFICANCE, Variance, total
+from harness.metrics.metric import Numbers
+
+Interval = tuple[float | None, float | None]
+
+ONE_CONVERSATION = "there is only one conversation"
+WHOLE_SPLIT = "it is defined only on the whole split"
+NO_SPREAD = "every conversation scores the same"
+_UNDEFINED = "it is undefined without one of the conversations"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`value` is the mean of the `runs`, of which a system that no seed changes has none.
+
+    Where there is no `jackknife`, `obstacle` says why.
+    """
+
+    value: float
+    jackknife: Jackknife | None
+    runs: Sequence[Run] = ()
+    obstacle: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        values: Numbers,
+        conversations: Conversations,
+        trainings: Sequence[frozenset[str]] = (),
+        additive: bool = True,
+    ) -> Self:
+        """`values` is a metric of `left_out_sums`, as [seeds, 1 + conversations]."""
+        mean, runs = values.mean(axis=0), []
+        if any(trainings):
+            runs = [Run(*each) for each in zip(values[:, 0].tolist(), trainings, strict=True)]
+        value = float(mean[0])
+        if not additive:
+            return cls(value, None, runs, WHOLE_SPLIT)
+        if len(conversations) < 2:
+            return cls(value, None, runs, ONE_CONVERSATION)
+        if not np.isfinite(mean).all():
+            return cls(value, None, runs, _UNDEFINED)
+        return cls(value, Jackknife(_rounded(value - mean[1:], value), conversations), runs)
+
+    @property
+    def why_no_interval(self) -> str | None:
+        # No event in 50 examples does not show that there would be none in the next 50.
+        return NO_SPREAD if self.jackknife and not self.jackknife.variance.value else self.obstacle
+
+    def interval(self, least: float = -math.inf, most: float = math.inf) -> Interval:
+        """Within the metric's range. Of a single run, it covers the conversations alone."""
+        if self.why_no_interval or not self.jackknife:
+            return None, None
+        variance = total([self.jackknife.cautious_variance, *seed_variance(self.runs)])
+        assert variance
+        low, high = _around(self.value, variance, self.jackknife.skew)
+        return max(low, min(least, self.value)), min(high, max(most, self.value))
+
+    def __sub__(self, other: "Estimate") -> "Gap":
+        scale = max(abs(self.value), abs(other.value))
+        value = float(_rounded(np.array(self.value - other.value), scale))
+        seeds = paired_seed_variance(self.runs, other.runs)
+        if not (self.jackknife and other.jackknife):
+            return Gap(value, None, obstacle=self.obstacle or other.obstacle)
+        changes = _rounded(self.jackknife.changes - other.jackknife.changes, scale)
+        jackknife = Jackknife(changes, self.jackknife.conversations)
+        return Gap.of(value, jackknife, seeds)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A paired difference. `seeds` is None where it rests on one training that is not shared.
+
+    Where there is no variance over `conversations`, `obstacle` says why.
+    """
+
+    value: float
+    conversations: Variance | None
+    seeds: Sequence[Variance] | None = ()
+    jackknife: Jackknife | None = None
+    sign_flip_p: float = 0.0
+    obstacle: str | None = None
+
+    @classmethod
+    def of(cls, value: float, jackknife: Jackknife, seeds: Sequence[Variance] | None) -> Self:
+        return cls(value, jackknife.variance, seeds, jackknife, jackknife.sign_flip_p(value))
+
+    @property
+    def variance(self) -> Variance | None:
+        return total([self.conversations, *(self.seeds or ())]) if self.conversations else None
+
+    @property
+    def p(self) -> float | None:
+        """That the two designs are equal."""
+        return None if self.seeds is None else self._p(self.seeds)
+
+    @property
+    def p_this_run(self) -> float | None:
+        """That these very weights are equal."""
+        return self._p(())
+
+    def _p(self, seeds: Sequence[Variance]) -> float | None:
+        """Student's t is too bold for few or coarse values, where flipping signs is exact."""
+        if not self.conversations:
+            return None
+        if not self.value:
+            return 1.0
+        variance = total([self.conversations, *seeds])
+        return max(self.sign_flip_p, variance.p(self.value) if variance else 0.0)
+
+    @property
+    def interval(self) -> Interval:
+        """It holds 0 just where the uncorrected p is not significant."""
+        if not (self.conversations and self.conversations.value and (variance := self.variance)):
+            return None, None
+        tested = _around(self.value, variance, 0)
+        if not self.jackknife:
+            return tested
+        skew = self.jackknife.skew if self.jackknife.skew * self.value > 0 else 0
+        cautious = total([self.jackknife.cautious_variance, *(self.seeds or ())]) or variance
+        low, high = _around(self.value, cautious, skew)
+        if self.sign_flip_p >= SIGNIFICANCE:
+            return min(low, 0.0), max(high, 0.0)
+        return tested[0] if low <= 0 < tested[0] else low, tested[1] if tested[
+            1
+        ] < 0 <= high else high
+
+
+def _around(value: float, variance: Variance, skew: float) -> tuple[float, float]:
+    """Student's interval, lengthened on the side of the long tail."""
+    half = variance.half_width()
+    longer = abs(skew) + math.hypot(half, skew)
+    return (value - half, value + longer) if skew > 0 else (value - longer, value + half)
+
+
+def _rounded(changes: Numbers, scale: float) -> Numbers:
+    return np.where(np.abs(changes) > ROUNDING * max(1.0, abs(scale)), changes, 0.0)

@@ -1,0 +1,64 @@
+"""Reading an entry of any format, and testing two against each other."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, TypeAdapter, ValidationError
+
+from harness.analysis.estimate import Gap
+from harness.analysis.seeds import Run, paired_seed_variance
+from harness.analysis.student import Variance
+from harness.errors import InputError
+from harness.leaderboards.entry import Entry
+from harness.leaderboards.format_1 import BootstrapEntry, as_draws
+from harness.metrics.metric import Numbers
+
+MOST_BYTES = 32 << 20
+
+AnyEntry = Entry | BootstrapEntry
+
+_ANY_FORMAT: TypeAdapter[AnyEntry] = TypeAdapter(Annotated[AnyEntry, Field(discriminator="format")])
+
+
+def read_entry(path: Path) -> AnyEntry:
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path} is not an entry: it is over the limit of {MOST_BYTES >> 20} MiB")
+    try:
+        return _ANY_FORMAT.validate_json(path.read_text("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "union_tag_invalid":
+            raise InputError(f"{path} has an unknown format; upgrade harness") from error
+        where = ".".join(map(str, first["loc"][1:]))  # after the format's number
+        why = first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path} is not a valid entry: {where and f'{where}: '}{why}") from error
+
+
+def gap_between(a: AnyEntry, b: AnyEntry, metric: str) -> Gap:
+    if isinstance(a, Entry) and isinstance(b, Entry):
+        return a.estimate(metric) - b.estimate(metric)
+    value = a.scores[metric].value - b.scores[metric].value
+    if not (a.can_be_ranked(metric) and b.can_be_ranked(metric)):
+        return Gap(value, None, obstacle="an entry is a single run, or has too few conversations")
+    (ours, our_stream, our_runs), (theirs, their_stream, their_runs) = (
+        _bootstrap(each, metric) for each in (a, b)
+    )
+    paired = our_stream == their_stream
+    spread = np.var(ours - theirs, ddof=1) if paired else ours.var(ddof=1) + theirs.var(ddof=1)
+    # The bootstrap understates a variance by (count - 1) / count.
+    count = a.conversations
+    variance = Variance(float(spread) * count / (count - 1), count - 1)
+    return Gap(value, variance, paired_seed_variance(our_runs, their_runs))
+
+
+def _bootstrap(entry: AnyEntry, metric: str) -> tuple[Numbers, str, Sequence[Run]]:
+    """The draws of an entry that can be ranked, their name, and its runs."""
+    if isinstance(entry, BootstrapEntry):
+        offsets = entry.scores[metric].offsets
+        assert offsets is not None
+        return offsets, entry.resampling, ()
+    estimate = entry.estimate(metric)
+    assert estimate.jackknife
+    return *as_draws(estimate.jackknife.changes), estimate.runs
