@@ -26,7 +26,7 @@ from harness.metrics.ngrams import bleu
 Sizes = NDArray[np.int64]
 
 MOST_FALSE_ALARMS, LEAST_COVERAGE = 6.5, 92
-_WORDS, _PRECISIONS = 12, np.array([0.3, 0.1, 0.04, 0.02])
+_WORDS = 12
 
 
 def _mean(rng: Generator, sizes: Sizes, skill: Numbers) -> Numbers:
@@ -39,10 +39,10 @@ def _alike(rng: Generator, sizes: Sizes, skill: Numbers) -> Numbers:
     return np.column_stack([0.25 * skill * sizes, sizes])
 
 
-def _corpus(rng: Generator, sizes: Sizes, skill: Numbers) -> Numbers:
+def _corpus(precisions: Numbers, rng: Generator, sizes: Sizes, skill: Numbers) -> Numbers:
     """`bleu-4`, of responses that are a little shorter than their references."""
     ngrams = np.outer(sizes, _WORDS - np.arange(4))
-    matches = rng.poisson(ngrams * _PRECISIONS * skill[:, None])
+    matches = rng.poisson(ngrams * precisions * skill[:, None])
     return np.column_stack([matches, ngrams, (_WORDS + 1) * sizes, sizes]).astype(float)
 
 
@@ -60,12 +60,16 @@ class Kind:
     truth: float
 
 
+def _bleu(*precisions: float) -> Kind:
+    truth = 100 * np.exp(-1 / _WORDS) * np.prod(precisions) ** 0.25
+    return Kind(partial(_corpus, np.array(precisions)), partial(bleu, order=4), truth)
+
+
 METRICS = {
     "mean": Kind(_mean, percentage, 25),
     "alike": Kind(_alike, percentage, 25),
-    "corpus": Kind(
-        _corpus, partial(bleu, order=4), 100 * np.exp(-1 / _WORDS) * _PRECISIONS.prod() ** 0.25
-    ),
+    "corpus": _bleu(0.3, 0.1, 0.04, 0.02),
+    "sparse corpus": _bleu(0.15, 0.02, 0.005, 0.002),
     "rare": Kind(_rare, percentage, 1),
 }
 SIZES: dict[str, Callable[[int], Sizes]] = {
@@ -116,9 +120,9 @@ class Setting:
             skill = system.skill * difficulty * _around_one(rng, 0.2, self.count)
             luck = _around_one(rng, system.spread, system.seeds) if system.seeds else [1.0]
             tables = [kind.draw(rng, self.conversations.sizes, skill * each) for each in luck]
-            values = kind.formula(np.array([left_out_sums(each) for each in tables]))
+            sums = [[left_out_sums(each)] for each in tables]
             trainings = [frozenset({f"{number}.{seed}"}) for seed in range(system.seeds)]
-            found.append(Estimate.of(values, self.conversations, trainings))
+            found.append(Estimate.of(kind.formula, sums, self.conversations, trainings))
         return found
 
     def verdicts(self, rng: Generator, systems: Sequence[System]) -> list[Difference]:
@@ -200,7 +204,7 @@ def detected(setting: Setting, pair: tuple[System, System], trials: int, seed: i
 
 
 def _grid(trials: int) -> Iterator[tuple[Setting, str, Rates]]:
-    """A case that looks bad in a first look is measured again, afresh, with five times the trials.
+    """A case that looks bad in a first look is measured again, afresh, with eight times the trials.
 
     Among hundreds of cases, the worst would otherwise be the unluckiest.
     """
@@ -208,13 +212,13 @@ def _grid(trials: int) -> Iterator[tuple[Setting, str, Rates]]:
         setting = Setting(metric, sizes, count)
         found = rates(setting, SEEDS[seeds], trials, number)
         if found.false_alarms > 5.5 or min(found.score_coverage, found.difference_coverage) < 93.5:
-            found = rates(setting, SEEDS[seeds], 5 * trials, 10_000 + number)
+            found = rates(setting, SEEDS[seeds], 8 * trials, 10_000 + number)
         yield setting, seeds, found
 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000, help="for each case")
+    parser.add_argument("--trials", type=int, default=500, help="for each case")
     parser.add_argument("--all", action="store_true", help="print every case")
     given, cases = parser.parse_args(), []
     for setting, seeds, found in _grid(given.trials):

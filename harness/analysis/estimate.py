@@ -1,13 +1,13 @@
 """A score, or the difference of two, with its uncertainty from conversations and from seeds."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from harness.analysis.jackknife import ROUNDING, Conversations, Jackknife
+from harness.analysis.jackknife import ROUNDING, Conversations, Jackknife, support
 from harness.analysis.seeds import Run, paired_seed_variance, seed_variance
 from harness.analysis.student import SIGNIFICANCE, Variance, total
 from harness.metrics.metric import Numbers
@@ -24,23 +24,26 @@ _UNDEFINED = "it is undefined without one of the conversations"
 class Estimate:
     """`value` is the mean of the `runs`, of which a system that no seed changes has none.
 
-    Where there is no `jackknife`, `obstacle` says why.
+    Where there is no `jackknife`, `obstacle` says why. For `support`, see the function.
     """
 
     value: float
     jackknife: Jackknife | None
     runs: Sequence[Run] = ()
     obstacle: str | None = None
+    support: int | None = None
 
     @classmethod
     def of(
         cls,
-        values: Numbers,
+        formula: Callable[..., Numbers],
+        sums: Sequence[Sequence[Numbers]],
         conversations: Conversations,
         trainings: Sequence[frozenset[str]] = (),
         additive: bool = True,
     ) -> Self:
-        """`values` is a metric of `left_out_sums`, as [seeds, 1 + conversations]."""
+        """`sums` has, for each seed, the `left_out_sums` of each of the formula's statistics."""
+        values = np.array([formula(*each) for each in sums])
         mean, runs = values.mean(axis=0), []
         if any(trainings):
             runs = [Run(*each) for each in zip(values[:, 0].tolist(), trainings, strict=True)]
@@ -51,7 +54,9 @@ class Estimate:
             return cls(value, None, runs, ONE_CONVERSATION)
         if not np.isfinite(mean).all():
             return cls(value, None, runs, _UNDEFINED)
-        return cls(value, Jackknife(_rounded(value - mean[1:], value), conversations), runs)
+        jackknife = Jackknife(_rounded(value - mean[1:], value), conversations)
+        fewest = support(formula, np.sum(sums, axis=0)[0]) if len(sums[0]) == 1 else None
+        return cls(value, jackknife, runs, support=fewest)
 
     @property
     def why_no_interval(self) -> str | None:
@@ -75,7 +80,13 @@ class Estimate:
             return Gap(value, None, obstacle=self.obstacle or other.obstacle)
         changes = _rounded(self.jackknife.changes - other.jackknife.changes, scale)
         jackknife = Jackknife(changes, self.jackknife.conversations)
-        return Gap.of(value, jackknife, seeds)
+        gap = Gap.of(value, jackknife, seeds)
+        for zero, rest in ((self, other), (other, self)):
+            # Unsmoothed BLEU jumps from 0 at its first match, which no jackknife can see. Chance
+            # alone gives one side all of m conversations with a match 2 times in 2^m.
+            if not zero.value and rest.support:
+                gap = replace(gap, sign_flip_p=max(gap.sign_flip_p, 2.0 ** (1 - rest.support)))
+        return gap
 
 
 @dataclass(frozen=True)

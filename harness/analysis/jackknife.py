@@ -1,7 +1,7 @@
 """How much a score depends on the choice of conversations, found by leaving out each in turn."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Self
@@ -67,6 +67,17 @@ def left_out_sums(by_conversation: Numbers) -> Numbers:
     """[1 + conversations, columns]: the sums of all, and then without each conversation."""
     whole = by_conversation.sum(axis=0, keepdims=True)
     return np.concatenate([whole, whole - by_conversation])
+
+
+def support(formula: Callable[[Numbers], Numbers], sums: Numbers) -> int | None:
+    """The fewest conversations whose counts keep a score above 0, from its `left_out_sums`.
+
+    For BLEU-4, they are those with a matching 4-gram. None if no column of counts does that.
+    """
+    with np.errstate(all="ignore"):
+        needed = formula(sums[0] * (1 - np.eye(sums.shape[1]))) == 0
+    counts = (sums[1:] != sums[0]).sum(axis=0)[needed]
+    return int(counts.min()) if len(counts) else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,7 +78,7 @@ def mean_estimate(values: Mapping[str, float], conversations: Mapping[str, str])
     """Both are by example."""
     table = np.array([(value, 1) for value in values.values()], np.float64)
     rated = Conversations.named([conversations[name] for name in values])
-    return Estimate.of(ratio(rated.sums(table))[None], rated)
+    return Estimate.of(ratio, [[rated.sums(table)]], rated)
 
 
 def _mean(

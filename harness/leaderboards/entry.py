@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from harness.analysis.estimate import Estimate
 from harness.analysis.jackknife import Conversations, Jackknife
@@ -76,12 +76,13 @@ class EntryRun(Record):
 class EntryScore(ScoreFacts):
     """`changes` are the jackknife's, 16 bits a conversation, in `step`s.
 
-    With the `runs`, they let two entries be tested in pairs without their predictions. `sizes` is
+    With the `runs` and `support`, they let two entries be tested in pairs without their predictions. `sizes` is
     set where the metric applies to only some of the entry's examples.
     """
 
     changes: str | None
     sizes: str | None
+    support: NonNegativeInt | None
     runs: list[EntryRun]
 
     @classmethod
@@ -98,6 +99,7 @@ class EntryScore(ScoreFacts):
         ]
         shown = ("value", "low", "high", "sd", "signature")
         fields = {name: getattr(found.score, name) for name in shown}
+        fields["support"] = found.estimate.support
         return cls(**fields, better=better, step=step, changes=changes, sizes=sizes, runs=runs)
 
 
@@ -126,7 +128,7 @@ class Entry(EntryFacts):
         if len(changes) != len(sizes):
             raise ValueError(f"{metric} has {len(changes)} conversations, not {len(sizes)}")
         jackknife = Jackknife(found.step * changes.astype(np.float64), Conversations.sized(sizes))
-        return Estimate(found.value, jackknife, runs)
+        return Estimate(found.value, jackknife, runs, support=found.support)
 
     def can_be_ranked(self, metric: str) -> bool:
         found = self.scores[metric]

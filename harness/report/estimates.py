@@ -138,22 +138,20 @@ class Estimator:
             return None
         signature = self.signature(name, max(having, key=lambda result: result.time))
         having = [result for result in having if self.signature(name, result) == signature]
-        values = np.array(
-            [
-                metric.formula(*[sums(sample, result, stage) for stage in result.metrics[name]])
-                for result in having
-            ]
-        )
-        if not np.isfinite(values[:, 0]).all():
+        summed = [[sums(sample, r, stage) for stage in r.metrics[name]] for r in having]
+        values = [float(metric.formula(*[table[:1] for table in own])[0]) for own in summed]
+        if not np.isfinite(values).all():
             return None
         trainings = [self._trainings(result, metric) for result in having]
-        estimate = Estimate.of(values, sample.conversations, trainings, metric.additive)
-        each = {str(r.entrant.seed): v for r, v in zip(having, values[:, 0].tolist(), strict=True)}
+        estimate = Estimate.of(
+            metric.formula, summed, sample.conversations, trainings, metric.additive
+        )
+        each = {str(r.entrant.seed): value for r, value in zip(having, values, strict=True)}
         score = Score(
             estimate.value,
             *estimate.interval(*_range(name)),
             signature,
-            sd=float(values[:, 0].std(ddof=1)) if len(having) > 1 else None,
+            sd=float(np.std(values, ddof=1)) if len(having) > 1 else None,
             seeds=each if len(seeds) > 1 else None,
             note=estimate.why_no_interval and f"no interval: {estimate.why_no_interval}",
         )

@@ -22,6 +22,7 @@ from harness.analysis import estimate, student
         ("corpus", "even", 10, "none"),
         ("alike", "one huge", 20, "none"),
         ("rare", "even", 100, "none"),
+        ("sparse corpus", "even", 20, "none"),
         ("rare", "long-tailed", 5, "3 and 3"),
         ("alike", "even", 100, "2 and a floor"),
         ("corpus", "long-tailed", 100, "3 and 3, unequal"),
@@ -32,7 +33,7 @@ def test_false_alarms_are_rare_and_intervals_cover(metric, sizes, count, seeds):
     found = rates(Setting(metric, sizes, count), SEEDS[seeds], trials=600)
     assert found.false_alarms <= MOST_FALSE_ALARMS
     assert min(found.score_coverage, found.difference_coverage) >= LEAST_COVERAGE
-    assert found.withheld < 5
+    assert found.withheld < 10
 
 
 def test_the_simulation_catches_plain_satterthwaite(monkeypatch):

@@ -80,10 +80,21 @@ def test_two_rows_prove_nothing():
     assert (gap.detectable, gap.would_help) == (None, "conversations")
 
 
+@pytest.mark.parametrize(("matching", "significant"), [(3, False), (12, True)])
+def test_a_bleu_of_zero_is_beaten_only_by_matches_in_many_conversations(matching, significant):
+    def file(name, count):
+        texts = ["one two three " + ("four" if n < count else "no") for n in range(40)]
+        return write_rows(name, [{"prediction": text, "reference": REFERENCE} for text in texts])
+
+    files = [file("some.jsonl", matching), file("none.jsonl", 0)]
+    (gap,) = harness.score(files, metrics=["bleu-4"]).comparisons
+    assert gap.significant == significant
+
+
 def mean_of(sample, sizes=None):
     conversations = Conversations.sized(sizes or [1] * len(sample))
     table = np.column_stack([sample, np.ones(len(sample))])[conversations.owners]
-    return Estimate.of(ratio(conversations.sums(table))[None], conversations)
+    return Estimate.of(ratio, [[conversations.sums(table)]], conversations)
 
 
 def test_an_even_mean_gets_scipys_interval_and_p():
