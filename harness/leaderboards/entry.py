@@ -76,8 +76,8 @@ class EntryRun(Record):
 class EntryScore(ScoreFacts):
     """`changes` are the jackknife's, 16 bits a conversation, in `step`s.
 
-    With the `runs` and `support`, they let two entries be tested in pairs without their predictions. `sizes` is
-    set where the metric applies to only some of the entry's examples.
+    With `runs` and `support`, they let two entries be tested in pairs without their predictions.
+    `sizes` is set where the metric applies to only some of the entry's examples.
     """
 
     changes: str | None
