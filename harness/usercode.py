@@ -15,7 +15,9 @@ from typing import Any
 
 from harness.errors import InputError, describe, unknown_name
 from harness.files import hash_file, hash_value
-from harness.watching import Watch, our_packages
+from harness.watching.events import watching
+from harness.watching.places import is_installed, our_packages
+from harness.watching.watch import Session, Watch
 
 
 class UserCode:
@@ -31,8 +33,7 @@ class UserCode:
         self._scanned: set[Path] = set()
 
     @contextmanager
-    def running(self, **options: Any) -> Iterator[None]:
-        """`options` are those of `Watch.watching`."""
+    def running(self, session: Session | None = None) -> Iterator[None]:
         self._bring_forward()
         path_before, modules_before = list(sys.path), set(sys.modules)
         # Last, so that a user's `random.py` never hides a library; but before the current folder.
@@ -41,7 +42,7 @@ class UserCode:
         rest = [each for each in usual if each not in here]
         given = sys.path[:] = [*self._path[1:], *rest, self._path[0], *here]
         try:
-            with self.watch.watching(**options):
+            with watching(self.watch, session or Session()):
                 try:
                     yield
                 finally:
@@ -121,7 +122,7 @@ def code_of(where: str) -> UserCode:
         code._forget()
     if is_file:
         home = Path(key[0]).parent
-        watch = Watch(home, home if "site-packages" in home.parts else None)
+        watch = Watch(home, home if is_installed(home) else None)
         _known[key] = UserCode(watch, str(home))
     else:
         # With the current folder, as under `python -m`, which a console script does not do for us.

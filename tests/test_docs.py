@@ -57,7 +57,7 @@ def test_the_adapter(cli, plug_ins):
 
 
 def test_the_trainable_network_learns_in_the_shared_vocabulary(cli, plug_ins):
-    (system,) = cli(plug_ins["bag"].removeprefix("harness"), "--json").json["systems"]
+    (system,) = cli(plug_ins["bag"].removeprefix("harness"), "--seed", 1, "--json").json["systems"]
     assert system["scores"]["ppl"]["value"] < 5
     assert system["checks"]["context-gain"]["low"] > 0
     assert system["scores"]["f1"]["value"] > 20

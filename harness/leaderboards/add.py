@@ -17,7 +17,8 @@ from harness.leaderboards.reading import AnyEntry, read_entry
 from harness.progress import say
 from harness.report.compare import Comparer
 from harness.report.cost import cost_of
-from harness.report.provenance import provenance, public
+from harness.report.provenance import provenance
+from harness.report.public import PathShortener
 from harness.report.rows import Rows
 from harness.runs.results import Result
 from harness.runs.stored import Stored
@@ -88,14 +89,15 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
     )
     (measured,) = comparer.measured.values()
     conversations = Conversations.named([example.conversation for example in examples])
-    overrides = {key: public(value) for key, value in entrant.overrides.items()}
-    unsaid = [
-        f"{key}={value}" for key, value in overrides.items() if f"{key}=" not in entrant.label
-    ]
+    public = PathShortener(stored.results)
+    overrides = public(entrant.overrides)
+    unsaid = []
+    if entrant.label == entrant.system:
+        unsaid = [f"{k}={value}" for k, value in overrides.items() if f"{k}=" not in entrant.label]
     try:
         return Entry(
-            name=name or ",".join([entrant.label, *unsaid * (entrant.label == entrant.system)]),
-            description=entrant.description,
+            name=name or ",".join([public(entrant.label), *unsaid]),
+            description=public(entrant.description),
             suite=evaluation.suite or "",
             split=evaluation.split or "",
             fingerprint=evaluation.fingerprint,
@@ -115,7 +117,7 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
                 stored.store.stage(first.output).manifest["finished"][:10]
             ),
             scores={
-                metric: EntryScore.of(found, comparer.metrics[metric].better, conversations)
+                public(metric): EntryScore.of(found, comparer.metrics[metric].better, conversations)
                 for metric in comparer.shown
                 if (found := measured.get(metric))
             },

@@ -2,7 +2,7 @@
 
 import base64
 import gzip
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import orjson
@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from harness.report import tables, wording
 from harness.report.charts import Axis
+from harness.report.public import public_table, published
 
 _PLAIN_BYTES = 1 << 20
 
@@ -28,6 +29,10 @@ def embedded(data: object, compress: bool = False) -> Markup:
     return Markup(content.decode().replace("<", "\\u003c"))
 
 
+def _in_form(suffix: str, given: list[tables.Table]) -> str:
+    return tables.FORMS[suffix](list(map(public_table, given)))
+
+
 def _as_link(text: str) -> str:
     return f"data:application/octet-stream;base64,{base64.b64encode(text.encode()).decode()}"
 
@@ -40,7 +45,9 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=published,
     )
-    environment.globals.update(wording=wording, Axis=Axis, forms=tables.FORMS, as_link=_as_link)
+    forms = {suffix: partial(_in_form, suffix) for suffix in tables.FORMS}
+    environment.globals.update(wording=wording, Axis=Axis, forms=forms, as_link=_as_link)
     environment.filters["short_name"] = lambda system: wording.marked(system.name, system.source)
     return environment

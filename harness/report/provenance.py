@@ -34,7 +34,8 @@ class Provenance:
 
 
 def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
-    first = seeds[0]
+    # Reports get published, so a path appears without the folders above it.
+    first, public = seeds[0], PathShortener(seeds)
     generation = store.stage(first.output).manifest
     trainings = [store.stage(name).manifest for name in first.trainings.values()]
     last = trainings[-1] if trainings else generation
@@ -42,8 +43,8 @@ def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
     return Provenance(
         description=first.entrant.description,
         source=first.entrant.source,
-        command=_command(seeds, imported=generation["kind"] == "import"),
-        settings={key: public(value) for key, value in first.entrant.settings.items()},
+        command=_command(seeds, public, imported=generation["kind"] == "import"),
+        settings=public(first.entrant.settings),
         backbones={
             public(name): hash_[:16]
             for each in models
@@ -56,18 +57,9 @@ def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
     )
 
 
-def public(value: Any) -> Any:
-    """Reports get published, so a path appears without the folders above it."""
-    if isinstance(value, str) and PurePath(value).is_absolute():
-        return PurePath(value).name
-    return PathShortener(())(value)
-
-
-def _command(seeds: Sequence[Result], imported: bool) -> str:
+def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> str:
     entrant, evaluation = seeds[0].entrant, seeds[0].evaluation
-    system = PurePath(entrant.system).name if imported else without_folders(entrant.system)
-    shortened = PathShortener(seeds)
-    system = shortened(system)
+    system = PurePath(entrant.system).name if imported else public(without_folders(entrant.system))
     overrides = [
         f"{key}={'none' if v is None else public(v)}" for key, v in entrant.overrides.items()
     ]
@@ -81,7 +73,7 @@ def _command(seeds: Sequence[Result], imported: bool) -> str:
         options += [("--preset", entrant.preset), ("--limit", str(evaluation.limit or ""))]
         options += [("--seed", str(r.entrant.seed)) for r in seeds if r.entrant.seed is not None]
     if not _are_the_defaults(evaluation.suite, seeds[0].shown):
-        options += [("--metric", shortened(name)) for name in seeds[0].shown]
+        options += [("--metric", public(name)) for name in seeds[0].shown]
     words = [word for option, value in options if value for word in (option, value)]
     return shlex.join(["harness", *(["score", system] if imported else ["run"]), *words])
 

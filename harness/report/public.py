@@ -21,20 +21,22 @@ LEFT_OUT = "Slices by the data's own labels and documents are left out; --text k
 _OUTSIDE_PROJECT = re.compile(r"[/~]|\.\./|[A-Za-z]:\\")
 # For paths that no setting names. It passes over addresses, `n/a` and `owner/model`.
 _FOLDERS = re.compile(
-    r"""(?<![^\s=,'"(\[])(?:(?:~|\.\.)?/(?:[^\s/,'"()]+/)+|[A-Za-z]:\\(?:[^\s\\,'"()]+\\)*)"""
+    r"""(?<![^\s:=,'"(\[])(?:(?:~|\.\.)?/(?:[^\s/,'"()]+/)+|[A-Za-z]:\\(?:[^\s\\,'"()]+\\)*)"""
 )
-_OUR_LABELS = {("leak", "leaked"), ("leak", "clean")}
+# What loading a folder adds to the user's labels.
+_OUR_VALUES = {"leak": {"leaked", "clean"}, "grounding": {"derived", "given", "none"}}
 
 
 class PathShortener:
     """Cuts each path down to its name, with only the folders that tell it from the others."""
 
-    def __init__(self, results: Iterable[Result], withheld: Iterable[str] = ()) -> None:
-        """`withheld` are whole texts to leave out."""
+    def __init__(self, results: Iterable[Result], labels: Iterable[str] = ()) -> None:
+        """`labels` are those of systems without a result."""
         typed = {text for result in results for text in _paths_in(result)}
+        named = (re.split(r"[:,]", label, maxsplit=2)[1:2] for label in labels)
+        typed |= {text for texts in named for text in texts if _OUTSIDE_PROJECT.match(text)}
         paths = [PurePath(each) for each in typed]
         self._short = {text: shortest_name(PurePath(text), paths) for text in typed}
-        self._short |= dict.fromkeys(filter(None, withheld), "the reason is in the store")
         longest_first = sorted(self._short, key=len, reverse=True)
         self._known = re.compile(
             rf"(?<![\w./])(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})(?![\w/])"
@@ -79,28 +81,30 @@ def without_data_names(results: Sequence[Result], split: Split) -> tuple[list[Re
     if is_public and not evaluation.variant:
         return list(results), split
 
+    values: dict[str, set[str]] = {}
+    for name, value in {label for each in split.examples for label in each.labels}:
+        values.setdefault(name, set()).add(value)
+    kept = [
+        name
+        for name in evaluation.slices
+        if is_public or values.get(name, set()) <= _OUR_VALUES.get(name.partition(" (")[0], set())
+    ]
+
     def bare(example: Example) -> Example:
-        context, labels = example.context, example.labels
+        context = example.context
         if context.document:
             context = replace(context, document=replace(context.document, topic=""))
-        if not is_public:
-            labels = tuple(each for each in labels if each in _OUR_LABELS)
+        labels = tuple(each for each in example.labels if each[0] in kept)
         return replace(example, context=context, labels=labels)
 
-    kept = [name for name in evaluation.slices if is_public or name == "leak"]
     topics = {each.context.document.topic for each in split.examples if each.context.document}
-    said = [LEFT_OUT] if kept != evaluation.slices or len(topics) > 1 else []
-    return [
-        replace(
-            each,
-            evaluation=replace(
-                each.evaluation,
-                slices=kept,
-                notes=[*map(without_names, each.evaluation.notes), *said],
-            ),
-        )
-        for each in results
-    ], split.with_examples(bare)
+    left_out = [LEFT_OUT] if kept != evaluation.slices or len(topics) > 1 else []
+
+    def public(result: Result) -> Result:
+        notes = [*map(without_names, result.evaluation.notes), *left_out]
+        return replace(result, evaluation=replace(result.evaluation, slices=kept, notes=notes))
+
+    return list(map(public, results)), split.with_examples(bare)
 
 
 def _paths_in(result: Result) -> Iterator[str]:

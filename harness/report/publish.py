@@ -65,7 +65,7 @@ def write_report(
     if not text:
         results, examples = without_data_names(results, examples)
         failures = open_failures(stored.store, results[-1].evaluation)
-        shortener = PathShortener(results, withheld=[each.why for each in failures])
+        shortener = PathShortener(results, [each.label for each in failures])
         if LEFT_OUT in results[-1].evaluation.notes and (form == _PAGE or table == "slices"):
             say(LEFT_OUT)
     contents = Contents(stored.store, results, examples)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from os.path import abspath
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ import orjson
 from harness.files import json_lines, read_json, write_bytes, write_json
 from harness.runs.stage import Stage
 from harness.runs.store import Store
-from harness.watching import merged
+from harness.watching.watch import Session, merged
 
 Record = Mapping[str, Any]
 
@@ -66,7 +67,8 @@ class Attempt:
     """The record of a stage's unfinished work, from which a repeat can tell whether to go on."""
 
     def __init__(self, work: Path) -> None:
-        self._about, self._watched = work / "attempt.json", work / "watched.jsonl"
+        # Absolute, since the code that is watched may change the current folder.
+        self._about, self._watched = work / "attempt.json", work.absolute() / "watched.jsonl"
 
     def record(self) -> dict[str, Any] | None:
         try:
@@ -91,11 +93,8 @@ class Attempt:
         if earlier:
             stage.code.watch.absorb(earlier["watched"])
         self._append(stage.code.watch.record())
-        with stage.code.running(
-            ignored=[*store.own_folders, *stage.files_in_key],
-            notes_requests=stage.asks_model,
-            on_change=self._append,
-        ):
+        ignored = (Path(abspath(each)) for each in (*store.own_folders, *stage.files_in_key))
+        with stage.code.running(Session(frozenset(ignored), stage.asks_model, self._append)):
             yield
 
     def _append(self, addition: Record) -> None:

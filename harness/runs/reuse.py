@@ -47,6 +47,7 @@ def plan_notes(entry: Entry, executor: Executor) -> list[str]:
     for stage in stages:
         if isinstance(stage, ModelStage):
             notes += stage.model.system.notes(stage.model.settings)
+            notes += [f"its own {key} wins over that of --set" for key in stage.model.overruled]
         if why := executor.why_again(stage):
             notes.append(f"{stage.title} runs again: {why}")
     if secret := [name for name, value in entry.entrant.settings.items() if has_hidden(value)]:

@@ -23,7 +23,7 @@ class Choice:
     """One `--model [LABEL=]NAME[,KEY=VALUE]...`.
 
     A key such as `retriever.steps` is for an earlier stage. That stage must have it, unless the
-    key is among the `shared` ones.
+    key is among the `shared` ones. It has its own value for the shared keys that are `overruled`.
     """
 
     label: str
@@ -31,6 +31,7 @@ class Choice:
     system: System
     overrides: dict[str, Any]
     shared: frozenset[str] = frozenset()
+    overruled: tuple[str, ...] = ()
 
     @property
     def uses_device(self) -> bool:
@@ -54,7 +55,9 @@ class Choice:
         ):
             settings = variant.settings.model_copy(update={"retriever": retriever})
             variant = replace(variant, settings=settings)
-        variant = replace(variant, parts=self._parts(variant, preset, device))
+        variant = replace(
+            variant, parts=self._parts(variant, preset, device), overruled=self.overruled
+        )
         for key in self.overrides.keys() - self.shared - variant.all_settings().keys():
             raise unknown_name(f"setting of {self.name}:", key, variant.all_settings())
         if not any(_is_seeded(each) for each in (variant, *variant.parts.values())):
@@ -101,7 +104,8 @@ def choose(specs: Sequence[str], shared: Mapping[str, Any]) -> list[Choice]:
         }
         overrides = common | choice.overrides
         optional = frozenset(common.keys() - choice.overrides.keys())
-        choices.append(Choice(label, choice.name, choice.system, overrides, optional))
+        overruled = tuple(key for key in common if common[key] != overrides[key])
+        choices.append(Choice(label, choice.name, choice.system, overrides, optional, overruled))
     return choices
 
 

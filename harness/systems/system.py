@@ -162,7 +162,10 @@ class NetworkSystem(System):
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """A system with nothing left to choose. `parts` are the stages before it, by role."""
+    """A system with nothing left to choose. `parts` are the stages before it, by role.
+
+    `overruled` are the keys of `--set` for which it was given a value of its own.
+    """
 
     system: System
     settings: Settings
@@ -170,6 +173,7 @@ class Variant:
     device: str | None = None
     name: str = ""
     parts: Mapping[str, "Variant"] = field(default_factory=dict)
+    overruled: tuple[str, ...] = ()
 
     @property
     def oracle(self) -> str | None:

@@ -191,3 +191,25 @@ def test_other_mistakes(cli, tiny_chat_model):
         "takes 1024"
         in cli(f"run --suite demo --model hf:{tiny_chat_model},context_tokens=2000").mistake
     )
+
+
+@pytest.mark.parametrize("opened", ["", "<think>"])
+@pytest.mark.parametrize("special", [False, True])
+def test_only_the_answer_is_kept(tmp_path, opened, special):
+    template = CHAT_TEMPLATE.replace("assistant\n", f"assistant\n{opened}")
+    model = build(save_language_model(tmp_path / "m", template))
+    tokenizer = model.format._tokenizer
+    tokenizer.add_tokens(["<think>", "</think>"], special_tokens=special)
+    prompt = model.request(context("a:When?"), 8).ids
+
+    def answer(text):
+        return model.format.answer(prompt, tokenizer(text.removeprefix(opened))["input_ids"])
+
+    assert answer("<think>Hours?</think> At nine.<|end|>") == ("At nine.", ("reasoning",))
+    assert answer("<think>Hours? Or") == ("", ("reasoning",))
+
+
+@pytest.mark.parametrize(("window", "tokens"), [(128, 64), (1024, 256), (8192, 512)])
+def test_the_default_limit_follows_the_window(tmp_path, window, tokens):
+    (choice,) = choose([f"hf:{save_language_model(tmp_path / 'm', window=window)}"], {})
+    assert choice.variants(None, [1], "cpu")[0].settings.output_tokens == tokens

@@ -53,3 +53,8 @@ def test_none_is_a_word_where_the_setting_is_not_optional(cli):
     )
     rows = read_predictions(Path(outcome.json["systems"][0]["folders"]["predictions"]))
     assert rows[0]["prediction"] == repr(["none"] * 3 + [None] * 3)
+
+
+def test_the_plan_says_when_a_models_own_value_wins(cli):
+    outcome = cli(f"{RUN} --model openai:a,passages=1 --set passages=2 --dry-run --json")
+    assert "its own passages wins over that of --set" in outcome.json["plan"][0]["notes"]

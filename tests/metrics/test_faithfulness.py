@@ -78,3 +78,19 @@ def test_a_model_that_is_no_entailment_classifier(cli):
         in cli(f"score a.jsonl --metric entailment,model={tiny_backbone('tiny-encoder')}").mistake
     )
     assert not Path("runs").exists()
+
+
+def test_entailment_keeps_to_the_device_and_signs_its_precision(judge, cli, monkeypatch):
+    write_rows("a.jsonl", [{"prediction": "it is", "document": "go up"}])
+    # With a GPU that is not there, any work that strays from the CPU fails.
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    metrics = "entailment,model=./Judge", "entailment,model=./Judge,precision=bfloat16"
+    outcome = cli("score a.jsonl --device cpu --json", *(f"--metric={each}" for each in metrics))
+    usual, fast = outcome.json["systems"][0]["scores"].values()
+    assert usual["value"] == pytest.approx(judge("go up", "it is"), rel=1e-4) != fast["value"]
+    assert "precision:float32" in usual["signature"]
+    assert "precision:bfloat16" in fast["signature"]
+    run = f"run --suite demo --model echo --limit 9 --metric {metrics[0]} --device"
+    assert "--device cuda:9" in cli(run, "cuda:9").err
+    assert cli(run, "cpu").status == 0

@@ -1,0 +1,1 @@
+"""What a user's code depends on, seen while it runs."""
