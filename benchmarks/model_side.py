@@ -19,7 +19,7 @@ from torch import Tensor
 
 import harness
 from benchmarks.timing import peak_bytes
-from harness.check.samples import with_passages
+from harness.checking.samples import with_passages
 from harness.engine import devices, word_model
 from harness.engine.transfers import wait_for
 from harness.engine.vocabulary import Vocabulary

@@ -17,8 +17,8 @@ import torch
 from benchmarks.model_side import Task
 from benchmarks.pretended_gpu.install import pretend_gpu
 from benchmarks.timing import Inputs, check, timed
-from harness.check import samples
-from harness.check.operations import watching
+from harness.checking import samples
+from harness.checking.operations import watching
 from harness.engine.devices import chosen_kernels
 from harness.suites.split import Split
 from harness.systems.model import Training

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from harness.checking.check import check as check
     from harness.errors import HarnessError as HarnessError
     from harness.errors import InputError as InputError
     from harness.exports.dialdoc import export_dialdoc as export_dialdoc
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command starts at once.
 _HOMES = {
+    "checking.check": ("check",),
     "errors": ("HarnessError", "InputError"),
     "human.export": ("export_sheets",),
     "human.findings": ("import_sheets",),

@@ -39,9 +39,8 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
         words = config.vocab_size
         silent = {*tokenizer.all_special_ids, *range(len(tokenizer), words)}
         silent -= {*self.subwords.single([]).ids, config.eos_token_id}
-        self.marks = Marks(
-            config.decoder_start_token_id, config.eos_token_id, config.pad_token_id, tuple(silent)
-        )
+        start, end, pad = config.decoder_start_token_id, config.eos_token_id, config.pad_token_id
+        self.marks = Marks(start, end, pad, tuple(silent), settings.first_token)
         self.runner: Runner = (
             T5Runner(self.backbone, settings.gradient_checkpointing)
             if config.model_type == "t5"

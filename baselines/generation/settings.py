@@ -6,7 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from baselines.retrieval.settings import Depth, PairSettings, PassageOracle, Retriever
+from harness.systems.backbones import forced_first_token
 from harness.systems.settings import (
+    KEYED_IF_CHANGED,
     Affects,
     BackboneName,
     Beams,
@@ -31,6 +33,11 @@ class GeneratorSettings(PairSettings):
     beams: Beams = 1
     length_penalty: Annotated[float, Field(ge=0), Affects.DECODING] = 1.0
     output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
+    first_token: Annotated[NonNegativeInt | None, Affects.DECODING, KEYED_IF_CHANGED] = None
+
+    def from_backbone(self) -> Mapping[str, Any]:
+        unset = self.first_token is None
+        return {"first_token": forced_first_token(self.backbone)} if unset else {}
 
 
 class FidSettings(GeneratorSettings, RetrievingSettings):

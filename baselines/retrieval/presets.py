@@ -63,6 +63,7 @@ DPR_OFFICIAL: Presets = varied(
     backbone="sivasankalpp/dpr-multidoc2dial-structure-question-encoder",
     passage_backbone="sivasankalpp/dpr-multidoc2dial-structure-ctx-encoder",
     query_tokens=128,
+    segment_ids=False,
     tune=False,
 )
 

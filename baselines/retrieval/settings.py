@@ -1,10 +1,13 @@
 """Settings of the stages up to the grounding span. The defaults are those at paper size."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from harness.systems.sentence_encoders import declared_usage
 from harness.systems.settings import (
+    KEYED_IF_CHANGED,
     Affects,
     BackboneName,
     Passages,
@@ -19,6 +22,7 @@ Retriever = Annotated[str, Field(min_length=1), Affects.INPUTS]
 PassageOracle = Annotated[Literal["passage"] | None, Affects.INPUTS]
 
 _LEAST_PASSAGE_TOKENS = 24
+_USAGE = {"pooling", "cosine_scale", "titled"}
 
 
 class Bm25Settings(Settings):
@@ -39,6 +43,9 @@ class DenseSettings(PretrainedSettings):
     pooling: Literal["first", "mean", "projected"] = "first"
     cosine_scale: PositiveFloat | None = None
     titled: bool = True
+    segment_ids: Annotated[bool, KEYED_IF_CHANGED] = True
+    query_prefix: Annotated[str, KEYED_IF_CHANGED] = ""
+    passage_prefix: Annotated[str, KEYED_IF_CHANGED] = ""
     query_tokens: PositiveInt = 512
     passage_tokens: Annotated[int, Field(ge=8)] = 512
     tune: bool = True
@@ -55,6 +62,12 @@ class DenseSettings(PretrainedSettings):
     schedule: Schedule = "linear"
     warmup_steps: NonNegativeInt = 200
     clip_norm: PositiveFloat | None = 2
+
+    @classmethod
+    def implied_by(cls, chosen: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A preset knows how to use its own backbone. One that the user names says so itself."""
+        name, spelled_out = chosen.get("backbone"), chosen.keys() >= _USAGE
+        return declared_usage(name) if name and isinstance(name, str) and not spelled_out else {}
 
     @property
     def backbones(self) -> list[str]:

@@ -61,8 +61,9 @@ class Towers(nn.Module):
 
     def query_input(self, context: Context) -> Input:
         subwords = self.query_encoder.subwords
-        room = max(self.settings.query_tokens - subwords.single_overhead, 1)
-        return subwords.single(query_ids(subwords, context, room))
+        prefix = subwords.tokens(self.settings.query_prefix.rstrip()).ids
+        room = max(self.settings.query_tokens - subwords.single_overhead - len(prefix), 1)
+        return subwords.single([*prefix, *query_ids(subwords, context, room)])
 
     def queries(self, inputs: Sequence[Input], recompute: int | None = None) -> Tensor:
         """[queries, width]. A score is the dot product of one with a passage's vector."""
@@ -131,11 +132,12 @@ class Towers(nn.Module):
 
     def _input(self, passage: Passage) -> Input:
         subwords, limit = self.passage_encoder.subwords, self.settings.passage_tokens
-        ids = subwords.tokens(passage.text).ids
+        ids = subwords.tokens(self.settings.passage_prefix + passage.text).ids
         if not self.settings.titled:
             return subwords.single(ids[: max(limit - subwords.single_overhead, 1)])
         title = subwords.tokens(passage.document).ids[: limit // 4]
-        return subwords.pair(title, ids[: max(limit - subwords.pair_overhead - len(title), 1)])
+        pair = subwords.pair(title, ids[: max(limit - subwords.pair_overhead - len(title), 1)])
+        return pair if self.settings.segment_ids else pair._replace(second=len(pair.ids))
 
     def _embed(self, encoder: Backbone, inputs: Sequence[Input], recompute: int | None) -> Tensor:
         def pooled(group: Group) -> Tensor:

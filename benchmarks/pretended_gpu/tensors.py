@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.pretended_gpu.kernels import STAND_INS
-from harness.check.operations import WAIT_WARNING, tensors_among
+from harness.checking.operations import WAIT_WARNING, tensors_among
 
 aten = torch.ops.aten
 

@@ -21,7 +21,7 @@ def join_team(device: str, executor: str) -> Team:
     team = Team.launched()
     if team.size == 1:
         return team
-    if executor != "local":
+    if executor not in ("auto", "local"):
         raise InputError("torchrun shares each stage among its processes; leave out --executor")
     import torch
     from torch import distributed

@@ -51,6 +51,36 @@ def configuration(name: str) -> dict[str, Any]:
         raise InputError(f"the backbone {name} has a damaged config.json: {error}") from error
 
 
+def side_file(name: str, path: str, certain: bool = True) -> Any:
+    """One of its JSON files, or None if it has none or, unless `certain`, the hub is silent."""
+    home = _home(name)
+    if not (home / path).exists() and not _is_folder(name):
+        from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
+        from huggingface_hub.errors import RemoteEntryNotFoundError
+
+        repository = name.partition("@")[0]
+        try:
+            if try_to_load_from_cache(repository, path, revision=home.name) is not _CACHED_NO_EXIST:
+                hf_hub_download(repository, path, revision=home.name)
+        except RemoteEntryNotFoundError:
+            pass
+        except Exception as error:
+            if certain:
+                raise _unavailable(f"{name} ({path})", error) from error
+    try:
+        return read_json(home / path) if (home / path).exists() else None
+    except ValueError as error:
+        raise InputError(f"the backbone {name} has a damaged {path}: {error}") from error
+
+
+def forced_first_token(name: str) -> int | None:
+    """The token that `generate` would open every output with, as BART's is `<s>`."""
+    if name in TINY or (config := configuration(name)).get("model_type") == "t5":
+        return None
+    generation = side_file(name, "generation_config.json", certain=False) or {}
+    return generation.get("forced_bos_token_id", config.get("forced_bos_token_id"))
+
+
 def safe_precision(names: Sequence[str], asked: str, usual: str) -> str:
     """`usual` is the device's own choice, which stands unless one was `asked` for."""
     precision = usual if asked == "auto" else asked

@@ -28,6 +28,10 @@ class Affects(Enum):
     NOTHING = "nothing"
 
 
+# Marks a setting that is left out of keys while it has its default, which must be how things were
+# before it existed. Adding such a setting then keeps what is stored in use.
+KEYED_IF_CHANGED = object()
+
 Beams = Annotated[int, Field(ge=1, le=256), Affects.DECODING]
 BackboneName = Annotated[str, Field(min_length=1)]
 Passages = Annotated[int, Field(ge=1, le=1000)]
@@ -59,7 +63,12 @@ class Settings(BaseModel):
     def keyed(self, *, decoding: bool) -> dict[str, Any]:
         """The settings that affect the weights and, if `decoding`, also the generated text."""
         left_out = [Affects.NOTHING, Affects.INPUTS, *[Affects.DECODING] * (not decoding)]
-        return self.values_without(*left_out)
+        unchanged = {
+            name
+            for name, about in type(self).model_fields.items()
+            if KEYED_IF_CHANGED in about.metadata and getattr(self, name) == about.default
+        }
+        return {k: v for k, v in self.values_without(*left_out).items() if k not in unchanged}
 
     def values_without(self, *marks: Affects) -> dict[str, Any]:
         return self.model_dump(mode="json", include=self.names_without(*marks))
@@ -135,6 +144,10 @@ class PretrainedSettings(TrainingSettings):
     @property
     def backbones(self) -> list[str]:
         return [self.backbone]
+
+    def from_backbone(self) -> Mapping[str, Any]:
+        """Values for settings that are left unset, and that the backbone's files give."""
+        return {}
 
     @property
     def learns_from_evidence(self) -> bool:

@@ -50,7 +50,7 @@ class PretrainedSystem(StagedSystem):
         assert isinstance(settings, PretrainedSettings)
         usual = training_precision(device, "auto")
         precision = backbones.safe_precision(settings.backbones, settings.precision, usual)
-        return settings.model_copy(update={"precision": precision})
+        return settings.model_copy(update={"precision": precision, **settings.from_backbone()})
 
     def outside_files(self, settings: Settings) -> dict[str, str]:
         named = cast(PretrainedSettings, settings).backbones

@@ -182,7 +182,7 @@ def test_dpr_checkpoints_load_and_read_a_passage_with_its_documents_id(tmp_path)
     hit: Hit = official.generate([asked])[0].passages[0]
 
     def pooled(encoder, *texts):
-        inputs = tokenizer(*texts, return_tensors="pt", return_token_type_ids=True)
+        inputs = tokenizer(*texts, return_tensors="pt", return_token_type_ids=False)
         return encoder(**inputs).pooler_output[0]
 
     wanted = pooled(question, query_text(asked)) @ pooled(

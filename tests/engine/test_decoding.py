@@ -3,7 +3,8 @@ from itertools import product
 import pytest
 import torch
 
-from harness.engine.decoding import decode
+from harness.engine import decoding
+from harness.engine.decoding import Marks, decode
 from harness.engine.vocabulary import END, PAD, START, UNKNOWN
 
 WORDS = (4, 5, 6)
@@ -92,3 +93,17 @@ def test_finished_examples_leave_the_batch():
     state = Scripted(of_length, [1, 1, 1, 4], 1)
     decode(state, 4, torch.device("cpu"), beams=1, limit=50)
     assert state.sizes == [4, 4, 1, 1, 1]
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_forced_first_token_is_not_yet_a_response(beams):
+    logits = torch.tensor([0.0, 0, 0, 9, 0, 3, 0])
+    found = run(lambda *_: logits, [0], beams, length_penalty=0, marks=Marks(first=START))
+    assert found[0].tokens == [START, 5]
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_looking_for_finished_responses_less_often_changes_none(beams, monkeypatch):
+    expected = run(random_logits, range(16), beams, limit=13)
+    monkeypatch.setitem(decoding._TOKENS_BETWEEN_LOOKS, "cpu", 5)
+    assert run(random_logits, range(16), beams, limit=13) == expected

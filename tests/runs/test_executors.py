@@ -103,13 +103,44 @@ def test_a_pipeline_in_workers_has_the_stages_of_one_process(monkeypatch):
     assert names("local") == names("parallel")
 
 
-def test_each_worker_gets_one_of_the_visible_gpus(monkeypatch):
+@pytest.fixture
+def cards(monkeypatch):
+    sizes = [80 << 30, 24 << 30, 40 << 30]
     monkeypatch.setattr("torch.cuda.device_count", lambda: 3)
-    monkeypatch.setattr(machine, "cpu_count", lambda: 12)
+    monkeypatch.setattr("harness.engine.memory.card_bytes", lambda device: sizes[device.index])
+    monkeypatch.setattr(machine, "cpu_count", lambda: 28)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,GPU-ab,7")
-    assert [list(each.values()) for each in machine._places("cuda", 0)] == [
-        ["4", "4"], ["4", "GPU-ab"], ["4", "7"],
-    ]  # fmt: skip
+
+
+def test_a_larger_card_gets_more_workers(cards):
+    def gpus(*given):
+        return [each.environment["CUDA_VISIBLE_DEVICES"] for each in machine.places(*given)]
+
+    assert gpus("cuda") == ["4", "GPU-ab", "7", "4", "7", "4", "4"]
+    assert gpus("cuda", 4) == ["4", "GPU-ab", "7", "4"]
+    assert gpus("cuda", 0, 1) == ["4"] * 4
+    assert gpus("cuda:2") == ["7"] * 2
+
+
+def test_small_models_share_a_card_and_a_pretrained_one_has_its_own(cards, monkeypatch):
+    started = []
+
+    class Pool:
+        def __init__(self, *_, env, **__):
+            self.gpu = env["CUDA_VISIBLE_DEVICES"]
+
+        def submit(self, _, order, log):
+            started.append((order.label.split()[0].rstrip(","), self.gpu))
+            return object()
+
+    monkeypatch.setattr(machine, "ProcessPoolExecutor", Pool)
+    models = ["a=t5", "b=seq", "c=seqs", "d=t5,steps=2", "e=d3g", "f=itdd"]
+    options = RunOptions(suite="demo", models=models, preset="smoke", device="cpu", floors=False)
+    plan, store = plan_run(options, "standard"), Store(Path("runs"))
+    store.create()
+    workers = machine.Workers(Board(plan, options, Executor(store)), machine.places("cuda"))
+    workers.wait_for(None)
+    assert started == [("a", "4"), ("b", "GPU-ab"), ("c", "7"), ("e", "7")]
 
 
 @pytest.mark.parametrize(

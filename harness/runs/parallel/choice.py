@@ -6,7 +6,7 @@ from typing import NamedTuple
 from harness.errors import InputError, unknown_name
 from harness.specs import split_spec
 
-_COUNTS = {"local": (), "parallel": ("workers",), "slurm": ("time",)}
+_COUNTS = {"auto": (), "local": (), "parallel": ("workers",), "slurm": ("time",)}
 # These are how we name, chain, log and requeue the jobs.
 _OURS = {"job-name", "dependency", "output", "error", "signal", "array", "nodes", "ntasks", "chdir"}
 

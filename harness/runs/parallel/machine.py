@@ -1,8 +1,9 @@
-"""Tasks in worker processes here: one a GPU or, on a CPU, a few that divide the cores."""
+"""Tasks in worker processes here: a few on each GPU or, on a CPU, a few that divide the cores."""
 
 import os
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,55 +12,107 @@ from loky import ProcessPoolExecutor, cpu_count
 from harness.errors import InputError
 from harness.progress import say
 from harness.runs.parallel.tasks import Board, Order, Task
+from harness.runs.scorecard import Entry
 
 _CORES_A_WORKER = 4
+# A from-scratch model at paper size takes about half of this, and leaves a large card idle while
+# Python prepares its kernels.
+_CARD_BYTES_A_WORKER = 16 << 30
+_MOST_WORKERS_A_CARD = 4
 
 
-def run_here(board: Board, workers: int) -> None:
-    free = _places(board.options.device, workers)
-    running: dict[Future[None], tuple[Task, dict[str, str], Any]] = {}
-    board.logs.mkdir(exist_ok=True)
-    try:
-        while board.open:
-            busy = [task for task, *_ in running.values()]
-            ready = [task for task in board.open if board.is_ready(task) and task not in busy]
-            for task in ready[: len(free)]:
-                # A new process for each, so that nothing of one model stays on the GPU.
-                place, log = free.pop(0), _log(board, task)
-                pool = ProcessPoolExecutor(1, timeout=5, env=place)
-                running[pool.submit(_work, board.order(task), log)] = task, place, pool
-                say(f"{task.title}: started; its log is {log}")
-            for ended in wait(running, return_when=FIRST_COMPLETED).done:
-                task, place, pool = running.pop(ended)
-                pool.shutdown()
-                free.append(place)
-                board.settle(task, _log(board, task))
-    finally:
-        # Ctrl-C has reached the workers too, and they are saving their checkpoints.
-        for *_, pool in running.values():
-            pool.shutdown()
+@dataclass(frozen=True)
+class Place:
+    """Room for one worker. Unless `apart`, a model that may need its whole GPU waits for that."""
+
+    threads: int
+    gpu: str | None = None
+    apart: bool = True
+
+    @property
+    def environment(self) -> dict[str, str]:
+        threads = {"OMP_NUM_THREADS": str(self.threads)}
+        return threads if self.gpu is None else threads | {"CUDA_VISIBLE_DEVICES": self.gpu}
 
 
-def _places(device: str, workers: int) -> list[dict[str, str]]:
-    """Each worker's environment. More workers than GPUs share them in turn."""
-    gpus = _gpus() if device == "cuda" else []
-    workers = workers or len(gpus) or max(cpu_count() // _CORES_A_WORKER, min(cpu_count(), 2))
-    if workers > cpu_count():
-        raise InputError(f"workers is {workers}, and this machine has {cpu_count()} cores")
-    threads = {"OMP_NUM_THREADS": str(cpu_count() // workers)}
-    own = [{"CUDA_VISIBLE_DEVICES": each} for each in gpus] or [{}]
-    return [threads | own[number % len(own)] for number in range(workers)]
+def places(device: str, workers: int = 0, most_gpus: int | None = None) -> list[Place]:
+    """A number of `workers` is the user's, and they share the GPUs in turn."""
+    cores, cards = cpu_count(), list(_cards(device).items())[:most_gpus]
+    if workers > cores:
+        raise InputError(f"workers is {workers}, and this machine has {cores} cores")
+    if workers or not cards:
+        workers = workers or max(cores // _CORES_A_WORKER, min(cores, 2))
+        gpus = [gpu for gpu, _ in cards] or [None]
+        return [Place(cores // workers, gpus[number % len(gpus)]) for number in range(workers)]
+    most = min(_MOST_WORKERS_A_CARD, cores // (2 * len(cards)))
+    counts = {gpu: max(min(memory // _CARD_BYTES_A_WORKER, most), 1) for gpu, memory in cards}
+    threads = max(cores // sum(counts.values()), 1)
+    # Each card's first place comes before any card's second.
+    turns = range(max(counts.values()))
+    return [Place(threads, gpu, False) for turn in turns for gpu in counts if turn < counts[gpu]]
 
 
-def _gpus() -> list[str]:
+def _cards(device: str) -> dict[str, int]:
+    """Each one's memory, by its name in CUDA_VISIBLE_DEVICES."""
+    if not device.startswith("cuda"):
+        return {}
     import torch
 
+    from harness.engine.memory import card_bytes
+
     count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[:count] if visible else list(map(str, range(count)))
+    names = visible.split(",") if visible else list(map(str, range(count)))
+    numbers = range(count) if device == "cuda" else [int(device.partition(":")[2])]
+    return {names[number]: card_bytes(torch.device("cuda", number)) for number in numbers}
 
 
-def _log(board: Board, task: Task) -> Path:
-    return board.logs / f"{task.key}.log"
+class Workers:
+    """They take the board's tasks in order, while the command reports on what has finished."""
+
+    def __init__(self, board: Board, room: list[Place]) -> None:
+        self._board, self._room = board, room
+        self._running: dict[Future[None], tuple[Task, list[Place], Any]] = {}
+        board.logs.mkdir(exist_ok=True)
+
+    def wait_for(self, entry: Entry) -> None:
+        self._start_ready_tasks()
+        while any(entry in task.entries for task in self._board.open):
+            for ended in wait(self._running, return_when=FIRST_COMPLETED).done:
+                task, _, pool = self._running.pop(ended)
+                pool.shutdown()
+                self._board.settle(task, self._log(task))
+            self._start_ready_tasks()
+
+    def close(self) -> None:
+        # Ctrl-C has reached the workers too, and they are saving their checkpoints.
+        for *_, pool in self._running.values():
+            pool.shutdown()
+
+    def _start_ready_tasks(self) -> None:
+        board, busy = self._board, [task for task, *_ in self._running.values()]
+        for task in board.open:
+            if board.is_ready(task) and task not in busy and (taken := self._room_for(task)):
+                # A new process for each, so that nothing of one model stays on the GPU.
+                pool = ProcessPoolExecutor(1, timeout=5, env=taken[0].environment)
+                future = pool.submit(_work, board.order(task), self._log(task))
+                self._running[future] = task, taken, pool
+                say(f"{task.title}: started; its log is {self._log(task)}")
+
+    def _room_for(self, task: Task) -> list[Place]:
+        free = list(self._room)
+        for _, taken, _ in self._running.values():
+            for place in taken:
+                free.remove(place)
+        # On the GPU with the fewest workers.
+        for place in sorted(free, key=lambda each: self._room.count(each) - free.count(each)):
+            if place.apart or task.is_small:
+                return [place]
+            if free.count(place) == self._room.count(place):
+                return [place] * free.count(place)
+        return []
+
+    def _log(self, task: Task) -> Path:
+        return self._board.logs / f"{task.key}.log"
 
 
 def _work(order: Order, log: Path) -> None:

@@ -16,6 +16,7 @@ from harness.runs.planning import Plan, plan_run
 from harness.runs.scorecard import Entry
 from harness.runs.stage import Stage
 from harness.runs.store import Store
+from harness.systems.system import NetworkSystem
 
 # A task whose process dies, rather than fails, goes on from its checkpoint this often.
 ATTEMPTS = 5
@@ -60,6 +61,12 @@ class Task:
     deaths: int = 0
 
     @property
+    def is_small(self) -> bool:
+        """Whether several like it fit on a large GPU. A pretrained model may need all of one."""
+        models = (each.model for each in self.stages.values() if isinstance(each, ModelStage))
+        return all(isinstance(each.system, NetworkSystem) for each in models)
+
+    @property
     def title(self) -> str:
         return f"{self.label}: {', '.join(dict.fromkeys(s.title for s in self.stages.values()))}"
 
@@ -69,7 +76,9 @@ class Board:
 
     def __init__(self, plan: Plan, options: RunOptions, executor: Executor) -> None:
         self._executor, self.logs = executor, executor.store.root.absolute() / "logs"
-        settled = {"executor": "local", "preset": plan.preset, "device": plan.device or "auto"}
+        # A worker sees only its own GPU.
+        device = (plan.device or "auto").partition(":")[0]
+        settled = {"executor": "local", "preset": plan.preset, "device": device}
         self.options = options.model_copy(update=settled)
         self._tasks: dict[str, Task] = {}
         for entry in plan.entries:

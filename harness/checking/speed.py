@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from harness.check.operations import watching
-from harness.check.results import FamilyCheck
-from harness.check.samples import CHAT, SEED, examples_for, variant
+from harness.checking.operations import watching
+from harness.checking.results import FamilyCheck
+from harness.checking.samples import CHAT, SEED, examples_for, variant
 from harness.engine.devices import chosen_kernels
 from harness.engine.transfers import wait_for
 from harness.errors import HarnessError

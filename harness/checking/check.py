@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from harness.check.agreement import Agreement
-from harness.check.results import Check, FamilyCheck
-from harness.check.samples import CHAT, COMPILED, FAMILIES
-from harness.check.speed import measure
+from harness.checking.agreement import Agreement
+from harness.checking.results import Check, FamilyCheck
+from harness.checking.samples import CHAT, COMPILED, FAMILIES
+from harness.checking.speed import measure
 from harness.engine.devices import choose_device, device_name, training_precision
 from harness.errors import describe, unknown_name
 from harness.progress import say

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from harness.check.results import Trial
-from harness.check.samples import CHAT, SEED, examples_for, variant
+from harness.checking.results import Trial
+from harness.checking.samples import CHAT, SEED, examples_for, variant
 from harness.engine.devices import chosen_kernels
 from harness.engine.loop import Loop
 from harness.errors import HarnessError
