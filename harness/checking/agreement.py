@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils import parameters_to_vector
 
 from harness.checking.results import Trial
 from harness.checking.samples import CHAT, SEED, examples_for, variant
@@ -18,7 +19,7 @@ from harness.suites.split import Split
 from harness.systems.model import Training
 
 # For relative differences: in float32 only the order of sums differs, and 16 bits keep 2 digits.
-_EXACT, _ROUNDED, _ROUNDED_GRADIENT, _RESUMED = 1e-3, 0.05, 0.15, 2e-3
+_EXACT, _ROUNDED, _ROUNDED_GRADIENT, _RESUMED = 1e-3, 0.05, 0.15, 0.05
 # For the share of outputs: rounding may swap two words, or passages, of almost equal score.
 _EXACT_OUTPUTS, _ROUNDED_OUTPUTS = 0.125, 0.375
 _EXAMPLES, _STEPS, _STOP_AT = 8, 6, 3
@@ -73,7 +74,7 @@ class Agreement:
             changes = {"dropout": 0.2, "checkpoint_seconds": 0}
             return self._model(self.device, self.precision, **changes).start_training(training)
 
-        unbroken, training = _losses(start(self._training())), self._training()
+        unbroken, training = _learned(start(self._training())), self._training()
         broken = start(training)
         broken.hooks["stop"] = _Stop(_STOP_AT)
         with suppress(_Stopped):
@@ -81,7 +82,7 @@ class Agreement:
         resumed = start(training)
         resumed.hooks["stop"] = _Stop(_STOP_AT - 1)
         try:
-            return Trial("resuming", _gap(_losses(resumed), unbroken), _RESUMED)
+            return Trial("resuming", _gap(_learned(resumed), unbroken), _RESUMED)
         except _Stopped:
             raise HarnessError("training started again, and not from its checkpoint") from None
 
@@ -124,6 +125,13 @@ class Agreement:
 
 def _losses(loop: Loop[Any, Any]) -> Tensor:
     return torch.tensor([row["loss"] for row in loop.run().log])
+
+
+def _learned(loop: Loop[Any, Any]) -> Tensor:
+    """How far each weight moves. Losses would hardly show a lost optimiser or random state."""
+    before = parameters_to_vector(loop.network.parameters()).detach()
+    loop.run()
+    return parameters_to_vector(loop.network.parameters()).detach() - before
 
 
 def _nll(likelihoods: Sequence[Any]) -> Tensor:

@@ -66,10 +66,9 @@ def test_scores_are_those_of_the_encoders_own_recipe(cli, name, about):
         for text in (f"query: {query_text(asked)}", f"passage: {hit.passage.text}")
     )
     assert hit.score == pytest.approx(20 * torch.cosine_similarity(query, passage, 0).item(), 1e-5)
-    (system,) = cli(f"run --suite demo_multidoc --limit 12 --no-floors --json --model {spec}").json[
-        "systems"
-    ]
-    assert system["settings"]["query_prefix"] == "query: "
+    assert cli(f"run --suite demo_multidoc --limit 12 --no-floors --model {spec}").status == 0
+    (manifest,) = Path("runs/stages").glob("retrieve-*/manifest.json")
+    assert '"query: "' in manifest.read_text()
 
 
 @pytest.mark.parametrize(
