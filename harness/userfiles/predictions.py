@@ -125,12 +125,18 @@ class Sheet:
                 f"{self.path} has no ids, and the order of the rows of {owner} is not stored; "
                 "add an id column, or name their file with --references"
             )
-        if len(self.rows) != len(ids):
-            raise InputError(
-                f"{self.path} has {len(self.rows):,} rows without ids, for the {len(ids):,} of "
-                f"{owner}"
-            )
-        return dict(zip(ids, self.rows.values(), strict=True))
+        rows = list(self.rows.values())
+        blank = [
+            n for n, row in enumerate(rows) if not "".join(map(str, row.cells.values())).strip()
+        ]
+        # A blank line among the others could be an empty prediction, or one line too many.
+        if len(rows) < len(ids) or (
+            len(rows) > len(ids) and blank != list(range(len(ids), len(rows)))
+        ):
+            hint = f"; {rows[blank[0]].place} is blank" if blank else ""
+            count = f"{len(rows):,} rows without ids, for the {len(ids):,} of {owner}"
+            raise InputError(f"{self.path} has {count}{hint}")
+        return dict(zip(ids, rows, strict=False))
 
     def _compare_references(self, rows: dict[str, Row], examples: Split, owner: str) -> None:
         """Where other references are scored against, the file's own show whether rows line up."""
@@ -217,8 +223,10 @@ def _note_unread(path: Path, rows: Sequence[Row], columns: frozenset[str]) -> No
             "their format, as 0.5 for 50%. Format the cells as text in",
             [path.name],
         )
-    cells = (row.cells.get(response) for row in rows)
-    if all(isinstance(cell, str) and looks_like_list(cell) for cell in cells):
+    said = [cell for row in rows if isinstance(cell := row.cells.get(response), str)]
+    if any("\x1b" in cell or "\0" in cell for cell in said):
+        note("Colour codes or NULs were scored as part of the predictions in", [path.name])
+    if said and all(map(looks_like_list, said)):
         note("The predictions look like lists, and were scored as they are written in", [path.name])
 
 
@@ -229,11 +237,16 @@ def _gathered(path: Path, row: Row, columns: Sequence[str]) -> Row:
     texts = []
     for name in held:
         cell = row.cells[name]
-        if isinstance(cell, str) and not row.from_json and looks_like_list(cell):
+        if isinstance(cell, list):
+            texts += cell
+        elif not (isinstance(cell, str) and looks_like_list(cell)):
+            texts.append("" if cell is None else cell)
+        elif row.from_json:
+            note("Lists within JSON strings were each read as one reference in", [path.name])
+            texts.append(cell)
+        else:
             note("Cells in brackets were read as lists of references in", [path.name])
             texts += listed_texts(row.text(name), row.place)
-        elif cell is not None:
-            texts += cell if isinstance(cell, list) else [cell]
     return Row(row.place, row.cells | {"reference": texts}, row.number, row.from_json)
 
 

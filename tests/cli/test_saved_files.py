@@ -86,6 +86,14 @@ def test_files_that_were_joined_lose_their_inner_marks(cli):
     assert scores(cli, "score a.txt --references key.txt", "em") == {"em": 100}
 
 
+def test_blank_lines_at_the_end_are_no_rows_unless_that_is_in_doubt(cli):
+    write("key.txt", "nine\nten\n")
+    write("a.txt", "nine\nten\n\n \n")
+    assert scores(cli, "score a.txt --references key.txt", "em") == {"em": 100}
+    write("a.txt", "nine\n\n\n")
+    assert "a.txt, line 2 is blank" in cli("score a.txt --references key.txt").mistake
+
+
 def test_ids_join_however_their_accents_are_spelled(cli):
     write_rows("a.jsonl", [{"id": "cafe\u0301", "prediction": "nine"}])
     write_rows("key.jsonl", [{"id": "caf\u00e9", "reference": "nine"}])

@@ -35,6 +35,7 @@ class Documents:
         if not found:
             raise InputError(f"every document in {layout.root} is empty")
         self.sources = {name: found[name][0] for name in sorted(found)}
+        self.doubtful = layout.doubtful
         self._by_spelling: dict[str, list[str]] = {}
         for name in self.sources:
             spellings = name, f"{layout.root.name}/{name}", name.rpartition("/")[2]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-from harness.errors import InputError
+from harness.errors import InputError, name_some
 from harness.notes import note
 from harness.records import Context, Conversation, Document, Example, Grounding, Turn
 from harness.suites.derived_grounding import GroundingGuesser
@@ -98,9 +98,14 @@ class ExampleBuilder:
             return guess
         quote = normalize(response.grounding)
         if not (gold := self._quotes.grounding(quote, f"{asked.text} {response.text}", document)):
+            remedy = "quote its words exactly, without markup"
+            if doubtful := self._documents.doubtful:
+                remedy += (
+                    f", or move the documents to documents/ ({name_some(doubtful)} were not read)"
+                )
             raise InputError(
                 f"{dialogue.place}, message {response.number + 1}: the grounding {quote[:60]!r} is "
-                f"not in {document or 'any document'}; quote its words exactly, without markup"
+                f"not in {document or 'any document'}; {remedy}"
             )
         if self._quotes.is_repeated(quote, document):
             self._counts[_REPEATED] += 1

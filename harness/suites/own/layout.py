@@ -51,7 +51,8 @@ class Options(BaseModel):
 class Layout(NamedTuple):
     """A document's id is its path from `root`. A file of dialogues may name their split.
 
-    `loose` documents have no folder of their own, so outputs may lie among them.
+    `loose` documents have no folder of their own, so outputs may lie among them. Those that
+    may be outputs are moved to `doubtful`.
     """
 
     root: Path
@@ -59,6 +60,7 @@ class Layout(NamedTuple):
     dialogues: dict[Path, str | None]
     options: Options
     loose: bool
+    doubtful: tuple[str, ...] = ()
 
 
 def find_files(folder: Path) -> Layout:

@@ -41,7 +41,8 @@ def without_outputs(layout: Layout, cited: Collection[str], sizes: Collection[in
             names,
         )
     left_out = set(doubtful)
-    return layout._replace(documents=[path for path in layout.documents if path not in left_out])
+    kept = [path for path in layout.documents if path not in left_out]
+    return layout._replace(documents=kept, doubtful=tuple(names))
 
 
 def _could_be_outputs(path: Path, sizes: Collection[int]) -> bool:
