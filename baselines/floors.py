@@ -6,6 +6,7 @@ from functools import cache
 
 from baselines.retrieval.bm25 import Bm25
 from harness.languages import first_words, often_need_search_terms, search_terms
+from harness.lexical_index import bm25_index
 from harness.records import Context, Prediction
 from harness.runs.evidence import as_hits
 from harness.systems.model import Training
@@ -70,11 +71,8 @@ class _BestMatch:
     """The answer whose key best matches a query by BM25. Ties go to the first."""
 
     def __init__(self, keys: Sequence[str], answers: Sequence[str]) -> None:
-        import bm25s
-
-        self._answers, self._index = answers, bm25s.BM25()
         self._words = search_terms if often_need_search_terms(keys) else words
-        self._index.index([self._words(key) or [""] for key in keys], show_progress=False)
+        self._answers, self._index = answers, bm25_index(list(map(self._words, keys)))
 
     def answer(self, query: str) -> str:
         terms = self._index.get_tokens_ids(self._words(query))

@@ -6,8 +6,13 @@ from typing import Any
 
 def bm25_index(documents: list[list[str]]) -> Any:
     index = _import_bm25s().BM25()
-    index.index(documents, show_progress=False)
+    # bm25s cannot index a collection that has no word at all.
+    index.index([words or [""] for words in documents], show_progress=False)
     return index
+
+
+def stop_words() -> frozenset[str]:
+    return frozenset(_import_bm25s().stopwords.STOPWORDS_EN)
 
 
 def _import_bm25s() -> Any:

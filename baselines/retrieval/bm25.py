@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from baselines.retrieval.queries import query_text
 from harness.languages import needs_search_terms, often_need_search_terms, search_terms
+from harness.lexical_index import bm25_index, stop_words
 from harness.ranks import best as best
 from harness.records import Collection, Context, Hit, Prediction
 
@@ -80,13 +81,11 @@ class OfficialIndex(Index):
 
 class StemmedIndex(Index):
     def __init__(self, collection: Collection) -> None:
-        import bm25s
         import Stemmer
 
         self._stem = cache(Stemmer.Stemmer("english").stemWord)
-        self._stop_words, self._index = frozenset(bm25s.stopwords.STOPWORDS_EN), bm25s.BM25()
-        texts = [self._terms(each.text) for each in collection]
-        self._index.index([words or [""] for words in texts], show_progress=False)
+        self._stop_words = stop_words()
+        self._index = bm25_index([self._terms(each.text) for each in collection])
 
     def query(self, context: Context) -> str:
         return " ".join(turn.text for turn in context.turns)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.languages import matching_words
+from harness.lexical_index import bm25_index
 from harness.ranks import best
 from harness.records import Collection
 
@@ -21,11 +22,7 @@ _MOST_SCORED, _PUT_FORWARD, _SHORTLIST = 5000, 128, 100
 
 class PassageSearch:
     def __init__(self, collection: Collection) -> None:
-        import bm25s
-
-        self._index = bm25s.BM25()
-        texts = [matching_words(each.text) or [""] for each in collection]
-        self._index.index(texts, show_progress=False)
+        self._index = bm25_index([matching_words(each.text) for each in collection])
         # By passage and by word. A query fills a few cells of each, and clears them after.
         self._totals = np.zeros(len(collection), np.float32)
         self._counts = np.zeros(len(self._index.scores["indptr"]) - 1, np.float32)

@@ -140,9 +140,16 @@ class Sheet:
 
     def _compare_references(self, rows: dict[str, Row], examples: Split, owner: str) -> None:
         """Where other references are scored against, the file's own show whether rows line up."""
-        own = {name: set(_given_references(row)) for name, row in rows.items()}
+        # Mostly they are the same to the letter, which is far quicker to see.
+        unlike = (
+            e.id
+            for e in examples.examples
+            if tuple(rows[e.id].cells.get("reference", ())) != e.references
+        )
+        if not (own := {name: set(_given_references(rows[name])) for name in unlike}):
+            return
         used = {each.id: set(map(normalize, each.references)) for each in examples.examples}
-        if not (differing := [name for name in rows if not own[name] <= used[name]]):
+        if not (differing := [name for name in own if not own[name] <= used[name]]):
             return
         owners = {text for texts in used.values() for text in texts}
         if not self.has_ids and all(own[name] <= owners for name in differing):

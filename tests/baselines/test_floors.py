@@ -1,7 +1,11 @@
+import subprocess
+import sys
+
 from baselines.floors import Echo, Extract, Generic, Lookup
 from harness.records import Context, Document, Turn
 from harness.suites.split import Split, conversation_of
 from harness.systems.model import Training
+from tests.suites.folders import exchange, write, write_suite
 
 SHARK = Document("1", "shark", 'Dr. Fin met J. Gill at sea. "The boat is small." It sank in 1975!')
 SNOW = Document("2", "snow", "It is cold.")
@@ -50,3 +54,12 @@ def test_extract_gives_the_best_whole_sentence():
     first = "Dr. Fin met J. Gill at sea."
     found = Extract().generate([*contexts, context(None, "boat")])
     assert found == [first, '"The boat is small."', "It sank in 1975!", first, ""]
+
+
+def test_searching_does_not_start_jax():
+    write("jax/__init__.py", "")
+    write("jax/lax.py", "raise SystemExit('JAX was started')")
+    write_suite({"a.md": "At nine."}, [exchange("a", "When?", "At nine.")])
+    # The working folder comes first on the path of `python -m`.
+    command = "-m harness run --suite mine --model bm25 --metric mrr"
+    subprocess.run([sys.executable, *command.split()], check=True, capture_output=True)

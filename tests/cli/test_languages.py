@@ -6,7 +6,7 @@ import pytest
 from sacrebleu.metrics import BLEU
 
 from harness.text import sentences
-from tests.suites.folders import exchange, exported, scores, write_suite
+from tests.suites.folders import exchange, exported, notes, scores, write_suite
 from tests.support import write_rows
 
 
@@ -122,3 +122,13 @@ def test_extract_finds_the_sentence_of_a_chinese_document(cli):
 )
 def test_sentences_end_at_the_stops_of_every_script(parts):
     assert sentences("".join(parts)) == [each.strip() for each in parts]
+
+
+@pytest.mark.parametrize(
+    ("tokenized", "plain", "warned"),
+    [(120, 0, True), (100, 400, True), (9, 1, True), (99, 400, False)],
+)
+def test_tokenized_outputs_get_sacrebleus_warning(cli, tokenized, plain, warned):
+    outputs = ["We do n't open , it 's closed ."] * tokenized + ["We don't open."] * plain
+    write_rows("a.jsonl", [{"prediction": each, "reference": "Closed."} for each in outputs])
+    assert ("detokenize" in notes(cli, "score a.jsonl --metric sacrebleu")) == warned

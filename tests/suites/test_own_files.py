@@ -156,3 +156,11 @@ def test_rows_without_ids_that_ignore_the_order_of_a_list_of_ids_are_refused(cli
     write("ids.csv", "id\nb_1\na_1\n")
     write("lines.txt", "At nine.\nSix euros.\n")
     assert "fit the examples better" in cli("score lines.txt --suite mine --ids ids.csv").mistake
+
+
+@pytest.mark.parametrize("label", ["topic", "turn depth", "gold passage", "document"])
+def test_a_users_label_is_not_replaced_by_a_built_in_slice(cli, label):
+    talks = [each | {"labels": {label: value}} for each, value in zip(TALKS, "xy", strict=True)]
+    write_suite({"a.md": "At nine.", "b.md": "Six euros."}, talks)
+    result = cli("run --suite mine --model extract --no-floors --json").json
+    assert list(result["systems"][0]["slices"][label]) == ["x", "y"]

@@ -38,6 +38,8 @@ def test_a_turn_that_rests_on_nothing_is_no_query(cli, none):
     answer(cli, {"passages": [2], "grounding": "I cannot say no."}, nothing, nothing)
     metrics = "recall@1", "doc-recall@1", "mrr", "grounding-em", "doc-bleu"
     assert scores(cli, SCORE, *metrics) == dict.fromkeys(metrics, 100)
+    assert scores(cli, SCORE, "knowledge-f1")["knowledge-f1"] > 75
+    assert "over the 1 of 3 examples" in notes(cli, SCORE)
     signature = cli(f"{SCORE} --json").json["systems"][0]["scores"]["mrr"]["signature"]
     assert signature.endswith("|v1|examples:grounded")
     assert cli("export trec mine -o run.trec --qrels qrels").status == 0

@@ -1,13 +1,12 @@
 """A folder as a suite: of single documents if its dialogues name them, and else of retrieval."""
 
-import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.garbage import collection_paused
 from harness.notes import collected_notes, note
 from harness.records import Conversation, Example, Turn
 from harness.suites.cmu_dog import CMU_DOG
@@ -28,7 +27,7 @@ _MOST_GROUPS = 60
 
 
 def suite_of_folder(folder: Path) -> Suite:
-    with collected_notes() as notes, _without_garbage_collection():
+    with collected_notes() as notes, collection_paused():
         layout = find_files(folder)
         dialogues = _with_responses(read_dialogues(layout))
         if not dialogues:
@@ -62,18 +61,6 @@ def suite_of_folder(folder: Path) -> Suite:
         split=scored,
         retriever=like.retriever,
     )
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Loading makes millions of records that all stay, and each collection would rescan them."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _with_responses(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
