@@ -30,6 +30,7 @@ def watching(watch: Watch, session: Session) -> Iterator[None]:
     _watches.append(watch)
     try:
         yield
+        watch.add_read_back()
     finally:
         _watches.pop()
         watch.session = before

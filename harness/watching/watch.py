@@ -53,6 +53,7 @@ class Watch:
         # How it reaches what cannot be watched, if it does.
         self.remote: str | None = None
         self._written: set[Path] = set()
+        self._read_back: set[str] = set()
 
     def record(self) -> dict[str, Any]:
         return {"states": dict(self.states), "remote": self.remote}
@@ -83,11 +84,19 @@ class Watch:
     def add(self, given: str | Path, listing: bool = False) -> None:
         """Note a file or a folder's listing, as it is now, unless it has been noted."""
         path = Path(os.path.abspath(given))
-        if not self.is_users(path):
-            return
         above = path, *path.parents
-        if self._written.isdisjoint(above) and self.session.ignored.isdisjoint(above):
+        if not (self.is_users(path) and self.session.ignored.isdisjoint(above)):
+            return
+        if self._written.isdisjoint(above):
             self._note(self._name(given) + ("/" if listing else ""))
+        elif not listing:
+            self._read_back.add(self._name(given))
+
+    def add_read_back(self) -> None:
+        """Note what the code made, read and left behind, such as a download, in its final state."""
+        while self._read_back:
+            if self._path(name := self._read_back.pop()).is_file():
+                self._note(name)
 
     def add_mentioned(self, source: Path) -> None:
         """The variables and files that a source file names, whose use raises no audit event."""
@@ -101,7 +110,7 @@ class Watch:
                     self.add(place)
 
     def add_written(self, given: str) -> None:
-        """What the code makes itself is no input of it."""
+        """What the code only writes, such as a log, is no input of it."""
         if (path := Path(os.path.abspath(given))) in self._written or not self.is_users(path):
             return
         self._written.add(path)

@@ -107,12 +107,20 @@ def test_a_database(cli):
         assert said(cli(MINE).json) == [str(version)]
 
 
-def test_what_it_writes_or_never_reads_changes_nothing(cli):
-    adapter("Path('log.txt').write_text(os.urandom(9).hex()) and Path('log.txt').read_text()")
+def test_what_it_only_writes_or_never_reads_changes_nothing(cli):
+    adapter("Path('log.txt').write_text('asked')")
     cli(MINE)
     write("log.txt", "cleared")
     write("adapters/unused.py", "")
     assert to_run(cli(MINE).json) == []
+
+
+def test_a_file_that_it_made_and_then_read(cli):
+    adapter("Path('made').read_text()", "os.path.exists('made') or Path('made').write_text('one')")
+    assert said(cli(MINE).json) == ["one"]
+    assert to_run(cli(MINE).json) == []
+    write("made", "two")
+    assert said(cli(MINE).json) == ["two"]
 
 
 def test_two_copies_of_a_project_keep_their_own_modules(cli):
