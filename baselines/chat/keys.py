@@ -4,10 +4,10 @@ import os
 import re
 from urllib.parse import urlsplit
 
-from baselines.chat.settings import EndpointSettings
+from baselines.chat.settings import OPENAI_KEY, EndpointSettings
 from harness.errors import InputError
 
-OPENAI_URL, OPENAI_KEY = "https://api.openai.com/v1", "OPENAI_API_KEY"
+OPENAI_URL = "https://api.openai.com/v1"
 
 
 def is_openai(url: str) -> bool:

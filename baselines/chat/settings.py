@@ -19,6 +19,7 @@ from harness.systems.settings import Affects, BackboneName, Passages, Retrieving
 
 # For a model that states no limit, such as T5.
 USUAL_WINDOW = 512
+OPENAI_KEY = "OPENAI_API_KEY"
 
 
 class ChatSettings(RetrievingSettings):
@@ -44,7 +45,8 @@ class EndpointSettings(ChatSettings):
 
     name: Annotated[str, Field(min_length=1)]
     base_url: str
-    key_variable: Annotated[str | None, Affects.NOTHING] = None
+    # In the outputs' key, since at some services it is the key that chooses the bot.
+    key_variable: str | None = None
     output_tokens: Annotated[PositiveInt | None, Affects.DECODING] = None
     request: dict[str, JsonValue] = Field(default_factory=dict)
     temperature: NonNegativeFloat | None = 0
@@ -65,6 +67,12 @@ class EndpointSettings(ChatSettings):
     def address(self) -> str:
         """`base_url`, fit to be shown."""
         return hidden("base_url", self.base_url)
+
+    def keyed(self, *, decoding: bool) -> dict[str, Any]:
+        values = super().keyed(decoding=decoding)
+        if self.key_variable in (None, OPENAI_KEY):
+            del values["key_variable"]
+        return values
 
     def values_without(self, *marks: Affects) -> dict[str, Any]:
         """Each field of the request is a setting of its own, as it was typed."""

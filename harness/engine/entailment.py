@@ -1,5 +1,6 @@
 """How likely a premise is to entail a hypothesis, by a pretrained classifier."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -24,7 +25,10 @@ _PAIRS_AT_ONCE = 256
 def entailment_probabilities(
     model: str, pairs: Sequence[tuple[str, str]], device: str = "auto", precision: str = "float32"
 ) -> list[float]:
-    """A long premise is read in windows that overlap by half, and the best one counts."""
+    """A long premise is read in windows that overlap by half, and the best one counts.
+
+    A long hypothesis is judged in equal parts, and the least supported one counts.
+    """
     reuse_freed_memory()
     device, label = choose_device(device), entailment_label(model)
     judge = Shelf(None, device).take(
@@ -43,22 +47,26 @@ def entailment_probabilities(
         progress("entailment", len(distinct), "responses") as bar,
     ):
         for start in range(0, len(distinct), _PAIRS_AT_ONCE):
-            windows = {
-                pair: list(_windows(judge, *pair)) for pair in distinct[start:][:_PAIRS_AT_ONCE]
+            claims = {
+                pair: [list(_windows(judge, pair[0], part)) for part in _parts(judge, pair[1])]
+                for pair in distinct[start:][:_PAIRS_AT_ONCE]
             }
-            scores = iter(
-                judge.each([each for own in windows.values() for each in own], probability)
-            )
-            found |= {
-                pair: max(map(float, islice(scores, len(own)))) for pair, own in windows.items()
-            }
-            bar.update(len(windows))
+            inputs = [each for parts in claims.values() for windows in parts for each in windows]
+            scores = map(float, judge.each(inputs, probability))
+            for pair, parts in claims.items():
+                found[pair] = min([max(islice(scores, len(windows))) for windows in parts])
+            bar.update(len(claims))
     return [found.get(pair, 0.0) for pair in pairs]
 
 
-def _windows(judge: Backbone, premise: str, hypothesis: str) -> Iterator[Input]:
+def _parts(judge: Backbone, hypothesis: str) -> list[list[int]]:
+    ids = judge.subwords.ids(normalize(hypothesis))
+    count = math.ceil(len(ids) / min(_LONGEST_HYPOTHESIS, judge.most_tokens // 2)) or 1
+    return [ids[n * len(ids) // count : (n + 1) * len(ids) // count] for n in range(count)]
+
+
+def _windows(judge: Backbone, premise: str, claim: list[int]) -> Iterator[Input]:
     subwords, width = judge.subwords, min(_WINDOW, judge.most_tokens)
-    claim = subwords.ids(normalize(hypothesis), min(_LONGEST_HYPOTHESIS, width // 2))
     ids, room = subwords.tokens(premise).ids, width - subwords.pair_overhead - len(claim)
     last = max(len(ids) - room, 0)
     for start in (*range(0, last, room // 2), last):

@@ -55,7 +55,7 @@ class Entailment(Statistic):
     def definition(self) -> str:
         name = self.model.rstrip("/").rpartition("/")[2]
         revision = backbones.revision(self.model)[:8]
-        return f"model:{name}@{revision}|windows:max|precision:{self.precision}|v1"
+        return f"model:{name}@{revision}|windows:max|precision:{self.precision}|v2"
 
     def check_installed(self) -> None:
         backbones.entailment_label(self.model)

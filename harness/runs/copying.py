@@ -1,6 +1,7 @@
 """Noticing outputs that repeat their references more often than an honest system's could."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 import regex
@@ -30,12 +31,15 @@ def copied_references(store: Store, result: Result, split: Split) -> str | None:
     if "predictions" not in result.stages or result.entrant.floor or result.entrant.oracle:
         return None
     rows = read_predictions(store.stage(result.stages["predictions"]).folder)
+    holding = {
+        place: found
+        for place, (row, example) in enumerate(zip(rows, split.examples, strict=True))
+        if (found := _references_in(row["prediction"], example.references))
+    }
+    if len(holding) < _FEWEST_COPIES:
+        return None
     telling = _telling_references(split)
-    copied = [
-        place
-        for place, references in telling.items()
-        if any(each in _words(rows[place]["prediction"]) for each in references)
-    ]
+    copied = [place for place, found in holding.items() if found & {*telling.get(place, ())}]
     plausible = _PLAUSIBLE.get(result.evaluation.suite or "", _PLAUSIBLE_ELSEWHERE)
     if len(copied) < _FEWEST_COPIES or len(copied) <= plausible * len(telling):
         return None
@@ -48,6 +52,18 @@ def copied_references(store: Store, result: Result, split: Split) -> str | None:
         f"{copies:,} of its outputs hold their reference word for word, {copies / total:.0%} of "
         "those that are hard to guess, so it has probably seen or written the references."
     )
+
+
+def _references_in(output: str, references: Sequence[str]) -> set[str]:
+    """The long ones that it holds, as `_words` spells them."""
+    said, found = output.casefold(), set()
+    for reference in references:
+        # Most references fail this at their first words, and it is far quicker than `_words`.
+        if all(map(said.__contains__, filter(str.isalnum, reference.casefold().split()))):
+            words = _words(reference)
+            if words.count(" ") > _FEWEST_WORDS and words in _words(output):
+                found.add(words)
+    return found
 
 
 @lru_cache(maxsize=1)

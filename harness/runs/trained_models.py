@@ -78,9 +78,10 @@ def load_trained(store: Store, result: Result, device: str) -> Chain:
             f"{entrant.label} was run with a secret {secret[0]}, which was not stored; "
             "have the model read it from the environment, and run it again"
         )
-    settings = {key: value for key, value in entrant.settings.items() if not has_hidden(value)}
     (named,) = choose([entrant.system], {})
-    settings = {key: value for key, value in settings.items() if key not in named.system.given}
+    # Where a key goes by default is decided now, and not by what an earlier release stored.
+    left_out = {*named.system.given, *({"key_variable"} - entrant.overrides.keys())}
+    settings = {k: v for k, v in entrant.settings.items() if not (k in left_out or has_hidden(v))}
     (choice,) = choose([entrant.system], settings)
     if choice.uses_device:
         from harness.engine.devices import choose_device
@@ -102,6 +103,9 @@ def _load(store: Store, variant: Variant, training: str | None) -> Model:
         raise InputError(f"{variant.name} was merged without weights; use it where it was trained")
     if trained.manifest["identity"]["model"]["code"][1] != variant.system.version:
         raise InputError(f"{variant.name}'s code has changed since it was trained; run it again")
+    code, watched = variant.system.code, trained.manifest.get("watched")
+    if code and watched and (changed := code.watch.changed(watched["states"])):
+        raise InputError(f"{changed} has changed since {variant.name} was trained; run it again")
     model = variant.build()
     cast(Saves, model).load(trained.folder / MODEL_FOLDER)
     return model

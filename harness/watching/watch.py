@@ -87,6 +87,8 @@ class Watch:
         above = path, *path.parents
         if not (self.is_users(path) and self.session.ignored.isdisjoint(above)):
             return
+        if listing and not all(_is_listed(e) for e in above if not self.home.is_relative_to(e)):
+            return  # a search of the whole project also passes through the store and .git
         if self._written.isdisjoint(above):
             self._note(self._name(given) + ("/" if listing else ""))
         elif not listing:

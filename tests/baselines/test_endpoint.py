@@ -1,6 +1,7 @@
 """`openai:` against a mock server on the loopback interface."""
 
 import json
+import re
 import threading
 import time
 from pathlib import Path
@@ -325,3 +326,10 @@ def test_the_default_limit_cuts_no_answer_and_no_prompt(cli, server):
     small_window = error(400, "context_length_exceeded")
     server.fault = lambda request, tries: small_window if "max_tokens" in request else None
     assert not any(row["flags"] for row in rows(cli(RUN, "--json")))
+
+
+def test_the_terminal_and_the_gate_count_outputs_that_were_cut(cli, server):
+    cli(RUN.replace("openai:", "whole=openai:"))
+    server.fault = lambda request, tries: (200, completion("turn", "length"))
+    for printed in (cli(RUN.replace("openai:", "cut=openai:")).out, cli("compare whole cut").out):
+        assert re.search(r"9 outputs[^.]*(cut|output_tokens)", printed)

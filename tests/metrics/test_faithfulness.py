@@ -68,6 +68,10 @@ def test_entailment_is_the_classifiers_probability_in_the_best_window(judge, mon
     assert entailment("it is", " ".join(words)).value == pytest.approx(
         max(judge(each, "it is") for each in windows), rel=1e-4
     )
+    halves = " ".join(words[:10]), " ".join(words[10:20])
+    assert entailment(" ".join(halves), "go up").value == pytest.approx(
+        min(judge("go up", each) for each in halves), rel=1e-4
+    )
     assert entailment(" ", "go up").value == 0
 
 

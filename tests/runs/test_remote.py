@@ -128,3 +128,10 @@ def test_workers_ask_once_a_command(cli, server):
 def test_each_seed_of_a_sampling_model_is_asked(cli, server):
     outcome = cli(FEW, "--model", f"{BOT},temperature=1", "--seed", "1", "--seed", "2")
     assert (outcome.json["systems"][0]["seeds"], len(server.requests)) == ([1, 2], 18)
+
+
+def test_systems_that_differ_only_in_their_key_are_each_asked(cli, server, monkeypatch):
+    for name in "AB":
+        monkeypatch.setenv(name, name)
+    assert cli(FEW, *(f"--model={BOT},key_variable={name}" for name in "AB")).status == 0
+    assert [key for _, key in server.requests] == ["Bearer A"] * 9 + ["Bearer B"] * 9

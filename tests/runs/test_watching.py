@@ -61,6 +61,7 @@ def to_run(result):
         ("data/reply", "{}", "", "open('data/reply').read()"),
         ("reply", "{}", "", "ThreadPoolExecutor().submit(Path('reply').read_text).result()"),
         ("kb/{}", "", "", "max(os.listdir('kb'))"),
+        ("kb/{}.faq", "", "", "max(each.stem for each in Path().rglob('*.faq'))"),
     ],
 )
 def test_an_edit_is_redone(cli, file, content, top, answer):
@@ -70,7 +71,7 @@ def test_an_edit_is_redone(cli, file, content, top, answer):
         outcome = cli(MINE)
         assert said(outcome.json) == [text]
         assert to_run(cli(MINE).json) == []
-    assert f"{Path(file.format('')).name} has changed" in outcome.err
+    assert f"{Path(file.partition('{')[0]).name} has changed" in outcome.err
 
 
 def test_in_new_processes_and_in_a_copy_of_the_project():
@@ -173,6 +174,7 @@ def test_a_training_is_redone_and_its_old_seeds_leave_the_row(cli):
     cli(RUN, "--model=learner.py:Learner", "--seed=1", "--seed=2")
     assert "2 seeds" in Path(cli("report -o t.md").out.strip()).read_text()
     write("extra", "other")
+    assert "extra has changed since" in cli("chat Learner --document Jupiter").mistake
     assert said(cli(RUN, "--model=learner.py:Learner", "--seed=1").json) == ["other"]
     assert "2 seeds" not in Path(cli("report -o t.md").out.strip()).read_text()
 
