@@ -10,6 +10,7 @@ from itertools import chain
 _NO_SPACE_BEFORE = frozenset(".,!?:;)]}%/")
 _NO_SPACE_AFTER = frozenset("([{$/")
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_PLAIN_WORD = re.compile(r"([A-Za-z]+(?:'[A-Za-z]+)?)([.,?!]?)")
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 # Not after an initial or a title, which film plots are full of.
 _SENTENCE_BREAK = re.compile(
@@ -32,6 +33,9 @@ def sacrebleu_tokenizer(name: str) -> Callable[[str], str]:
 
 @lru_cache(maxsize=1 << 18)
 def _split_chunk(chunk: str) -> tuple[str, ...]:
+    # Most chunks are a word and at most one mark, which need none of 13a's rules.
+    if plain := _PLAIN_WORD.fullmatch(chunk):
+        return tuple(filter(None, plain.groups()))
     return tuple(sacrebleu_tokenizer("13a")(chunk).split())
 
 

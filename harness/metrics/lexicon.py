@@ -2,9 +2,12 @@
 
 import gzip
 import re
+import sys
 from collections import defaultdict
 from functools import cache, lru_cache
+from importlib import import_module
 from importlib.resources import files
+from typing import Any
 
 import orjson
 
@@ -18,6 +21,7 @@ _PLAIN_WORD = re.compile(r"([A-Za-z0-9]+)([,?!.]?)")
 
 class Lexicon:
     def __init__(self) -> None:
+        _import_nltk()
         from nltk.stem.porter import PorterStemmer
         from nltk.tokenize.destructive import NLTKWordTokenizer
         from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
@@ -73,6 +77,25 @@ class Lexicon:
             for form in (word, *bases):
                 found.update(part["synonyms"].get(form, "").split())
         return frozenset(found)
+
+
+def _import_nltk() -> None:
+    """Without scipy.stats, which takes most of the time and serves only NLTK's Fisher test."""
+    if "nltk" in sys.modules or "scipy.stats" in sys.modules:
+        return
+    sys.modules["scipy.stats"] = None  # type: ignore[assignment]
+    try:
+        association = import_module("nltk.metrics.association")
+    finally:
+        del sys.modules["scipy.stats"]
+
+    def fisher_exact(*arguments: Any, **options: Any) -> Any:
+        import scipy.stats
+
+        return scipy.stats.fisher_exact(*arguments, **options)
+
+    # A user's own metric may still call it.
+    vars(association)["fisher_exact"] = fisher_exact
 
 
 @cache

@@ -92,6 +92,17 @@ def test_meteor_finds_synonyms_with_no_nltk_data_and_no_network():
     assert list(map(float, printed.split())) == pytest.approx([1 - 0.5 / 6**3, 0.25])
 
 
+def test_meteor_does_not_import_scipys_statistics_and_leaves_nltk_whole():
+    program = """if True:
+        import sys
+        from harness.metrics.meteor import meteor
+        assert meteor("a car", "a boat") and "scipy.stats" not in sys.modules
+        from nltk.metrics.association import BigramAssocMeasures
+        print(BigramAssocMeasures.fisher(0, (1, 1), 2))
+    """
+    assert float(subprocess.check_output([sys.executable, "-c", program])) == pytest.approx(0.5)
+
+
 def kneser_ney(train, history, word):
     """The textbook recursion, with dictionaries."""
     padded = [("<", "<", *sentence, ">") for sentence in train]

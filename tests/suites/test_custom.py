@@ -68,3 +68,12 @@ def test_passages_that_a_suite_hands_over_are_in_the_fingerprint(cli):
 def test_what_could_not_be_scored_rightly_is_refused(cli, name, parts, said):
     write_suite(name, *parts)
     assert said in cli(RUN.format(name, "echo")).mistake
+
+
+@pytest.mark.parametrize(
+    ("suite", "released"), [("demo", "a0bf2e88ab8e0e00"), ("demo_multidoc", "7411e178a00616cc")]
+)
+def test_built_in_suites_keep_the_fingerprints_of_their_stored_results(cli, suite, released):
+    assert (
+        cli(f"data stats --suite {suite} --json").json["splits"]["test"]["fingerprint"] == released
+    )
