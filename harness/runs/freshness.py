@@ -96,6 +96,8 @@ class Attempt:
         ignored = (Path(abspath(each)) for each in (*store.own_folders, *stage.files_in_key))
         with stage.code.running(Session(frozenset(ignored), stage.asks_model, self._append)):
             yield
+        # With what any forked processes have added.
+        stage.code.watch.absorb((self.record() or {}).get("watched", merged([])))
 
     def _append(self, addition: Record) -> None:
         with self._watched.open("ab") as file:

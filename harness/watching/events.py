@@ -18,6 +18,7 @@ _NOT_ASKING = (
     *("transformers.utils.hub", "transformers.safetensors_conversion", "nltk.downloader"),
     *("tiktoken", "torch.hub", "torch.distributed", "multiprocessing", "loky"),
 )
+_SPAWNING = ("multiprocessing.popen_spawn", "multiprocessing.popen_forkserver")
 _SEARCHING_THE_PATH = ("importlib._bootstrap", "importlib.metadata", "importlib_meta", "pkg_res")
 
 _watches: list[Watch] = []
@@ -93,6 +94,12 @@ def _on_program(watch: Watch) -> None:
             return
 
 
+def _on_descriptor(watch: Watch) -> None:
+    """A forked process goes on being watched. One that is spawned is not, and raises only this."""
+    if watch.session.notes_requests and _module(next(_callers())).startswith(_SPAWNING):
+        _on_program(watch)
+
+
 def _callers() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame:
@@ -130,7 +137,9 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _REQUEST_EVENTS:
             if watch.session.notes_requests and not watch.remote:
                 _REQUEST_EVENTS[event](watch)
-        elif not isinstance(path := arguments[0], int):
+        elif isinstance(path := arguments[0], int):
+            _on_descriptor(watch)
+        else:
             _FILE_EVENTS[event](watch, os.fsdecode(path or "."), *arguments[1:])
 
 

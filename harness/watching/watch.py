@@ -1,7 +1,6 @@
 """The files, folders and variables that a user's code has used, and the state that each was in."""
 
 import os
-import re
 import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,9 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from harness.credentials import fingerprint, is_secret_name
+from harness.credentials import fingerprint
 from harness.files import hash_file, hash_value
 from harness.watching import places
+from harness.watching.mentions import Mentions
 
 # A dependency's name is one of these and a relative path, so that a project can be moved or
 # copied. A folder's listing ends with a slash.
@@ -21,14 +21,6 @@ _BESIDE_CODE, _IN_CURRENT_FOLDER, _VARIABLE = "code:", "cwd:", "env:"
 # Each dependency's state: a hash, or None for one that was looked for and is not there.
 States = dict[str, str | None]
 
-# Compiled libraries open these unseen, and nothing tells us of a test whether a file exists.
-_COMPILED_SUFFIX = r"safetensors|gguf|onnx|parquet|arrow|feather|faiss|index|h5|model|bin|duckdb"
-_OTHER_SUFFIX = r"txt|md|jsonl?|ya?ml|toml|[ct]sv|ini|cfg|jinja|j2|pkl|pt|np[yz]|db"
-_QUOTED_FILE = re.compile(rf"""["']([\w./ -]+\.(?:({_COMPILED_SUFFIX})|{_OTHER_SUFFIX}))["']""")
-_QUOTED_VARIABLE = re.compile(r"""(?:environ(?:\.get)?[\[(]|getenv\()\s*["'](\w+)["']""")
-_SET_BY_LAUNCHERS = re.compile(
-    r"(SLURM|SUBMITIT|CUDA|NCCL|OMP|MASTER|LOCAL|TORCHELASTIC)_.*|RANK|WORLD_SIZE|TMPDIR|HOSTNAME"
-)
 _LARGE_FILE = 1 << 20
 
 _thread = threading.local()
@@ -101,15 +93,13 @@ class Watch:
                 self._note(name)
 
     def add_mentioned(self, source: Path) -> None:
-        """The variables and files that a source file names, whose use raises no audit event."""
-        text = source.read_text("utf-8", errors="replace")
-        for name in _QUOTED_VARIABLE.findall(text):
-            if not (is_secret_name(name) or _SET_BY_LAUNCHERS.fullmatch(name)):
-                self._note(_VARIABLE + name)
-        for name, is_compiled in _QUOTED_FILE.findall(text):
-            for place in (source.parent / name, name):
-                if is_compiled or not os.path.exists(place):
-                    self.add(place)
+        mentions = Mentions(source)
+        for name in mentions.variables():
+            self._note(_VARIABLE + name)
+        for path in mentions.files():
+            self.add(path)
+        for path in mentions.links():
+            self.add(path, listing=path.is_dir())
 
     def add_written(self, given: str) -> None:
         """What the code only writes, such as a log, is no input of it."""
@@ -149,7 +139,8 @@ class Watch:
         path = self._path(name)
         with unwatched(), suppress(OSError, ValueError):
             if name.endswith("/"):
-                return hash_value(sorted(ascii(e.name) for e in path.iterdir() if _is_listed(e)))
+                names = sorted(each.name for each in path.iterdir() if _is_listed(each))
+                return hash_value(ascii([names, path.is_symlink() and os.readlink(path)]))
             about = path.stat()
             if stat.S_ISREG(about.st_mode) and about.st_size > _LARGE_FILE:
                 return _hash_once(path, about.st_ino, about.st_ctime_ns, about.st_mtime_ns)

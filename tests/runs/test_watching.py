@@ -27,13 +27,17 @@ def adapter(answer, top="", folder="adapters"):
     write(
         f"{folder}/mine.py",
         f"""
-        import importlib, os, sqlite3, sys
+        import importlib, multiprocessing, os, sqlite3, sys
         from concurrent.futures import ThreadPoolExecutor
         from pathlib import Path
 
         HERE = Path(__file__).parent
         sys.path.insert(0, str(HERE.parent))
         {top}
+
+        def in_a_process(how, work):
+            with multiprocessing.get_context(how).Pool(1) as pool:
+                return pool.apply(work)
 
         class Mine:
             def generate(self, contexts):
@@ -60,6 +64,7 @@ def to_run(result):
         ("adapters/reply", "{}", "", "(HERE / 'reply').read_text()"),
         ("data/reply", "{}", "", "open('data/reply').read()"),
         ("reply", "{}", "", "ThreadPoolExecutor().submit(Path('reply').read_text).result()"),
+        ("reply", "{}", "", "in_a_process('fork', Path('reply').read_text)"),
         ("kb/{}", "", "", "max(os.listdir('kb'))"),
         ("kb/{}.faq", "", "", "max(each.stem for each in Path().rglob('*.faq'))"),
     ],
@@ -89,15 +94,33 @@ def test_in_new_processes_and_in_a_copy_of_the_project():
 
 
 def test_what_raises_no_event_is_found_in_the_source(cli, monkeypatch):
-    adapter("(os.path.exists(HERE / 'extra.txt'), os.getenv('MOOD'), os.stat('w.onnx').st_size)")
-    write("w.onnx", "a")
+    top = "size = os.stat(HERE / 'weights' / 'v1' / 'w.onnx').st_size"
+    adapter("(os.path.exists(HERE / 'extra.txt'), os.getenv('MOOD'), size)", top)
+    write("adapters/weights/v1/w.onnx", "a")
     assert said(cli(MINE).json) == ["(False, None, 1)"]
     write("adapters/extra.txt", "")
     assert said(cli(MINE).json) == ["(True, None, 1)"]
     monkeypatch.setenv("MOOD", "sad")
     assert said(cli(MINE).json) == ["(True, 'sad', 1)"]
-    write("w.onnx", "ab")
+    write("adapters/weights/v1/w.onnx", "ab")
     assert said(cli(MINE).json) == ["(True, 'sad', 2)"]
+
+
+def test_a_link_that_is_pointed_elsewhere(cli):
+    adapter("(Path('latest').resolve() / 'reply').read_text()")
+    for version in ("one", "two"):
+        write(f"{version}/reply", version)
+        Path("latest").unlink(missing_ok=True)
+        Path("latest").symlink_to(version)
+        assert said(cli(MINE).json) == [version]
+
+
+def test_a_spawned_process_cannot_be_watched_and_so_is_asked_again(cli):
+    adapter("TEXT", "")
+    source = Path("adapters/mine.py").read_text()
+    write("adapters/mine.py", source + "TEXT = in_a_process('spawn', os.getcwd)")
+    assert cli(MINE).status == 0
+    assert "runs another program" in cli(MINE, "--dry-run").json["plan"][0]["notes"][0]
 
 
 def test_a_database(cli):
