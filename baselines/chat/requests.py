@@ -178,6 +178,8 @@ class Requester:
             raise _Passing(f"the reply was cut off: its finish_reason is {reply.reason}")
         if reply.text or reply.is_refused or reply.is_filtered:
             return reply.text or reply.refusal
+        if reply.reasoned and not (reply.is_cut and self._settings.output_tokens):
+            return ""  # it had all the room there is, and would say no more on another try
         if reply.is_cut:
             raise HarnessError(
                 "the model reached output_tokens before it wrote any answer; raise it, "

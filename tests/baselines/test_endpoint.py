@@ -333,3 +333,11 @@ def test_the_terminal_and_the_gate_count_outputs_that_were_cut(cli, server):
     server.fault = lambda request, tries: (200, completion("turn", "length"))
     for printed in (cli(RUN.replace("openai:", "cut=openai:")).out, cli("compare whole cut").out):
         assert re.search(r"9 outputs[^.]*(cut|output_tokens)", printed)
+
+
+@pytest.mark.parametrize(("text", "reason"), [("<think>a</think>", "stop"), ("<think>a", "length")])
+def test_reasoning_without_an_answer_is_an_empty_output(cli, server, text, reason):
+    reply = 200, completion(text, reason)
+    server.fault = lambda request, tries: reply if len(request["messages"]) == 2 else None
+    counts = cli(RUN, "--json").json["systems"][0]["counts"]
+    assert (counts["empty"], counts["reasoning"]) == (1, 1)
