@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from benchmarks.model_side import Side, Task
 from benchmarks.timing import Inputs, check, timed
@@ -24,14 +25,22 @@ class Row:
     peer: str | None = None
     gpu_targets: tuple[float, float] = (2, 2)
     steps_before_decoding: int = 0
+    compiles: bool = False
 
 
+_COMPILED: dict[str, Any] = {
+    "settings": {"compile": True},
+    "steps_before_decoding": 0,
+    "responses": 1,
+}
 _FID = Row("multidoc2dial", (16, 8), (128, 64), "benchmarks.peers.fid:PaddedFid")
 _WORDS, _PEERS = ("cmu_dog", (120, 320), (7000, 7000)), "benchmarks.peers.word_models"
 WITH_PEERS = {
-    "triple_channel": Row(*_WORDS, f"{_PEERS}:PaddedTripleChannel", (3, 0)),
+    "triple_channel": Row(*_WORDS, f"{_PEERS}:PaddedTripleChannel", (3, 0), compiles=True),
     # After a few steps all its responses have one length, which no real run's do.
-    "transformer": Row(*_WORDS, f"{_PEERS}:Bart", (2, 3), steps_before_decoding=1000),
+    "transformer": Row(
+        *_WORDS, f"{_PEERS}:Bart", (2, 3), steps_before_decoding=1000, compiles=True
+    ),
     "fid": _FID,
     "g4": _FID,
 }
@@ -57,6 +66,11 @@ def compare(model: str, inputs: Inputs) -> Iterator[bool]:
         row.steps_before_decoding,
     )
     ours = _side(task)
+    if on_gpu and row.compiles:
+        # As in a run of full length, which is compiled. This one is too short to be.
+        compiled = _side(replace(task, folder=str(inputs.new_folder()), **_COMPILED))
+        require_agreement(model, ours, replace(compiled, texts=None))
+        ours = replace(ours, examples_a_second=compiled.examples_a_second)
     if not row.peer:
         return
     # A CPU's fused attention is not always the faster, so the peer has the better of both.
@@ -90,7 +104,11 @@ def _side(task: Task, *attention: str) -> Side:
     run = timed("benchmarks.model_side", json.dumps(asdict(task)), *attention)
     side, who = (
         Side(**json.loads(run.output)),
-        " ".join(["peer,", *attention] if attention else ["ours"]),
+        " ".join(
+            ["peer,", *attention]
+            if attention
+            else ["ours, compiled" if task.settings.get("compile") else "ours"]
+        ),
     )
     decoding = f"{side.responses_a_second:.1f} responses/s, " if side.texts else ""
     print(
