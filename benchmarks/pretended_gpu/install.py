@@ -36,8 +36,7 @@ def pretend_gpu(gigabytes: float = 80, computes: bool = True) -> None:
         "get_device_name": NAME,
         "get_device_capability": (card.major, card.minor),
     }
-    for name, answer in answers.items():
-        setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    vars(torch.cuda).update({name: _answering(answer) for name, answer in answers.items()})
     actions = {
         "synchronize": lambda *_: gpu.wait(),
         "current_stream": lambda *_: SimpleNamespace(synchronize=gpu.wait),
@@ -53,12 +52,16 @@ def pretend_gpu(gigabytes: float = 80, computes: bool = True) -> None:
     vars(torch)["compile"] = lambda function, **_: function
     Tensor.pin_memory = _pin  # type: ignore[method-assign,assignment]
     Tensor.is_pinned = lambda self, *_: hasattr(self, "pinned")  # type: ignore[method-assign]
-    optimizer._foreach_supported_types.append(DeviceTensor)  # type: ignore[attr-defined]
+    optimizer._foreach_supported_types.append(DeviceTensor)
     # So that `torch.tensor(..., device="cuda")` is seen to be the copy that it is.
     torch._C._set_only_lift_cpu_tensors(True)
     torch.nn.Module._apply = _swapping(torch.nn.Module._apply)  # type: ignore[method-assign]
     _kept_alive.append(torch.autograd.set_multithreading_enabled(False))
     gpu.__enter__()  # type: ignore[no-untyped-call]
+
+
+def _answering(answer: object) -> Any:
+    return lambda *_, **__: answer
 
 
 def _swapping(convert: Any) -> Any:

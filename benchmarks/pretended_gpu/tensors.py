@@ -12,6 +12,7 @@ from harness.checking.operations import WAIT_WARNING, tensors_among
 
 aten = torch.ops.aten
 
+_GPU = torch.device("cuda", 0)
 _COPIES = (aten._to_copy, aten.copy_)
 _INDEXING = (aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
 # The host needs their result, or its size.
@@ -26,16 +27,16 @@ class DeviceTensor(Tensor):
 
     def __new__(cls, held: Tensor) -> "DeviceTensor":
         made = Tensor._make_wrapper_subclass(
-            cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device="cuda:0"
+            cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device=_GPU
         )
         made.held = held
         return made
 
     @classmethod
-    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         raise RuntimeError("a pretended GPU works only in the thread that started it")
 
-    def __repr__(self, **_: Any) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:
         return f"DeviceTensor({self.held})"
 
     def tolist(self) -> Any:

@@ -66,7 +66,7 @@ def decode(
     end they are ranked by log-probability / length ** length_penalty.
     """
     results: dict[int, Hypothesis] = {}
-    active, banned = np.arange(examples), to_device(np.array([marks.pad, *marks.banned]), device)
+    active, banned = torch.arange(examples), to_device(np.array([marks.pad, *marks.banned]), device)
     tokens = torch.full((examples, beams, 1), marks.start, device=device)
     ended = torch.zeros((examples, beams), dtype=torch.bool, device=device)
     scores = torch.full((examples, beams), -torch.inf, device=device)
@@ -87,14 +87,14 @@ def decode(
         if length % _TOKENS_BETWEEN_LOOKS[device.type] and length < limit:
             continue
         seen_ended, seen_tokens, seen_scores = to_host(ended, tokens, scores)
-        done = seen_ended.numpy().all(1) | (length == limit)
-        if done.mean() < _SHRINK_AT:
+        done = seen_ended.all(1) | (length == limit)
+        if done.float().mean() < _SHRINK_AT:
             continue
         best = _best(seen_tokens[done, :, 1:], seen_scores[done], length_penalty, marks)
         results.update(zip(active[done].tolist(), best, strict=True))
         if done.all():
             break
-        active, staying = active[~done], to_device(np.flatnonzero(~done), device)
+        active, staying = active[~done], to_device(np.flatnonzero(~done.numpy()), device)
         state.select(
             (staying[:, None] * beams + torch.arange(beams, device=device)).flatten(), staying
         )

@@ -42,7 +42,7 @@ def places(device: str, workers: int = 0, most_gpus: int | None = None) -> list[
         raise InputError(f"workers is {workers}, and this machine has {cores} cores")
     if workers or not cards:
         workers = workers or max(cores // _CORES_A_WORKER, min(cores, 2))
-        gpus = [gpu for gpu, _ in cards] or [None]
+        gpus: list[str | None] = [gpu for gpu, _ in cards] or [None]
         return [Place(cores // workers, gpus[number % len(gpus)]) for number in range(workers)]
     most = min(_MOST_WORKERS_A_CARD, cores // (2 * len(cards)))
     counts = {gpu: max(min(memory // _CARD_BYTES_A_WORKER, most), 1) for gpu, memory in cards}
