@@ -80,15 +80,15 @@ def _text(changes: "Changes") -> str:
     from harness.report.terminal import paragraph
 
     pairs = dict.fromkeys((gap.a, gap.b) for gap in changes.comparisons)
-    subject = "these very weights" if changes.this_run else "conversations and any seeds"
+    subject = "is of this run alone" if changes.this_run else "covers conversations and any seeds"
     method = (
         f"{wording.counted(changes.examples, 'examples')}. In brackets: the 95% interval of the "
-        f"paired difference. p is {'of this run: of' if changes.this_run else 'over'} {subject}, "
+        f"paired difference. p {subject}, "
         "with Holm's correction over every metric that can get worse."
     )
     notes = [
         method,
-        wording.DETECTABLE_NOTE,
+        *([wording.DETECTABLE_NOTE] if any(gap.would_help for gap in changes.comparisons) else []),
         *(remark for each in changes.systems for remark in about_outputs(each)),
         *(f"Not checked: {each}." for each in changes.unchecked),
         *changes.notes,
@@ -114,7 +114,11 @@ def _tables(changes: "Changes", a: str, b: str) -> str:
     ]
     tables = [columns(["metric", b, a, "difference", "verdict", *wording.PLANNING], rows)]
     counts = [
-        [each.kind, f"{each.base:,.6g}", f"{each.new:,.6g}", "DROP" if each.is_drop else ""]
+        [
+            each.kind,
+            *(f"{round(n, 1):,g}" for n in (each.base, each.new)),
+            "DROP" if each.is_drop else "",
+        ]
         for each in changes.outputs
         if (each.a, each.b) == (a, b)
     ]

@@ -49,7 +49,8 @@ def _about_metrics(comparison: Comparison) -> list[str]:
     reasons: dict[str, list[str]] = {}
     for metric in comparison.metrics:
         scores = [each.scores[metric] for each in comparison.systems if metric in each.scores]
-        found = [score.note for score in scores if score.note]
+        some = "" if all(score.note for score in scores) else "for some systems, "
+        found = [some + score.note for score in scores if score.note]
         if len({score.signature for score in scores}) > 1:
             found.insert(0, "systems with different signatures are not compared")
         for reason in dict.fromkeys(found):

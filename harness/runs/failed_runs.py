@@ -1,7 +1,7 @@
 """Runs that failed, kept in the store so that an older score is never taken for the present one."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -41,6 +41,14 @@ def record_failure(store: Store, evaluation: Evaluation, entrant: Entrant, why: 
     name = hash_value([failure.fingerprint, failure.row, failure.seed])[:24]
     with suppress(OSError):  # the failure itself may be a full disk
         write_json(store.root / _FOLDER / f"{name}.json", asdict(failure))
+
+
+def record_load_failure(store: Store, system: str, why: str) -> None:
+    """For every stored row of a system whose code does not load, and so has no recipe or seed."""
+    for result in load_results(store):
+        if result.entrant.system == system:
+            unknown = replace(result.entrant, recipe="", seed=None)
+            record_failure(store, result.evaluation, unknown, why)
 
 
 def open_failures(store: Store, evaluation: Evaluation) -> list[FailedRun]:

@@ -7,10 +7,12 @@ from harness.errors import InputError
 from harness.files import hash_value
 from harness.report.scores import PlannedSystem
 from harness.runs.executor import Executor, in_order
+from harness.runs.failed_runs import record_load_failure
 from harness.runs.options import RunOptions
 from harness.runs.results import Entrant
 from harness.runs.scorecard import Entry
 from harness.runs.stage import Stage
+from harness.runs.store import Store
 from harness.runs.target import Target
 from harness.suites.catalog import find_suite
 from harness.suites.split import Split
@@ -49,7 +51,11 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
         models = (
             suite.quick_models if device_and_preset(options, gpu_preset)[1] == "quick" else models
         )
-    asked = choose(options.models or (*floors, *models), options.settings)
+    try:
+        asked = choose(options.models or (*floors, *models), options.settings)
+    except InputError:
+        _record_broken_code(options)
+        raise
     if not asked:
         raise InputError("there is no system to run; name one with --model")
     taken = {name for choice in asked for name in (choice.name, choice.label)}
@@ -83,6 +89,16 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
         wanted | extra, key=lambda each: (not each.entrant.floor, turns.get(each.entrant.seed, 0))
     )
     return Plan(target.split, list(wanted), entries, wanted | extra, device, preset)
+
+
+def _record_broken_code(options: RunOptions) -> None:
+    """Otherwise the gate would take such a system's older score for its present one."""
+    for spec in options.models:
+        name = spec.partition(",")[0].rpartition("=")[2].strip()
+        try:
+            choose([name], {})
+        except InputError as error:
+            record_load_failure(Store(options.out), name, str(error))
 
 
 def _variants(

@@ -199,6 +199,14 @@ def test_the_same_weights_from_edited_code_pass(cli):
     assert gate(cli, "main branch").status == 0
 
 
+def test_an_adapter_that_no_longer_loads_does_not_pass_on_its_old_score(cli):
+    sound = SAYS.format("'the moon'")
+    for source, status in ((sound, 0), (f"import absent\n{sound}", 2), (sound, 0)):
+        write_code("says.py", source)
+        cli("run --suite demo --model says.py:Says --metric f1 --no-floors")
+        assert gate(cli, "runs runs").status == status
+
+
 def test_an_adapter_that_now_raises_does_not_pass_on_its_old_score(cli):
     def run(answer, store):
         write_code("says.py", SAYS.format(answer))

@@ -1,5 +1,7 @@
 """Which seeds run by default, in what order, and what two systems' seeds share."""
 
+import random
+
 import pytest
 
 import harness
@@ -86,3 +88,23 @@ def test_recall_owes_nothing_to_a_generators_training():
     options = {"preset": "smoke", "metrics": ["f1", "mrr"], "floors": False, "limit": 60}
     found = harness.run("demo_multidoc", models=models, **options).comparisons
     assert {gap.metric: gap.p is None for gap in found} == {"f1": True, "mrr": False}
+
+
+SAMPLER = """
+import random
+
+class Sampler:
+    samples = True
+    def generate(self, contexts):
+        return [each.document.text if random.random() < 0.5 else "zz" for each in contexts]
+"""
+
+
+def test_a_model_that_samples_has_its_seeds():
+    write_code("mine.py", SAMPLER)
+    options = {"models": ["mine.py:Sampler", "echo"], "metrics": ["f1"], "floors": False}
+    random.seed(0)
+    assert harness.run("demo", **options).comparisons[0].p is None
+    found = harness.run("demo", seeds=[1, 2, 3], **options)
+    assert found["Sampler"].scores["f1"].sd > 0
+    assert found.comparisons[0].p is not None
