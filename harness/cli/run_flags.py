@@ -57,7 +57,8 @@ ExecutorSpec = Annotated[
     Option(
         "--executor",
         metavar="NAME[,KEY=VALUE]...",
-        help="local (one stage at a time), parallel (one a GPU) or slurm (with sbatch's options).",
+        help="auto (local, or workers that share a large GPU), local (one stage at a time), "
+        "parallel (workers on every GPU) or slurm (with sbatch's options).",
     ),
 ]
 NoFloors = Annotated[bool, Option("--no-floors", help="Do not add the floors to the report.")]

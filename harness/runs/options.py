@@ -49,7 +49,7 @@ class RunOptions(BaseModel):
     metrics: Annotated[tuple[str, ...], OneOrMore] = ()
     limit: PositiveInt | None = None
     device: Annotated[str, AfterValidator(check_device)] = "auto"
-    executor: Annotated[str, AfterValidator(lambda v: ExecutorChoice.parse(v) and v)] = "local"
+    executor: Annotated[str, AfterValidator(lambda v: ExecutorChoice.parse(v) and v)] = "auto"
     out: Path = Path("runs")
     floors: bool = True
     reuse: bool = False

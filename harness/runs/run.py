@@ -21,6 +21,7 @@ from harness.runs.failures import SystemsFailed, explain_failure
 from harness.runs.history import with_origin
 from harness.runs.model_stages import release_model
 from harness.runs.options import RunOptions
+from harness.runs.parallel.delegation import delegating
 from harness.runs.planning import Plan, plan_run, remaining_work
 from harness.runs.results import Result, load_results
 from harness.runs.reuse import (
@@ -132,35 +133,9 @@ def _planned(entry: Entry, executor: Executor) -> PlannedSystem:
 def _carry_out(
     plan: Plan, work: list[PlannedSystem], options: RunOptions, executor: Executor
 ) -> Comparison:
-    store, elsewhere = executor.store, options.executor_choice.name != "local"
-    evaluation = plan.asked[0].evaluation
+    store, evaluation = executor.store, plan.asked[0].evaluation
     notes = [f"{e.title} {note}." for e in plan.asked for note in kept_answers(e, executor)]
-    results: dict[Entry, Result] = {}
-    failed = _run_elsewhere(plan, options, executor) if elsewhere and not store.read_only else {}
-    failures, stale = {entry.title: why for entry, why in failed.items()}, False
-    for entry, planned in zip(plan.entries, work, strict=True):
-        if entry in failed:
-            record_failure(store, evaluation, entry.entrant, failed[entry])
-            continue
-        # Before each long wait, the report shows all that has finished.
-        if stale and planned.to_run and not (entry.entrant.floor or elsewhere or store.read_only):
-            say(f"Report so far: {write_store_report(store, evaluation, plan.examples)}")
-            stale = False
-        try:
-            results[entry] = entry.finish(executor)
-            failures |= entry.failures
-            stale = True
-        except Exception as error:
-            failures[entry.title] = explain_failure(
-                error, store.root / "logs" / f"{entry.entrant.recipe}.txt"
-            )
-            record_failure(store, evaluation, entry.entrant, failures[entry.title])
-            if executor.team.size > 1:  # the others may be waiting in the middle of the stage
-                raise HarnessError(f"{entry.title} failed: {failures[entry.title]}") from error
-            if entry is not plan.entries[-1]:
-                say(f"{entry.title} failed, and the others go on: {failures[entry.title]}")
-        finally:
-            release_model()
+    results, failures = _finish_entries(plan, work, options, executor)
     finished = [results[entry] for entry in plan.asked if entry in results]
     comparison = compare(store, finished, plan.examples) if finished else Comparison.of(evaluation)
     comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
@@ -175,16 +150,40 @@ def _carry_out(
     return comparison
 
 
-def _run_elsewhere(plan: Plan, options: RunOptions, executor: Executor) -> dict[Entry, str]:
-    """Have other processes store every model's stages. Returns why any entry could not finish."""
-    from harness.runs.parallel import machine, slurm, tasks
-
-    board, (name, given) = tasks.Board(plan, options, executor), options.executor_choice
-    if name == "slurm":
-        slurm.run_on_slurm(board, given, gpu=options.device != "cpu")
-    else:
-        machine.run_here(board, int(given.get("workers", 0)))
-    return board.failures()
+def _finish_entries(
+    plan: Plan, work: list[PlannedSystem], options: RunOptions, executor: Executor
+) -> tuple[dict[Entry, Result], dict[str, str]]:
+    """Returns the results, and why any system or metric failed."""
+    store, evaluation = executor.store, plan.asked[0].evaluation
+    # Slurm's jobs have all ended before the first entry is looked at.
+    reports_progress = options.executor_choice.name != "slurm" and not store.read_only
+    results: dict[Entry, Result] = {}
+    failures, stale = {}, False
+    with delegating(plan, options, executor) as wait_for:
+        for entry, planned in zip(plan.entries, work, strict=True):
+            # Before each long wait, the report shows all that has finished.
+            if stale and reports_progress and planned.to_run and not entry.entrant.floor:
+                say(f"Report so far: {write_store_report(store, evaluation, plan.examples)}")
+                stale = False
+            if why := wait_for(entry):
+                failures[entry.title] = why
+                record_failure(store, evaluation, entry.entrant, why)
+                continue
+            try:
+                results[entry] = entry.finish(executor)
+                failures |= entry.failures
+                stale = True
+            except Exception as error:
+                log = store.root / "logs" / f"{entry.entrant.recipe}.txt"
+                failures[entry.title] = why = explain_failure(error, log)
+                record_failure(store, evaluation, entry.entrant, why)
+                if executor.team.size > 1:  # the others may be waiting in the middle of the stage
+                    raise HarnessError(f"{entry.title} failed: {why}") from error
+                if entry is not plan.entries[-1]:
+                    say(f"{entry.title} failed, and the others go on: {why}")
+            finally:
+                release_model()
+    return results, failures
 
 
 def _check_ready(
@@ -211,7 +210,8 @@ def _check_ready(
                 continue
             checked.add(name)
             try:
-                _check_variant(variant if executor == "local" else replace(variant, device="cpu"))
+                here = executor in ("auto", "local")
+                _check_variant(variant if here else replace(variant, device="cpu"))
             except HarnessError as error:
                 if (store.root / MARKER).exists():
                     record_failure(store, entry.evaluation, entry.entrant, describe(error))
