@@ -53,13 +53,8 @@ class Task:
     settings: dict[str, Any] = field(default_factory=dict)
     steps_before_decoding: int = 0
 
-    def variant(self, compiled: bool | None = None) -> Variant:
+    def variant(self) -> Variant:
         changes = {"steps": self.steps, "epochs": self.steps, **self.settings}
-        if (
-            compiled is not None
-            and "compile" in choose([self.model], {})[0].system.settings.model_fields
-        ):
-            changes["compile"] = compiled
         return choose([self.model], changes)[0].variants(self.preset, [SEED], self.device)[0]
 
     def splits(self, variant: Variant) -> tuple[Split, list[Context]]:
@@ -131,7 +126,7 @@ class _Ours:
         task, size = self.task, self.task.variant().system.chunk
         if task.steps_before_decoding:
             self.task = replace(task, steps=task.steps_before_decoding)
-            self.model = self.task.variant(compiled=False).build()
+            self.model = self.task.variant().build()
             list(self.steps())
         self.model.save(Path(task.folder))
         return lambda contexts: [

@@ -72,7 +72,7 @@ def main(work: str, about: str) -> object:
         if work == "decoding":
             return waits_a_token(about, Path(scratch))
         task = Task(**json.loads(about))
-        variant = task.variant(compiled=False)
+        variant = task.variant()
         return in_a_step(variant.build(), task.splits(variant)[0], Path(scratch))
 
 
