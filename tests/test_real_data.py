@@ -98,7 +98,9 @@ def test_the_default_line_up_is_the_floors_and_the_papers_seven_systems(cmu_dog_
     plan = harness.run("cmu_dog", data=cmu_dog_zip, dry_run=True).plan
     published = {row.name for row in TABLES.get("triple-channel/3").rows}
     assert [each.name for each in plan[:4]] == ["echo", "generic", "lookup", "extract"]
-    assert {each.name for each in plan[4:]} == published - {"triple_channel_no_speaker"}
+    assert {each.name for each in plan[4:11]} == published - {"triple_channel_no_speaker"}
+    later = [f"{each.name} (seed {seed})" for seed in (2, 3) for each in plan[4:11]]
+    assert [each.name for each in plan[11:]] == later
 
 
 def test_the_papers_table_of_counts(cmu_dog_zip):
