@@ -9,45 +9,27 @@ Usage: python -m benchmarks.paper_size MODEL[,KEY=VALUE]...
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 import torch
 
-import harness
 from benchmarks.timing import check, peak_bytes
+from harness.checking.samples import examples_for
 from harness.engine import length_groups
 from harness.engine.devices import choose_device, device_name
-from harness.records import Example, Hit, Passage
-from harness.suites.passages import collect
 from harness.suites.split import Split
 from harness.systems.model import Learns, Training
 from harness.systems.selection import choose
-
-PASSAGES = 50
-
-
-def worst_case(examples: int, retrieved: bool) -> Split:
-    demo = harness.load_suite("demo_multidoc").split("train")
-    text = " ".join(each.text for each in demo.collection or ())
-    collection = collect(Passage(n, "", f"{n} {text}", 0, ((0, 80),)) for n in range(PASSAGES))
-    hits = tuple(Hit(each, 0, each.phrases) for each in collection) * retrieved
-
-    def longest(example: Example) -> Example:
-        context = replace(example.context, collection=collection, retrieved=hits)
-        return replace(example, context=context, references=(text,), grounding=None)
-
-    return demo.only([each.id for each in demo.examples[:examples]]).with_examples(longest)
 
 
 def main(spec: str) -> bool:
     device = choose_device("auto")
     if device == "cpu":
         length_groups.TOKENS_A_GROUP["cpu"] = length_groups.TOKENS_A_GROUP["cuda"]
-    # Adam's moments exist only from the second step on.
     (variant,) = choose([spec], {"steps": 2})[0].variants("paper", [1], device)
-    train = worst_case(1 if device == "cpu" else 8, retrieved=not variant.system.tunes_retriever)
+    split = examples_for(variant, long=True)
+    train = split.only([each.id for each in split.examples[: 1 if device == "cpu" else 8]])
     model, began = variant.build(), time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         cast(Learns, model).fit(Training(train, Split("", ()), 1, Path(scratch)))
