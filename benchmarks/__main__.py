@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import bm25, commands, compiled, models, operations, report, scaling, scoring
+from benchmarks import bm25, commands, compiled, loading, models, operations, report, scaling, scoring
 from benchmarks.timing import Inputs
 from harness.engine.devices import choose_device
 
@@ -23,6 +23,7 @@ BENCHMARKS: dict[str, Callable[[Inputs], Iterable[bool]]] = {
     **{name: partial(models.compare, name) for name in models.WITH_PEERS | models.ALONE},
     "compiled": compiled.one_epoch,
     "operations": operations.count,
+    "loading": loading.tenfold,
     "scaling": scaling.tenfold,
     "report": report.twelve_systems,
     "commands": commands.loading_and_sheets,
