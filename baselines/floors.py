@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import cache
 
 from baselines.retrieval.bm25 import Bm25
+from harness.evidence import as_hits
 from harness.languages import first_words, often_need_search_terms, search_terms
-from harness.lexical_index import bm25_index
+from harness.model import Training
 from harness.records import Context, Prediction
-from harness.runs.evidence import as_hits
-from harness.systems.model import Training
+from harness.search import bm25_index
 from harness.text import sentences, words
 
 _EXTRACTED_WORDS = 30

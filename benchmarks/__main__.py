@@ -11,7 +11,17 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import bm25, commands, compiled, loading, models, operations, report, scaling, scoring
+from benchmarks import (
+    bm25,
+    commands,
+    compiled,
+    loading,
+    models,
+    operations,
+    report,
+    scaling,
+    scoring,
+)
 from benchmarks.timing import Inputs
 from harness.engine.devices import choose_device
 

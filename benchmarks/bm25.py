@@ -11,7 +11,7 @@ import harness
 from baselines.retrieval.bm25 import Bm25
 from baselines.retrieval.queries import query_text
 from benchmarks.timing import Inputs, check
-from harness.runs.evidence import as_hits
+from harness.evidence import as_hits
 
 DEPTH = 10
 

@@ -26,7 +26,7 @@ def loading_and_sheets(inputs: Inputs) -> Iterator[bool]:
             "data",
             "stats",
             f"--suite={suite}",
-            *[f"--data={data}"] * bool(data),
+            *([f"--data={data}"] if data else []),
         )
     folder = inputs.new_folder()
     floors = ["echo", "generic", "lookup", "extract"]

@@ -10,8 +10,8 @@ from benchmarks.model_side import SEED, Task
 from benchmarks.timing import Inputs, check
 from harness.engine.devices import chosen_kernels
 from harness.engine.loop import Loop
-from harness.suites.split import Split
-from harness.systems.model import Training
+from harness.model import Training
+from harness.split import Split
 
 _STEPS_SIDE_BY_SIDE = 100
 

@@ -19,13 +19,13 @@ from torch import Tensor
 
 import harness
 from benchmarks.timing import peak_bytes
-from harness.checking.samples import with_passages
+from harness.commands.check.samples import with_passages
 from harness.engine import devices, word_model
 from harness.engine.transfers import wait_for
 from harness.engine.vocabulary import Vocabulary
+from harness.model import Training
 from harness.records import Context
-from harness.suites.split import Split
-from harness.systems.model import Training
+from harness.split import Split
 from harness.systems.selection import choose
 from harness.systems.system import Variant
 

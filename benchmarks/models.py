@@ -74,7 +74,7 @@ def compare(model: str, inputs: Inputs) -> Iterator[bool]:
     if not row.peer:
         return
     # A CPU's fused attention is not always the faster, so the peer has the better of both.
-    peers = [_side(task, each) for each in ["sdpa", *["eager"] * (not on_gpu)]]
+    peers = [_side(task, each) for each in (["sdpa"] if on_gpu else ["sdpa", "eager"])]
     for peer in peers:
         require_agreement(model, ours, peer)
     training, decoding = row.gpu_targets if on_gpu else _CPU_TARGETS

@@ -17,11 +17,11 @@ import torch
 from benchmarks.model_side import Task
 from benchmarks.pretended_gpu.install import pretend_gpu
 from benchmarks.timing import Inputs, check, timed
-from harness.checking import samples
-from harness.checking.operations import watching
+from harness.commands.check import samples
+from harness.commands.check.operations import watching
 from harness.engine.devices import chosen_kernels
-from harness.suites.split import Split
-from harness.systems.model import Training
+from harness.model import Training
+from harness.split import Split
 
 MOST_OPERATIONS = {"triple_channel": 750, "fid": 10_000}
 MOST_WAITS_A_TOKEN = 0.25

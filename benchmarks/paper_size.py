@@ -15,11 +15,11 @@ from typing import cast
 import torch
 
 from benchmarks.timing import check, peak_bytes
-from harness.checking.samples import examples_for
+from harness.commands.check.samples import examples_for
 from harness.engine import length_groups
 from harness.engine.devices import choose_device, device_name
-from harness.suites.split import Split
-from harness.systems.model import Learns, Training
+from harness.model import Learns, Training
+from harness.split import Split
 from harness.systems.selection import choose
 
 

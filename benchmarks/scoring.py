@@ -11,7 +11,7 @@ from pathlib import Path
 import harness
 from benchmarks.timing import Inputs, check, timed
 from harness.files import json_lines
-from harness.runs.scoring_stages import read_responses
+from harness.store.outputs import read_responses
 
 _TARGETS = {1: 5, 10: 8}
 
@@ -22,7 +22,7 @@ def compare(systems: int, inputs: Inputs) -> Iterator[bool]:
     files = _write_predictions(suite, data, systems, folder)
     peers = [timed("benchmarks.peers.scoring", file) for file in files]
     expected = [json.loads(each.output) for each in peers]
-    options = [f"--suite={suite}", *[f"--data={data}"] * bool(data), f"--out={folder}/runs"]
+    options = [f"--suite={suite}", *([f"--data={data}"] if data else []), f"--out={folder}/runs"]
     options += [f"--metric={name}" for name in expected[0]]
     ours = timed("harness", "score", *files, *options, "--json")
     found, seconds = json.loads(ours.output)["systems"], sum(each.seconds for each in peers)

@@ -11,18 +11,18 @@ from itertools import combinations
 
 from benchmarks.calibration import MOST_FALSE_ALARMS
 from benchmarks.timing import check
+from harness.analysis.comparer import Comparer
+from harness.analysis.estimator import Measured
 from harness.analysis.student import SIGNIFICANCE
 from harness.analysis.verdicts import Difference, judge
-from harness.report.compare import Comparer
-from harness.report.estimates import Measured
-from harness.runs.results import Result
-from harness.runs.stored import Stored
+from harness.store.results import Result
+from harness.store.selection import StoredResults
 
 Scores = dict[str, Measured]
 
 
 def main(store: str, system: str, *others: str) -> bool:
-    stored = Stored.open(store)
+    stored = StoredResults.open(store)
     seeds = stored.rows[system]
     comparer = Comparer(stored.store, seeds, stored.examples)
     signs = {"higher": 1, "lower": -1, None: 0}
@@ -53,7 +53,7 @@ def main(store: str, system: str, *others: str) -> bool:
     return met
 
 
-def _scores(stored: Stored, seeds: Sequence[Result]) -> Scores:
+def _scores(stored: StoredResults, seeds: Sequence[Result]) -> Scores:
     (found,) = Comparer(stored.store, seeds, stored.examples).measured.values()
     return found
 

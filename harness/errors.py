@@ -2,6 +2,10 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class HarnessError(Exception):
@@ -29,3 +33,16 @@ def describe(error: BaseException) -> str:
     """Any exception as one line."""
     text = " ".join(str(error).split())
     return text if isinstance(error, HarnessError) else f"{type(error).__name__}: {text}"
+
+
+def explain(error: "ValidationError") -> str:
+    """The first thing that pydantic found wrong, in one line."""
+    first = error.errors()[0]
+    why = first["msg"].removeprefix("Value error, ")
+    where = ".".join(part for part in first["loc"] if isinstance(part, str))
+    if not where:
+        return why
+    if first["type"] == "missing":
+        return f"{where} has no default; set it"
+    value = "" if isinstance(first["input"], dict) else f" cannot be {first['input']!r:.200}"
+    return f"{where}{value}: {why[0].lower()}{why[1:]}"

@@ -5,13 +5,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from harness.team import Team
+from harness.process_group import ProcessGroup
 
 _FORMAT = "  {desc}: {percentage:3.0f}% {bar:20} {n:,}/{total:,} {unit}, {remaining} left{postfix}"
 
 
 def say(message: str) -> None:
-    if Team.launched().leads:
+    if ProcessGroup.launched().is_main:
         tqdm.write(message, file=sys.stderr)
 
 
@@ -40,5 +40,5 @@ def progress(label: str, total: int, unit: str, done: int = 0) -> "tqdm[Any]":
         ncols=None if terminal else 200,
         bar_format=_FORMAT,
         leave=False,
-        disable=not Team.launched().leads,
+        disable=not ProcessGroup.launched().is_main,
     )

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+Messages = list[dict[str, str]]
+
 Labels = tuple[tuple[str, str], ...]
 Span = tuple[int, int]  # from and up to a character of a passage's text
 
@@ -73,6 +75,11 @@ class Grounding:
     derived: bool = False
     quote: str | None = None
 
+    @property
+    def sources(self) -> list[int]:
+        """The passages that it lies in. A suite that knows no `places` gives only `passages`."""
+        return [passage for passage, _ in self.places] or list(self.passages)
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:
@@ -100,7 +107,7 @@ class Context:
 class Example:
     """A context with its answers, and (name, value) labels to slice the scores by.
 
-    With retrieval, an example without a `grounding` has nothing to retrieve.
+    It may have no reference. With retrieval, one without a `grounding` has nothing to retrieve.
     """
 
     context: Context
@@ -118,7 +125,7 @@ class Example:
         """The document's text or, with retrieval, that of the gold passages."""
         document, collection = self.context.document, self.context.collection
         if collection and self.grounding:
-            return " ".join(collection[each].text for each, _ in sorted(self.grounding.places))
+            return " ".join(collection[each].text for each in sorted(self.grounding.sources))
         return document.text if document else ""
 
 

@@ -10,16 +10,16 @@ from typing import Generic, TypeVar
 from harness.errors import InputError, describe, unknown_name
 from harness.usercode import UserCode, code_of, is_built_in
 
-Entry = TypeVar("Entry")
+Registered = TypeVar("Registered")
 
 
-class Registry(Generic[Entry]):
+class Registry(Generic[Registered]):
     def __init__(
         self,
         what: str,
-        entry_type: type[Entry],
-        built_in: Callable[[], Mapping[str, Entry]] = dict,
-        adapt: Callable[[object], Entry | None] = lambda _: None,
+        entry_type: type[Registered],
+        built_in: Callable[[], Mapping[str, Registered]] = dict,
+        adapt: Callable[[object], Registered | None] = lambda _: None,
     ) -> None:
         """`adapt` makes an entry of a plainer plug-in, such as a class or a function."""
         self._adapt = adapt
@@ -45,7 +45,7 @@ class Registry(Generic[Entry]):
         module = self._entry_points[name].module
         return None if is_built_in(module) else code_of(module)
 
-    def get(self, name: str) -> Entry:
+    def get(self, name: str) -> Registered:
         if entry := self._built_in().get(name):
             return entry
         if name not in self._entry_points:

@@ -1,5 +1,6 @@
 """The `NAME,KEY=VALUE,...` form in which models and metrics are named."""
 
+import re
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import PurePath
@@ -56,3 +57,9 @@ def shortest_name(path: PurePath, others: Iterable[PurePath]) -> str:
 def listed(names: Name | Sequence[Name]) -> list[Name]:
     """A lone name is a list of one, not a sequence of letters."""
     return [names] if isinstance(names, str | PathLike) else list(names)
+
+
+def check_device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", name):
+        raise InputError(f"device cannot be {name!r}: use auto, cpu, cuda or cuda:N")
+    return name

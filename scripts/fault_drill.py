@@ -38,7 +38,7 @@ COMMAND = [
 ]
 # Loaded once, since importing them takes longer than the run.
 _LIBRARIES = [
-    *("harness.runs.run", "baselines.generation.fid", "torch._dynamo", "bm25s"),
+    *("harness.commands.run", "baselines.generation.fid", "torch._dynamo", "bm25s"),
     *(f"transformers.models.{name}.modeling_{name}" for name in ("t5", "bert", "auto")),
 ]
 _REPORT = "report"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from harness.runs.scoring_stages import read_predictions
+from harness.store.outputs import read_predictions
 
 KEY = "sk-made-up-0123456789"
 

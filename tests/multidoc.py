@@ -83,7 +83,7 @@ def model(spec, **changes):
 def split_for(spec):
     """Systems that search by themselves get passages only from an oracle."""
     system = variant(spec).system
-    if not variant(spec).parts and system.role == "generator":
+    if not variant(spec).components and system.role == "generator":
         return harness.load_suite("demo").split("test")
     return demo(passages=0 if system.tunes_retriever else 4)
 

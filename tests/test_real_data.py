@@ -10,8 +10,8 @@ import harness
 from harness.engine.inputs import Encoder
 from harness.engine.vocabulary import Vocabulary
 from harness.metrics.lexicon import lexicon
+from harness.settings import NetworkSettings
 from harness.suites.published import TABLES
-from harness.systems.settings import NetworkSettings
 from harness.text import detokenize, words
 from tests.support import values
 

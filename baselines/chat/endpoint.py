@@ -1,19 +1,15 @@
 """`openai:NAME`: any OpenAI-compatible endpoint, several requests at a time."""
 
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
 from pathlib import Path
 
-import orjson
-
-from baselines.chat.prompts import Material, Messages, Prompt
-from baselines.chat.requests import Requester, TooLong
+from baselines.chat.prompts import Material, Prompt
 from baselines.chat.settings import EndpointSettings
+from harness.client.endpoint import EndpointClient, TooLong
 from harness.errors import HarnessError
-from harness.files import json_lines
-from harness.records import Context, Prediction
+from harness.journal import Journal
+from harness.records import Context, Messages, Prediction
 
 # An endpoint's tokeniser is unknown, and this errs towards too many tokens.
 _BYTES_A_TOKEN = 3
@@ -24,28 +20,28 @@ _SHRINK = 0.75
 class EndpointChatModel:
     def __init__(self, settings: EndpointSettings, device: None = None) -> None:
         self.settings, self.prompt = settings, Prompt(settings.prompt)
-        self._requester, self._writing = Requester(settings), threading.Lock()
-        self._journal: Path | None = None
+        self._client = EndpointClient(settings)
+        self._journal: Journal | None = None
         self._answered: dict[str, Prediction] = {}
 
     def keep_work_in(self, folder: Path) -> None:
         """Each answer is written down as it comes, so that none is paid for twice."""
-        self._journal, self._answered = folder / "answers.jsonl", {}
-        for line in self._journal.read_bytes().splitlines() if self._journal.exists() else ():
-            with suppress(ValueError):  # a line that a kill cut off
-                name, text, flags, (read, written) = orjson.loads(line)
-                self._answered[name] = Prediction(text, tuple(flags), tokens=(read, written))
+        self._journal = Journal(folder / "answers.jsonl")
+        self._answered = {
+            name: Prediction(text, tuple(flags), tokens=(read, written))
+            for name, text, flags, (read, written) in self._journal
+        }
 
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
         """One failure fails the call, once the requests under way have come back."""
-        self._requester.stopping.clear()
+        self._client.stopping.clear()
         with ThreadPoolExecutor(self.settings.concurrency) as pool:
             futures = [pool.submit(self._answer, context) for context in contexts]
             try:
                 for future in as_completed(futures):
                     future.result()
             except BaseException:
-                self._requester.stopping.set()
+                self._client.stopping.set()
                 pool.shutdown(cancel_futures=True)
                 raise
         return [future.result() for future in futures]
@@ -58,11 +54,7 @@ class EndpointChatModel:
         except HarnessError as error:
             raise HarnessError(f"{context.id}: {error}") from None
         if self._journal:
-            with self._writing, self._journal.open("ab") as file:
-                # A new line first, in case the last was cut off.
-                file.write(
-                    b"\n" + json_lines([[context.id, found.text, found.flags, found.tokens]])
-                )
+            self._journal.append([context.id, found.text, found.flags, found.tokens])
         return found
 
     def _ask(self, material: Material) -> Prediction:
@@ -76,7 +68,7 @@ class EndpointChatModel:
         while True:
             messages, flags = self.prompt.fitted(material, lambda m, most=room: _size(m) <= most)  # type: ignore[misc]
             try:
-                reply = self._requester.complete(messages)
+                reply = self._client.complete(messages)
                 return Prediction(reply.text, flags + reply.flags, tokens=reply.tokens)
             except TooLong:
                 room = _SHRINK * _size(messages)

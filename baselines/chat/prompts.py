@@ -10,10 +10,8 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from harness.errors import HarnessError, InputError, describe, unknown_name
-from harness.records import Context
+from harness.records import Context, Messages
 from harness.userfiles.text import MAX_SETTINGS_BYTES, read_text
-
-Messages = list[dict[str, str]]
 
 DEFAULT = """You are one side of a conversation. Write your next message only: one or two \
 sentences, based on the text below.
@@ -87,7 +85,9 @@ class Prompt:
             raise InputError(f"{self._place} cannot be filled in: {describe(error)}") from error
         if self._shows_turns:
             return [{"role": "user", "content": text}]
-        return [{"role": "system", "content": text}] * bool(text) + _alternating(material.turns)
+        return ([{"role": "system", "content": text}] if text else []) + _alternating(
+            material.turns
+        )
 
     def fitted(
         self, material: Material, fits: Callable[[Messages], bool]

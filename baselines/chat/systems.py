@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from baselines.chat import keys
-from baselines.chat.settings import USUAL_WINDOW, EndpointSettings, LocalSettings
+from baselines.chat.settings import EndpointSettings, LocalSettings
+from harness.client import keys
+from harness.client.settings import USUAL_WINDOW
+from harness.engine import backbone_files
 from harness.errors import InputError
-from harness.systems import backbones
-from harness.systems.model import Model
-from harness.systems.settings import Settings
+from harness.model import Model
+from harness.settings import Settings
 from harness.systems.system import System, Variant
 
 _REQUEST = "request."
@@ -57,7 +58,7 @@ class _Local(_ChatSystem):
         assert device
         settings = cast(LocalSettings, super().resolve(values, device))
         usual = inference_precision(device, training_precision(device, "auto"))
-        precision = backbones.safe_precision([settings.backbone], settings.precision, usual)
+        precision = backbone_files.safe_precision([settings.backbone], settings.precision, usual)
         update: dict[str, Any] = {"precision": precision}
         if "output_tokens" not in values:
             window = settings.context_tokens or _window(settings.backbone)
@@ -67,7 +68,7 @@ class _Local(_ChatSystem):
     def outside_files(self, settings: Settings) -> dict[str, str]:
         name = cast(LocalSettings, settings).backbone
         prompt = super().outside_files(settings.model_copy(update={"backbone": None}))
-        return prompt | {name: backbones.revision(name)}
+        return prompt | {name: backbone_files.revision(name)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,9 +135,9 @@ def _request_fields(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _window(backbone: str) -> int | None:
-    if backbone in backbones.TINY:
+    if backbone in backbone_files.TINY:
         return USUAL_WINDOW
-    config = backbones.configuration(backbone)
+    config = backbone_files.configuration(backbone)
     text = config.get("text_config") or config
     stated = text.get("max_position_embeddings") or text.get("n_positions")
     # A model that has a text_config may leave its window to its class, where it is a long one.

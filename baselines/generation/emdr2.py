@@ -7,16 +7,16 @@ from torch import Tensor
 from baselines.generation.joint import JointModel
 from baselines.generation.mixture import alone, mixture
 from baselines.generation.passage_inputs import Marked, PassageInputs
-from baselines.generation.runner import Targets
+from baselines.generation.runner import SubwordTargets
 from baselines.generation.seq2seq import Exchange, fused
 from baselines.generation.settings import Emdr2Settings
 from baselines.retrieval.towers import Towers
-from harness.engine.backbone import Shelf
+from harness.engine.backbone import BackboneLoader
 from harness.engine.decoding import DecoderState
 from harness.engine.devices import without_gradient
 from harness.engine.trainable import Hook
 from harness.records import Collection, Context, Hit, Prediction
-from harness.systems.settings import Settings
+from harness.settings import Settings
 
 Rankings = Sequence[Sequence[Hit]]
 
@@ -24,11 +24,13 @@ Rankings = Sequence[Sequence[Hit]]
 class Emdr2(JointModel):
     settings: Emdr2Settings
 
-    def __init__(self, shelf: Shelf, settings: Emdr2Settings, retriever: Settings) -> None:
-        super().__init__(shelf, settings, retriever, towers_apart=False)
+    def __init__(
+        self, loader: BackboneLoader, settings: Emdr2Settings, retriever: Settings
+    ) -> None:
+        super().__init__(loader, settings, retriever, towers_apart=False)
         self.forms = PassageInputs(self.subwords, settings.input_tokens, settings.query_tokens)
 
-    def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+    def gold_log_probs(self, contexts: Sequence[Context], targets: SubwordTargets) -> Tensor:
         _, rankings = self.search(contexts, self.settings.passages)
         return self.runner.gold_log_probs(fused(self._states(contexts, rankings)), targets)
 

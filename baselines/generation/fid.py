@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from torch import Tensor
 
 from baselines.generation.passage_inputs import Marked, PassageInputs
-from baselines.generation.runner import Targets
+from baselines.generation.runner import SubwordTargets
 from baselines.generation.seq2seq import Exchange, Seq2Seq, fused
 from baselines.generation.settings import FidSettings
-from harness.engine.backbone import Shelf
+from harness.engine.backbone import BackboneLoader
 from harness.engine.decoding import DecoderState
 from harness.engine.subwords import Input
 from harness.records import Context, Passage, Prediction
@@ -17,8 +17,8 @@ from harness.records import Context, Passage, Prediction
 class FusionInDecoder(Seq2Seq):
     settings: FidSettings
 
-    def __init__(self, shelf: Shelf, settings: FidSettings) -> None:
-        super().__init__(shelf, settings)
+    def __init__(self, loader: BackboneLoader, settings: FidSettings) -> None:
+        super().__init__(loader, settings)
         self.forms = PassageInputs(self.subwords, settings.input_tokens, settings.query_tokens)
 
     def passages(self, context: Context) -> list[Marked]:
@@ -30,10 +30,10 @@ class FusionInDecoder(Seq2Seq):
             return [Marked(Passage(0, "", "", 0, ()))]
         if not self.training:
             return list(map(self.forms.marked, hits))
-        chance = self.chance(context.id)
-        kept = [hit for hit in hits if chance.random() >= settings.passage_dropout] or hits[:1]
-        noises = [settings.noise if chance.random() < settings.noise_rate else None for _ in kept]
-        return [self.forms.marked(*pair, chance) for pair in zip(kept, noises, strict=True)]
+        rng = self.rng(context.id)
+        kept = [hit for hit in hits if rng.random() >= settings.passage_dropout] or hits[:1]
+        noises = [settings.noise if rng.random() < settings.noise_rate else None for _ in kept]
+        return [self.forms.marked(*pair, rng) for pair in zip(kept, noises, strict=True)]
 
     def inputs(self, context: Context) -> list[tuple[Input, bool]]:
         query, form = self.forms.query(context), self.settings.grounding
@@ -47,12 +47,14 @@ class FusionInDecoder(Seq2Seq):
     def example_bytes(self) -> int:
         return self.passages_bytes(self.settings.passages)
 
-    def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+    def gold_log_probs(self, contexts: Sequence[Context], targets: SubwordTargets) -> Tensor:
         return self.runner.gold_log_probs(self._fused(list(map(self.inputs, contexts))), targets)
 
     def start_decoding(self, contexts: Sequence[Context]) -> tuple[DecoderState, list[Prediction]]:
         inputs = list(map(self.inputs, contexts))
-        found = [Prediction("", ("cut-passage",) * any(cut for _, cut in own)) for own in inputs]
+        found = [
+            Prediction("", ("cut-passage",) if any(c for _, c in own) else ()) for own in inputs
+        ]
         return self.runner.start_decoding(self._fused(inputs), self.settings.beams), found
 
     def _fused(self, inputs: Sequence[Sequence[tuple[Input, bool]]]) -> list[Tensor]:

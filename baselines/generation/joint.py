@@ -10,12 +10,12 @@ from baselines.generation.settings import JointSettings
 from baselines.retrieval.bm25 import collection_of, ranking
 from baselines.retrieval.settings import DenseSettings
 from baselines.retrieval.towers import Towers
-from harness.engine.backbone import Shelf
+from harness.engine.backbone import BackboneLoader
 from harness.engine.devices import autocast
 from harness.errors import InputError
 from harness.records import Collection, Context, Hit
-from harness.suites.split import Split
-from harness.systems.settings import Settings
+from harness.settings import Settings
+from harness.split import Split
 
 
 class JointModel(Seq2Seq):
@@ -23,15 +23,19 @@ class JointModel(Seq2Seq):
     collection: Collection
 
     def __init__(
-        self, shelf: Shelf, settings: JointSettings, retriever: Settings, towers_apart: bool
+        self,
+        loader: BackboneLoader,
+        settings: JointSettings,
+        retriever: Settings,
+        towers_apart: bool,
     ) -> None:
         if not isinstance(retriever, DenseSettings) or retriever.sparse_weight:
             raise InputError(
                 f"to tune its retriever, this system needs a dense one, not {settings.retriever}"
             )
-        super().__init__(shelf, settings)
+        super().__init__(loader, settings)
         own = settings.model_dump(include={"dropout", "gradient_checkpointing", "precision"})
-        self.towers = Towers(shelf, retriever.model_copy(update=own), towers_apart)
+        self.towers = Towers(loader, retriever.model_copy(update=own), towers_apart)
 
     def items(self, split: Split) -> list[Exchange]:
         if split.collection:

@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
-from baselines.generation.runner import TARGET_STEP, Runner, Targets, padded_memory
+from baselines.generation.runner import TARGET_STEP, Runner, SubwordTargets, padded_memory
 from harness.engine.decoding import DecoderState
 from harness.engine.subwords import Input
 
@@ -20,7 +20,7 @@ class LibraryRunner(Runner):
         rows = self.backbone.each(inputs, self.backbone.states)
         return [row[: len(each.ids)] for row, each in zip(rows, inputs, strict=True)]
 
-    def logits(self, memories: Sequence[Tensor], targets: Targets) -> Tensor:
+    def logits(self, memories: Sequence[Tensor], targets: SubwordTargets) -> Tensor:
         longest = targets.packing.longest
         width = min(longest + -longest % TARGET_STEP, self.backbone.most_tokens)
         rows = [each + each[-1:] * (width - len(each)) for each in targets.inputs]

@@ -6,18 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baselines.generation.runner import Runner, Targets
+from baselines.generation.runner import Runner, SubwordTargets
 
-Passages = Sequence[Sequence[Tensor]]  # for each example, the memory of each of its passages
+PassageMemories = Sequence[Sequence[Tensor]]  # for each example, the memory of each of its passages
 
 
-def alone(passages: Passages, targets: Targets) -> tuple[list[Tensor], Targets]:
+def alone(
+    passages: PassageMemories, targets: SubwordTargets
+) -> tuple[list[Tensor], SubwordTargets]:
     """Every example with its first passage, then every example with its second, and so on."""
     by_rank = list(zip(*passages, strict=True))
     return [each for rank in by_rank for each in rank], targets.repeated(len(by_rank))
 
 
-def mixture(log_probs: Tensor, weights: Tensor, targets: Targets) -> Tensor:
+def mixture(log_probs: Tensor, weights: Tensor, targets: SubwordTargets) -> Tensor:
     """log sum_k w_k p_k, from [k * tokens, ...] in `alone`'s order and log w [examples, k]."""
     packing = targets.packing
     examples = packing.tensor(np.repeat(np.arange(len(weights)), packing.lengths))
@@ -28,7 +30,9 @@ def mixture(log_probs: Tensor, weights: Tensor, targets: Targets) -> Tensor:
 class MixtureDecoder:
     """The runner's decoder sees each passage as an example of its own, with the same beams."""
 
-    def __init__(self, runner: Runner, passages: Passages, weights: Tensor, beams: int) -> None:
+    def __init__(
+        self, runner: Runner, passages: PassageMemories, weights: Tensor, beams: int
+    ) -> None:
         self._inner = runner.start_decoding([each for own in passages for each in own], beams)
         self._weights, self._beams = weights, beams
         self._ranks = torch.arange(weights.shape[1], device=weights.device)

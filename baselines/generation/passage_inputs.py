@@ -34,18 +34,18 @@ class PassageInputs:
         return [*self.question, *self._subwords.ids(text, self._query_tokens)][: self._query_tokens]
 
     def marked(
-        self, hit: Hit, noise: str | None = None, chance: random.Random | None = None
+        self, hit: Hit, noise: str | None = None, rng: random.Random | None = None
     ) -> Marked:
         """The reader's best span or, with `noise`, another in its place."""
         if not hit.spans:
             return Marked(hit.passage)
         tokens = self._subwords.tokens(hit.passage.text)
-        span = chance.choice(hit.spans) if chance and noise == "nbest" else hit.spans[0]
+        span = rng.choice(hit.spans) if rng and noise == "nbest" else hit.spans[0]
         start, end = tokens.within(span)
-        if chance and noise == "random":
+        if rng and noise == "random":
             body, _ = tokens.within((hit.passage.body, hit.passage.body))
             others = [s for s in range(body, len(tokens.ids) - (end - start) + 1) if s != start]
-            moved = chance.choice(others or [start])
+            moved = rng.choice(others or [start])
             start, end = moved, moved + end - start
         return Marked(hit.passage, (start, end))
 

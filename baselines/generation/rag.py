@@ -6,25 +6,25 @@ import numpy as np
 from torch import Tensor
 
 from baselines.generation.joint import JointModel
-from baselines.generation.mixture import MixtureDecoder, Passages, alone, mixture
-from baselines.generation.runner import Targets
+from baselines.generation.mixture import MixtureDecoder, PassageMemories, alone, mixture
+from baselines.generation.runner import SubwordTargets
 from baselines.generation.seq2seq import Exchange
 from baselines.generation.settings import RagSettings
 from baselines.retrieval.bm25 import collection_of
 from baselines.retrieval.queries import history, last_turn
-from harness.engine.backbone import Shelf
+from harness.engine.backbone import BackboneLoader
 from harness.engine.decoding import DecoderState
 from harness.engine.subwords import Input
 from harness.engine.transfers import to_device
 from harness.records import Context, Hit, Prediction
-from harness.systems.settings import Settings
+from harness.settings import Settings
 
 
 class Rag(JointModel):
     settings: RagSettings
 
-    def __init__(self, shelf: Shelf, settings: RagSettings, retriever: Settings) -> None:
-        super().__init__(shelf, settings, retriever, towers_apart=True)
+    def __init__(self, loader: BackboneLoader, settings: RagSettings, retriever: Settings) -> None:
+        super().__init__(loader, settings, retriever, towers_apart=True)
         self.towers.passage_encoder.requires_grad_(False)
         self._separator = self.subwords.ids(" //")
 
@@ -37,7 +37,7 @@ class Rag(JointModel):
 
     def read(
         self, contexts: Sequence[Context], passages: int
-    ) -> tuple[Passages, Tensor, list[tuple[Hit, ...]]]:
+    ) -> tuple[PassageMemories, Tensor, list[tuple[Hit, ...]]]:
         """A memory for each passage, their log-weights [contexts, passages], and the rankings."""
         queries, rankings = self.search(contexts, passages)
         top = [hits[:passages] for hits in rankings]
@@ -45,7 +45,7 @@ class Rag(JointModel):
         scores = (self.towers.vectors(collection_of(contexts))[ids] * queries[:, None]).sum(-1)
         return self.encode(list(map(self.inputs, contexts, top))), scores.log_softmax(-1), rankings
 
-    def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+    def gold_log_probs(self, contexts: Sequence[Context], targets: SubwordTargets) -> Tensor:
         passages, weights, _ = self.read(contexts, self.settings.passages)
         return mixture(self.runner.gold_log_probs(*alone(passages, targets)), weights, targets)
 

@@ -24,7 +24,7 @@ _MEMORY_STEP, TARGET_STEP = 32, 8
 
 
 @dataclass(frozen=True)
-class Targets:
+class SubwordTargets:
     """Teacher forcing. Whatever is [tokens, ...] has the targets end to end, without padding."""
 
     ids: Sequence[list[int]]
@@ -43,7 +43,7 @@ class Targets:
     def inputs(self) -> list[list[int]]:
         return [[self.start, *each[:-1]] for each in self.ids]
 
-    def repeated(self, times: int) -> "Targets":
+    def repeated(self, times: int) -> "SubwordTargets":
         return replace(self, ids=[*self.ids] * times)
 
     def pick(self, log_probs: Tensor) -> Tensor:
@@ -68,20 +68,22 @@ class Runner(ABC):
         """Each input's states, [its tokens, hidden]."""
 
     @abstractmethod
-    def logits(self, memories: Sequence[Tensor], targets: Targets) -> Tensor:
+    def logits(self, memories: Sequence[Tensor], targets: SubwordTargets) -> Tensor:
         """[tokens, words]."""
 
     @abstractmethod
     def start_decoding(self, memories: Sequence[Tensor], beams: int) -> DecoderState: ...
 
-    def log_probs(self, memories: Sequence[Tensor], targets: Targets) -> Tensor:
+    def log_probs(self, memories: Sequence[Tensor], targets: SubwordTargets) -> Tensor:
         return self.logits(memories, targets).log_softmax(1, dtype=self.backbone.model.dtype)
 
-    def gold_log_probs(self, memories: Sequence[Tensor], targets: Targets) -> Tensor:
+    def gold_log_probs(self, memories: Sequence[Tensor], targets: SubwordTargets) -> Tensor:
         """[tokens]."""
         return targets.pick(self.log_probs(memories, targets))
 
-    def summed_nll(self, memories: Sequence[Tensor], targets: Targets, smoothing: float) -> Tensor:
+    def summed_nll(
+        self, memories: Sequence[Tensor], targets: SubwordTargets, smoothing: float
+    ) -> Tensor:
         return targets.summed_nll(self.log_probs(memories, targets), smoothing)
 
 

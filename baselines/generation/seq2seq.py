@@ -9,16 +9,16 @@ import torch
 from torch import Tensor
 
 from baselines.generation.library_runner import LibraryRunner
-from baselines.generation.runner import Runner, Targets
+from baselines.generation.runner import Runner, SubwordTargets
 from baselines.generation.settings import GeneratorSettings
 from baselines.generation.t5_runner import T5Runner
-from harness.engine.backbone import Shelf
-from harness.engine.decoding import DecoderState, Marks, decode
+from harness.engine.backbone import BackboneLoader
+from harness.engine.decoding import DecoderState, SpecialTokens, decode
 from harness.engine.devices import autocast, inference_precision
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
 from harness.records import Context, Likelihood, Prediction
-from harness.suites.split import Split
+from harness.split import Split
 
 
 class Exchange(NamedTuple):
@@ -27,20 +27,20 @@ class Exchange(NamedTuple):
 
 
 class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
-    def __init__(self, shelf: Shelf, settings: GeneratorSettings) -> None:
+    def __init__(self, loader: BackboneLoader, settings: GeneratorSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.backbone = shelf.take(["generator"], settings.backbone, "generator", settings)
+        self.backbone = loader.load(["generator"], settings.backbone, "generator", settings)
         self.subwords = self.backbone.subwords
         for name in ("input_tokens", "target_tokens", "output_tokens"):
             self.backbone.require_room(getattr(settings, name), name)
         config, tokenizer = self.backbone.model.config, self.subwords.tokenizer
-        # T5's embedding has spare rows, and its sentinels are no words.
+        # T5's embedding has rows past its vocabulary, and `<extra_id_N>` tokens: never write them.
         words = config.vocab_size
         silent = {*tokenizer.all_special_ids, *range(len(tokenizer), words)}
         silent -= {*self.subwords.single([]).ids, config.eos_token_id}
         start, end, pad = config.decoder_start_token_id, config.eos_token_id, config.pad_token_id
-        self.marks = Marks(start, end, pad, tuple(silent), settings.first_token)
+        self.special_tokens = SpecialTokens(start, end, pad, tuple(silent), settings.first_token)
         self.runner: Runner = (
             T5Runner(self.backbone, settings.gradient_checkpointing)
             if config.model_type == "t5"
@@ -49,7 +49,7 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
         self.linear_groups = self.runner.linear_groups()
 
     @abstractmethod
-    def gold_log_probs(self, contexts: Sequence[Context], targets: Targets) -> Tensor:
+    def gold_log_probs(self, contexts: Sequence[Context], targets: SubwordTargets) -> Tensor:
         """[tokens]."""
 
     @abstractmethod
@@ -67,8 +67,10 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
     def target(self, reference: str) -> list[int]:
         return self.subwords.single(self.subwords.ids(reference)).ids
 
-    def targets(self, items: Sequence[Exchange]) -> Targets:
-        return Targets([item.target for item in items], self.marks.start, self.device)
+    def targets(self, items: Sequence[Exchange]) -> SubwordTargets:
+        return SubwordTargets(
+            [item.target for item in items], self.special_tokens.start, self.device
+        )
 
     def collate(self, items: Sequence[Exchange]) -> Sequence[Exchange]:
         """Left as they are, since some generators retrieve their inputs during the step."""
@@ -103,12 +105,12 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
                 beams=settings.beams,
                 limit=settings.output_tokens,
                 length_penalty=settings.length_penalty,
-                marks=self.marks,
+                special=self.special_tokens,
             )
         return [
             Prediction(
                 self.subwords.text(best.tokens),
-                each.flags + ("hit-limit",) * best.hit_limit,
+                each.flags + best.flags,
                 each.passages,
             )
             for each, best in zip(found, hypotheses, strict=True)

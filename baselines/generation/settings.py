@@ -6,13 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from baselines.retrieval.settings import Depth, PairSettings, PassageOracle, Retriever
-from harness.systems.backbones import forced_first_token
-from harness.systems.settings import (
+from harness.engine.backbone_files import forced_first_token
+from harness.settings import (
     KEYED_IF_CHANGED,
     Affects,
     BackboneName,
     Beams,
-    EarlierStage,
+    EarlierComponent,
     Passages,
     RetrievingSettings,
     Schedule,
@@ -43,7 +43,7 @@ class GeneratorSettings(PairSettings):
 class FidSettings(GeneratorSettings, RetrievingSettings):
     """Without a `retriever`, the one passage is the context's document."""
 
-    retriever: EarlierStage = "dpr"
+    retriever: EarlierComponent = "dpr"
     tune: bool = True
     passages: Passages = 50
     grounding: Literal["concat", "tag"] | None = None

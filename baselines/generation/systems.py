@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from baselines.generation import presets, settings
 from baselines.presets import Presets, varied
-from harness.systems.staged import PretrainedSystem
+from harness.systems.components import PretrainedSystem
 
 fid = PretrainedSystem(
     description="Encodes each retrieved passage alone, and decodes from them all",

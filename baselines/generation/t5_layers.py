@@ -12,14 +12,14 @@ from harness.engine.devices import working_dtype
 from harness.engine.projections import LinearGroup, joined, project
 
 
-class Memory(NamedTuple):
+class T5Memory(NamedTuple):
     """`states` is [examples, width, hidden]. `bias`, [examples, 1, width], hides the padding."""
 
     states: Tensor
     bias: Tensor
 
     @classmethod
-    def of(cls, memories: Sequence[Tensor]) -> "Memory":
+    def of(cls, memories: Sequence[Tensor]) -> "T5Memory":
         states, real = padded_memory(memories)
         dtype = working_dtype(states)
         return cls(states.to(dtype), hiding(real, dtype)[:, None])
@@ -78,7 +78,7 @@ def queries_keys_values(layer: Any, states: Tensor) -> Tensor:
 
 def attend(attention: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
     """From [rows, heads, length, head width] to [rows * length, heads * head width]."""
-    rate = attention.dropout * attention.training
+    rate = attention.dropout if attention.training else 0
     if queries.is_cuda or queries.shape[2] == 1:
         mixed = scaled_dot_product_attention(queries, keys, values, bias, rate, scale=1)
     else:  # where a CPU's fused kernel is the slower one
@@ -87,7 +87,7 @@ def attend(attention: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: 
 
 
 def cross_attention(
-    layer: Any, states: Tensor, sizes: Sequence[int], memories: Sequence[Memory]
+    layer: Any, states: Tensor, sizes: Sequence[int], memories: Sequence[T5Memory]
 ) -> Tensor:
     """`sizes` cuts the states into one part a memory. A part divides evenly among its examples.
 
@@ -95,7 +95,7 @@ def cross_attention(
     same function, but a long memory is never projected, and all layers and beams share one copy.
     """
     attention = layer.EncDecAttention
-    heads, rate = attention.n_heads, attention.dropout * attention.training
+    heads, rate = attention.n_heads, attention.dropout if attention.training else 0
     queries = project(normed(layer.layer_norm, states), attention.q).view(len(states), heads, -1)
     key_weights, value_weights = (
         joined(each).weight.unflatten(0, (heads, -1)) for each in (attention.k, attention.v)

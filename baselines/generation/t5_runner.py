@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from baselines.generation.runner import TARGET_STEP, Runner, Targets
+from baselines.generation.runner import TARGET_STEP, Runner, SubwordTargets
 from baselines.generation.t5_layers import (
-    Memory,
+    T5Memory,
     attend,
     cross_attention,
     feed_forward,
@@ -53,15 +53,17 @@ class T5Runner(Runner):
             found |= _by_input(self._run(self.model.encoder, load), load, inputs)
         return [found[place] for place in range(len(inputs))]
 
-    def logits(self, memories: Sequence[Tensor], targets: Targets) -> Tensor:
+    def logits(self, memories: Sequence[Tensor], targets: SubwordTargets) -> Tensor:
         states = self._forced(memories, targets)
         filled = torch.nn.functional.pad(states, (0, 0, 0, targets.packing.rows - len(states)))
         return self.output.logits(filled)[: len(states)]
 
-    def gold_log_probs(self, memories: Sequence[Tensor], targets: Targets) -> Tensor:
+    def gold_log_probs(self, memories: Sequence[Tensor], targets: SubwordTargets) -> Tensor:
         return -self.output.token_nll(self._forced(memories, targets), targets.gold)
 
-    def summed_nll(self, memories: Sequence[Tensor], targets: Targets, smoothing: float) -> Tensor:
+    def summed_nll(
+        self, memories: Sequence[Tensor], targets: SubwordTargets, smoothing: float
+    ) -> Tensor:
         return self.output.summed_nll(self._forced(memories, targets), targets.gold, smoothing)
 
     def start_decoding(self, memories: Sequence[Tensor], beams: int) -> DecoderState:
@@ -71,11 +73,11 @@ class T5Runner(Runner):
         config = self.model.config
         return states * config.d_model**-0.5 if config.scale_decoder_outputs else states
 
-    def _forced(self, memories: Sequence[Tensor], targets: Targets) -> Tensor:
+    def _forced(self, memories: Sequence[Tensor], targets: SubwordTargets) -> Tensor:
         inputs = [Input(each, len(each)) for each in targets.inputs]
         # Targets are short, so on a GPU their padding costs less than another group's kernels.
         groups = list(self._groups(inputs, TARGET_STEP, merge=self.model.device.type == "cuda"))
-        read = [Memory.of([memories[place] for place in group.places]) for group in groups]
+        read = [T5Memory.of([memories[place] for place in group.places]) for group in groups]
         found = _by_input(self._run(self.model.decoder, groups, read), groups, inputs)
         return self.scaled(torch.cat([found[place] for place in range(len(inputs))]))
 
@@ -84,7 +86,9 @@ class T5Runner(Runner):
             inputs, 0, self.model.device, widest=self.backbone.most_tokens, merge=merge, step=step
         )
 
-    def _run(self, stack: Any, groups: Sequence[Group], memories: Sequence[Memory] = ()) -> Tensor:
+    def _run(
+        self, stack: Any, groups: Sequence[Group], memories: Sequence[T5Memory] = ()
+    ) -> Tensor:
         states = stack.dropout(stack.embed_tokens(torch.cat([g.ids.flatten() for g in groups])))
         widest = max(group.ids.shape[1] for group in groups)
         positions = _position_bias(stack, widest, working_dtype(states))
@@ -140,7 +144,7 @@ def _block(
     states: Tensor,
     shapes: Sequence[torch.Size],
     biases: Sequence[Tensor],
-    memories: Sequence[Memory],
+    memories: Sequence[T5Memory],
 ) -> Tensor:
     own, sizes = block.layer[0], [shape.numel() for shape in shapes]
     mixed = []
@@ -155,7 +159,7 @@ def _block(
 
 
 def _finish(
-    block: Any, states: Tensor, mixed: Tensor, sizes: Sequence[int], memories: Sequence[Memory]
+    block: Any, states: Tensor, mixed: Tensor, sizes: Sequence[int], memories: Sequence[T5Memory]
 ) -> Tensor:
     """All of a block that follows the mixing in its self-attention."""
     own = block.layer[0]
@@ -168,7 +172,7 @@ def _finish(
 class _CachedDecoder:
     def __init__(self, runner: T5Runner, memories: Sequence[Tensor]) -> None:
         self._runner, self._stack = runner, runner.model.decoder
-        self._memory = Memory.of(memories)
+        self._memory = T5Memory.of(memories)
         # For each block, its keys and values: [2, rows, heads, tokens so far, head width].
         self._past: dict[int, Tensor] = {}
         self._length, self._positions = 0, torch.empty(0)
@@ -191,4 +195,4 @@ class _CachedDecoder:
     def select(self, rows: Tensor, examples: Tensor | None) -> None:
         self._past = {number: each.index_select(1, rows) for number, each in self._past.items()}
         if examples is not None:
-            self._memory = Memory(*(each[examples] for each in self._memory))
+            self._memory = T5Memory(*(each[examples] for each in self._memory))

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from baselines.retrieval.queries import query_text
 from harness.languages import needs_search_terms, often_need_search_terms, search_terms
-from harness.lexical_index import bm25_index, stop_words
-from harness.ranks import best as best
 from harness.records import Collection, Context, Hit, Prediction
+from harness.search import best as best
+from harness.search import bm25_index, stop_words
 
 Scores = NDArray[np.floating[Any]]
 

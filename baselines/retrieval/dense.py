@@ -14,15 +14,15 @@ from baselines.retrieval.bm25 import Scores, collection_of, ranking, sparse_scor
 from baselines.retrieval.negatives import Labelled, Pool, bm25_pools, copies, labelled
 from baselines.retrieval.settings import DenseSettings
 from baselines.retrieval.towers import Towers
-from harness.engine.backbone import Shelf
+from harness.engine.backbone import BackboneLoader
 from harness.engine.devices import autocast
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
 from harness.engine.trainable import Hook, Part
 from harness.engine.transfers import to_device
+from harness.process_group import current_processes
 from harness.records import Collection, Context, Prediction
-from harness.suites.split import Split
-from harness.team import working_team
+from harness.split import Split
 
 _MINED_DEPTH = 200
 _MINED_DRAWN = 4
@@ -48,9 +48,9 @@ class Contrast:
 class DenseRetriever(PretrainedNetwork[Query, Contrast]):
     collection: Collection
 
-    def __init__(self, shelf: Shelf, settings: DenseSettings) -> None:
+    def __init__(self, loader: BackboneLoader, settings: DenseSettings) -> None:
         super().__init__()
-        self.settings, self.towers = settings, Towers(shelf, settings)
+        self.settings, self.towers = settings, Towers(loader, settings)
 
     def items(self, split: Split) -> list[Query]:
         if not (split.collection and (labels := labelled(split.examples))):
@@ -91,13 +91,13 @@ class DenseRetriever(PretrainedNetwork[Query, Contrast]):
         return [partial(self.losses, self.collate(items), size if size < len(items) else None)]
 
     def losses(self, batch: Contrast, recompute: int | None = None) -> Mapping[str, Tensor]:
-        team, texts = working_team(), [self.collection[each] for each in batch.passages]
-        queries = team.rows(partial(self.towers.queries, recompute=recompute), batch.queries)
-        passages = team.rows(partial(self.towers.passages, recompute=recompute), texts)
+        processes, texts = current_processes(), [self.collection[each] for each in batch.passages]
+        queries = processes.rows(partial(self.towers.queries, recompute=recompute), batch.queries)
+        passages = processes.rows(partial(self.towers.passages, recompute=recompute), texts)
         with autocast(self.device, "float32"):
             loss = self._contrast(queries @ passages.T, batch)
-        # Each member has its own share of the gradient, but the whole loss.
-        return {"contrast": loss if team.leads else loss - loss.detach()}
+        # Each process has its own share of the gradient, but the whole loss.
+        return {"contrast": loss if processes.is_main else loss - loss.detach()}
 
     def _contrast(self, scores: Tensor, batch: Contrast) -> Tensor:
         gold = batch.positives[:, None]
@@ -130,8 +130,8 @@ class DenseRetriever(PretrainedNetwork[Query, Contrast]):
         return [Prediction("", passages=ranking(collection, each, depth)) for each in scores]
 
     def _negatives(self, item: Query) -> list[int]:
-        chance = self.chance(item.label.example.id)
-        return [passage for pool in item.pools for passage in pool.draw(chance)]
+        rng = self.rng(item.label.example.id)
+        return [passage for pool in item.pools for passage in pool.draw(rng)]
 
 
 def _standard(scores: Scores) -> Scores:
@@ -151,7 +151,7 @@ class Miner:
         network, towers = self._network, self._network.towers
         towers.refresh(network.collection)
         inputs = [each.input for each in self._queries]
-        vectors = towers.embed_all(towers.queries, inputs, working_team())
+        vectors = towers.embed_all(towers.queries, inputs, current_processes())
         mined = np.full((len(vectors), _MINED_DEPTH), -1, np.int32)
         for row, scores in enumerate(towers.scores(vectors, network.collection)):
             wrong = self._queries[row].label.best_wrong(scores, _MINED_DEPTH)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.evidence import top_span
 from harness.records import Context, Prediction
-from harness.runs.evidence import top_span
 
 
 class FirstSpan:

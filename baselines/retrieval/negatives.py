@@ -14,8 +14,8 @@ class Pool(NamedTuple):
     passages: Sequence[int]
     drawn: int
 
-    def draw(self, chance: random.Random) -> list[int]:
-        return chance.sample(self.passages, min(self.drawn, len(self.passages)))
+    def draw(self, rng: random.Random) -> list[int]:
+        return rng.sample(self.passages, min(self.drawn, len(self.passages)))
 
 
 class Labelled(NamedTuple):
@@ -46,11 +46,9 @@ def labelled(examples: Iterable[Example]) -> list[Labelled]:
     found = []
     for example in examples:
         gold, collection = example.grounding, example.context.collection
-        if gold and gold.places and collection:
-            right = frozenset(
-                each for place, _ in gold.places for each in copies(collection)[place]
-            )
-            found.append(Labelled(example, gold.places[0][0], right))
+        if gold and gold.sources and collection:
+            right = frozenset(each for place in gold.sources for each in copies(collection)[place])
+            found.append(Labelled(example, gold.sources[0], right))
     return found
 
 

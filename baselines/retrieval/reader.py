@@ -14,15 +14,15 @@ from baselines.retrieval.bm25 import Scores
 from baselines.retrieval.negatives import Pool, labelled
 from baselines.retrieval.queries import query_ids
 from baselines.retrieval.settings import ReaderSettings
-from harness.engine.backbone import Shelf
+from harness.engine.backbone import BackboneLoader
 from harness.engine.devices import autocast
 from harness.engine.length_groups import Group
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
 from harness.engine.transfers import to_device, to_host
+from harness.evidence import top_span
 from harness.records import Context, Hit, Passage, Prediction, Span
-from harness.runs.evidence import top_span
-from harness.suites.split import Split
+from harness.split import Split
 
 _START, _END, _RELEVANT = range(3)
 _NEGATIVE_DEPTH = 50
@@ -39,7 +39,7 @@ class Question(NamedTuple):
     others: Pool
 
 
-class Reading(NamedTuple):
+class ReaderInput(NamedTuple):
     """A query with one passage. `gold` is None where the passage is irrelevant, or unknown."""
 
     query: list[int]
@@ -58,11 +58,11 @@ class Logits(NamedTuple):
     relevant: Tensor
 
 
-class Reader(PretrainedNetwork[Question, list[Reading]]):
-    def __init__(self, shelf: Shelf, settings: ReaderSettings) -> None:
+class Reader(PretrainedNetwork[Question, list[ReaderInput]]):
+    def __init__(self, loader: BackboneLoader, settings: ReaderSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.backbone = shelf.take(
+        self.backbone = loader.load(
             ["reader"], settings.backbone, "encoder", settings, lambda width: nn.Linear(width, 3)
         )
         self.backbone.require_room(settings.input_tokens, "input_tokens")
@@ -72,8 +72,8 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         items = []
         for label in labelled(split.examples):
             context, gold = label.example.context, label.example.grounding
-            assert gold
-            assert context.collection
+            if not (gold and gold.places and context.collection):
+                continue
             passage, (start, end) = context.collection[label.positive], gold.places[0][1]
             starts, ends = zip(*passage.phrases, strict=True)
             wrong = label.wrong(hit.passage.id for hit in context.retrieved[:_NEGATIVE_DEPTH])
@@ -82,13 +82,13 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
             items.append(Question(context, self._query(context), passage, phrases, others))
         return items
 
-    def collate(self, items: Sequence[Question]) -> list[Reading]:
+    def collate(self, items: Sequence[Question]) -> list[ReaderInput]:
         readings = []
         for context, query, passage, gold, others in items:
             assert context.collection
-            readings.append(Reading(query, passage, gold))
-            drawn = others.draw(self.chance(context.id))
-            readings += [Reading(query, context.collection[each]) for each in drawn]
+            readings.append(ReaderInput(query, passage, gold))
+            drawn = others.draw(self.rng(context.id))
+            readings += [ReaderInput(query, context.collection[each]) for each in drawn]
         return readings
 
     def loss_counts(self, items: Sequence[Question]) -> Mapping[str, int]:
@@ -100,7 +100,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         tokens = (4 if self.settings.reject else 2) * self.settings.input_tokens
         return self.backbone.training_bytes(tokens, self.settings.gradient_checkpointing)
 
-    def losses(self, batch: list[Reading]) -> Mapping[str, Tensor]:
+    def losses(self, batch: list[ReaderInput]) -> Mapping[str, Tensor]:
         starts, ends, relevant = self._read(batch)
         gold = np.array([(row, *each.gold) for row, each in enumerate(batch) if each.gold])
         rows, first, last = to_device(gold, self.device).unbind(1)
@@ -114,7 +114,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
     def predict(self, contexts: Sequence[Context]) -> list[Prediction]:
         depth = self.settings.passages
         readings = [
-            Reading(query, hit.passage)
+            ReaderInput(query, hit.passage)
             for context, query in zip(contexts, map(self._query, contexts), strict=True)
             for hit in context.retrieved[:depth]
         ]
@@ -127,7 +127,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
                 for rank, hit in enumerate(hits)
             ]
             span = top_span(read)
-            flags = ("no-span",) * (span is None)
+            flags = ("no-span",) if span is None else ()
             predictions.append(Prediction(span or "", flags, read, span or ""))
         return predictions
 
@@ -141,7 +141,9 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         edges = np.array([(first, max(first, stop - 1)) for first, stop in ranges], np.intp)
         return edges.reshape(-1, 2).clip(max=max(len(tokens.ids) - 1, 0))
 
-    def _windows(self, reading: Reading) -> tuple[list[Input], NDArray[np.intp], NDArray[np.intp]]:
+    def _windows(
+        self, reading: ReaderInput
+    ) -> tuple[list[Input], NDArray[np.intp], NDArray[np.intp]]:
         """The inputs, and for each edge the window that it is most central in, and its place."""
         subwords, settings = self.backbone.subwords, self.settings
         ids = subwords.tokens(reading.passage.text).ids
@@ -153,7 +155,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         window = np.abs(edges[..., None] - (starts + (room - 1) / 2)).argmin(-1)
         return inputs, window, edges - starts[window] + inputs[0].second
 
-    def _read(self, readings: Sequence[Reading]) -> Logits:
+    def _read(self, readings: Sequence[ReaderInput]) -> Logits:
         """A passage's windows share one softmax, so a span may cross from one to the next."""
 
         def score(group: Group) -> Tensor:
@@ -176,7 +178,7 @@ class Reader(PretrainedNetwork[Question, list[Reading]]):
         return Logits(scores[:, _START][first], scores[:, _END][last], relevant)
 
     def _best_spans(
-        self, reading: Reading, starts: Scores, ends: Scores, relevant: float
+        self, reading: ReaderInput, starts: Scores, ends: Scores, relevant: float
     ) -> tuple[Span, ...]:
         """A single phrase is always allowed, however long."""
         if self.settings.reject and relevant < 0:

@@ -11,15 +11,15 @@ from torch import Tensor
 from baselines.retrieval.negatives import Labelled, Pool, copies, labelled
 from baselines.retrieval.queries import query_ids
 from baselines.retrieval.settings import RerankerSettings
-from harness.engine.backbone import Shelf
+from harness.engine.backbone import BackboneLoader
 from harness.engine.length_groups import Group
 from harness.engine.pretrained import PretrainedNetwork
 from harness.engine.subwords import Input
 from harness.records import Context, Hit, Prediction
-from harness.suites.split import Split
+from harness.split import Split
 
 
-class Choice(NamedTuple):
+class RankingQuery(NamedTuple):
     label: Labelled
     query: list[int]
     mistakes: Pool
@@ -29,14 +29,14 @@ class Choice(NamedTuple):
 Lists = list[list[Input]]
 
 
-class Reranker(PretrainedNetwork[Choice, Lists]):
-    def __init__(self, shelf: Shelf, settings: RerankerSettings) -> None:
+class Reranker(PretrainedNetwork[RankingQuery, Lists]):
+    def __init__(self, loader: BackboneLoader, settings: RerankerSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.backbone = shelf.take(["reranker"], settings.backbone, "scorer", settings)
+        self.backbone = loader.load(["reranker"], settings.backbone, "scorer", settings)
         self.backbone.require_room(settings.input_tokens, "input_tokens")
 
-    def items(self, split: Split) -> list[Choice]:
+    def items(self, split: Split) -> list[RankingQuery]:
         settings, items = self.settings, []
         for label in labelled(split.examples):
             context = label.example.context
@@ -44,19 +44,19 @@ class Reranker(PretrainedNetwork[Choice, Lists]):
             twins = copies(context.collection)
             wrong = label.wrong(twins[hit.passage.id][0] for hit in context.retrieved)
             pool = Pool(list(dict.fromkeys(wrong))[: settings.negative_depth], settings.negatives)
-            items.append(Choice(label, self._query(context), pool))
+            items.append(RankingQuery(label, self._query(context), pool))
         return items
 
-    def collate(self, items: Sequence[Choice]) -> Lists:
+    def collate(self, items: Sequence[RankingQuery]) -> Lists:
         lists = []
         for (example, positive, _), query, mistakes in items:
             collection = example.context.collection
             assert collection
-            passages = [positive, *mistakes.draw(self.chance(example.id))]
+            passages = [positive, *mistakes.draw(self.rng(example.id))]
             lists.append([self._input(query, collection[each].text) for each in passages])
         return lists
 
-    def loss_counts(self, items: Sequence[Choice]) -> Mapping[str, int]:
+    def loss_counts(self, items: Sequence[RankingQuery]) -> Mapping[str, int]:
         return {"rank": len(items)}
 
     def example_bytes(self) -> int:

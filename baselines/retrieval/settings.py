@@ -1,12 +1,12 @@
-"""Settings of the stages up to the grounding span. The defaults are those at paper size."""
+"""Settings of the components up to the grounding span. The defaults are those at paper size."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from harness.systems.sentence_encoders import declared_usage
-from harness.systems.settings import (
+from harness.engine.sentence_encoders import declared_usage
+from harness.settings import (
     KEYED_IF_CHANGED,
     Affects,
     BackboneName,

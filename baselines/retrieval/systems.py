@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from baselines.presets import varied
 from baselines.retrieval import presets, settings
-from harness.systems.staged import PretrainedSystem, StagedSystem
+from harness.systems.components import ComponentSystem, PretrainedSystem
 from harness.systems.system import System
 
 bm25 = System(
@@ -63,7 +63,7 @@ reader_reject = replace(
     description="reader, which may also reject a passage",
     presets=varied(reader.presets, reject=True),
 )
-first_span = StagedSystem(
+first_span = ComponentSystem(
     description="Answers with the first span of the top passage",
     model="baselines.retrieval.first_span:FirstSpan",
     settings=settings.FirstSpanSettings,

@@ -13,16 +13,16 @@ from torch.nn.functional import normalize
 from baselines.retrieval.bm25 import Scores
 from baselines.retrieval.queries import query_ids
 from baselines.retrieval.settings import DenseSettings
-from harness.engine.backbone import Backbone, Shelf
+from harness.engine.backbone import Backbone, BackboneLoader
 from harness.engine.checkpoints import save_tensors
 from harness.engine.devices import autocast, chosen_kernels, without_gradient
 from harness.engine.length_groups import Group
 from harness.engine.memory import BatchLimit
 from harness.engine.subwords import Input
 from harness.engine.transfers import to_device
+from harness.process_group import ALONE, ProcessGroup, current_processes
 from harness.progress import progress
 from harness.records import Collection, Context, Passage
-from harness.team import ALONE, Team, working_team
 
 Text = TypeVar("Text", Input, Passage)
 
@@ -34,20 +34,22 @@ _QUERIES_AT_ONCE = 256
 class Towers(nn.Module):
     """With `apart`, a shared encoder becomes two, so that one can learn without the other."""
 
-    def __init__(self, shelf: Shelf, settings: DenseSettings, apart: bool = False) -> None:
+    def __init__(
+        self, loader: BackboneLoader, settings: DenseSettings, apart: bool = False
+    ) -> None:
         super().__init__()
         self.settings = settings
         sources = {"query": settings.backbone}
         if apart or not settings.shared:
             sources["passage"] = settings.passage_backbone or settings.backbone
         self.encoders = nn.ModuleList(
-            shelf.take([role, "query"], source, "encoder", settings, self._head)
+            loader.load([role, "query"], source, "encoder", settings, self._head)
             for role, source in sources.items()
         )
         self.query_encoder.require_room(settings.query_tokens, "query_tokens")
         self.passage_encoder.require_room(settings.passage_tokens, "passage_tokens")
         self._limit = BatchLimit(_PASSAGES_AT_ONCE)
-        saved = shelf.folder and shelf.folder / _VECTORS_FILE
+        saved = loader.folder and loader.folder / _VECTORS_FILE
         # By the collection's fingerprint.
         self.index: dict[str, Tensor] = load_file(saved) if saved and saved.exists() else {}
 
@@ -81,7 +83,10 @@ class Towers(nn.Module):
         return self.query_encoder.training_bytes(tokens, settings.gradient_checkpointing)
 
     def embed_all(
-        self, embed: Callable[[Sequence[Text]], Tensor], texts: Sequence[Text], team: Team
+        self,
+        embed: Callable[[Sequence[Text]], Tensor],
+        texts: Sequence[Text],
+        processes: ProcessGroup,
     ) -> Tensor:
         """`queries` or `passages` without gradient, on as many at a time as memory allows."""
 
@@ -90,7 +95,7 @@ class Towers(nn.Module):
 
         device = self.query_encoder.model.device
         with without_gradient(self), chosen_kernels(), autocast(device, self.settings.precision):
-            return team.rows(own_share, texts)
+            return processes.rows(own_share, texts)
 
     def vectors(self, collection: Collection) -> Tensor:
         """[passages, width], as of the last `refresh`."""
@@ -101,9 +106,9 @@ class Towers(nn.Module):
         return vectors
 
     def refresh(self, collection: Collection) -> None:
-        self._refresh(collection, working_team())
+        self._refresh(collection, current_processes())
 
-    def _refresh(self, collection: Collection, team: Team) -> None:
+    def _refresh(self, collection: Collection, processes: ProcessGroup) -> None:
         # Copies are embedded once, which also makes them tie exactly.
         keys = [(self.settings.titled and each.document, each.text) for each in collection]
         rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
@@ -111,7 +116,7 @@ class Towers(nn.Module):
         with progress("indexing", len(distinct), "passages") as bar:
             for start in range(0, len(distinct), _PASSAGES_AT_ONCE):
                 some = distinct[start : start + _PASSAGES_AT_ONCE]
-                blocks.append(self.embed_all(self.passages, some, team))
+                blocks.append(self.embed_all(self.passages, some, processes))
                 bar.update(len(some))
         places = to_device(np.array([rows[key] for key in keys]), blocks[0].device)
         self.index = {collection.fingerprint: torch.cat(blocks)[places]}

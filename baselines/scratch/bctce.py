@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from baselines.scratch.channels import DOCUMENT, HISTORY, UTTERANCE, Layout
+from baselines.scratch.channels import DOCUMENT, HISTORY, UTTERANCE, ChannelLayout
 from baselines.scratch.encoder_decoder import EncoderDecoder
 from baselines.scratch.settings import TransformerSettings
 from baselines.scratch.stacks import Stack
@@ -19,7 +19,7 @@ class Bctce(EncoderDecoder):
         self.history_encoder = Stack(settings)
         self.context_encoder = Stack(settings, memories=1)
 
-    def encode(self, states: Tensor, layout: Layout) -> Sequence[Packed]:
+    def encode(self, states: Tensor, layout: ChannelLayout) -> Sequence[Packed]:
         history = self.history_encoder(layout.channel(states, HISTORY))
         context = self.context_encoder(layout.channel(states, DOCUMENT), [history])
         return [context, self.utterance_encoder(layout.channel(states, UTTERANCE))]

@@ -21,7 +21,7 @@ class Budgets(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class ChannelLayout:
     """The ways to cut the flat sources into sequences. An example has `count` channels."""
 
     by_channel: Packing
@@ -47,8 +47,8 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Batch:
+class ChannelBatch:
     sources: Sequences
-    layout: Layout
+    layout: ChannelLayout
     responders: Integers  # [examples]
     targets: Targets | None

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from baselines.scratch.channels import Batch, Budgets
+from baselines.scratch.channels import Budgets, ChannelBatch
 from baselines.scratch.settings import TransformerSettings
 from harness.engine.attention import flash_applies
 from harness.engine.packing import Budget, Integers
@@ -29,7 +29,7 @@ class CompiledStep:
 
     def __init__(
         self,
-        loss: Callable[[Batch], Tensor],
+        loss: Callable[[ChannelBatch], Tensor],
         lengths: Integers,
         settings: TransformerSettings,
         device: torch.device,
@@ -55,7 +55,7 @@ class CompiledStep:
                 return each
         return None
 
-    def __call__(self, batch: Batch) -> Mapping[str, Tensor]:
+    def __call__(self, batch: ChannelBatch) -> Mapping[str, Tensor]:
         assert batch.targets
         layout, targets = batch.layout, batch.targets.inputs.packing
         # What comes from the host's lengths is made here, since the graph can take only tensors.

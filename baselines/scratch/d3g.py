@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from baselines.scratch.recurrent import Attended, Batch, Reading, Recurrent
-from baselines.scratch.recurrent_layers import Lstm, Memory
+from baselines.scratch.recurrent import Attended, EncoderOutput, Recurrent, RecurrentBatch
+from baselines.scratch.recurrent_layers import Lstm, LstmMemory
 from baselines.scratch.settings import RecurrentSettings
 from harness.engine.attention import attend
 from harness.engine.inputs import Encoded, Segment
@@ -25,7 +25,7 @@ class D3g(Recurrent):
         self.reader = Lstm(settings, 5 * settings.width, bidirectional=True)
         self.gate = nn.Linear(settings.width, 1 + SOURCES)
 
-    def read(self, items: Sequence[Encoded]) -> Reading:
+    def read(self, items: Sequence[Encoded]) -> EncoderOutput:
         sources = [([item.utterance], item.history, [item.document]) for item in items]
         encoded, (hidden, cell) = self.encode([each for three in sources for each in three])
         utterance, history, document = (
@@ -41,9 +41,9 @@ class D3g(Recurrent):
             ids = np.concatenate([self._copy_ids(item, three[which]) for item, three in pairs])
             words.append(memory.packing.pad(memory.packing.tensor(ids))[0])
         start = hidden[:, ::SOURCES].contiguous(), cell[:, ::SOURCES].contiguous()
-        return Reading(start, list(map(Memory.of, memories)), words=torch.cat(words, 1))
+        return EncoderOutput(start, list(map(LstmMemory.of, memories)), words=torch.cat(words, 1))
 
-    def next_word(self, attended: Attended, reading: Reading) -> Tensor:
+    def next_word(self, attended: Attended, reading: EncoderOutput) -> Tensor:
         """Log-probabilities over the vocabulary, and then each example's extra words."""
         assert reading.words is not None
         generating, copying = self._gated(attended)
@@ -53,19 +53,19 @@ class D3g(Recurrent):
         places = reading.words[:, None].expand_as(copying)
         return pad(own, (0, copying.shape[-1])).scatter_add_(2, places, copying).log_()
 
-    def losses(self, batch: Batch) -> Mapping[str, Tensor]:
+    def losses(self, batch: RecurrentBatch) -> Mapping[str, Tensor]:
         """An unknown word that a source holds must be copied from there."""
         assert batch.targets
         ids = [self._copy_ids(item, [item.target]) for item in batch.items if item.target]
         gold = batch.targets.inputs.packing.tensor(np.concatenate(ids))
         return {"nll": self._nll(batch, gold, merge_unknown=False).sum()}
 
-    def token_nll(self, batch: Batch) -> Tensor:
+    def token_nll(self, batch: RecurrentBatch) -> Tensor:
         """All unknown words count as the one unknown token, as they do for the other models."""
         assert batch.targets
         return self._nll(batch, batch.targets.gold, merge_unknown=True)
 
-    def _nll(self, batch: Batch, gold: Tensor, merge_unknown: bool) -> Tensor:
+    def _nll(self, batch: RecurrentBatch, gold: Tensor, merge_unknown: bool) -> Tensor:
         assert batch.targets
         packing, (attended, reading) = batch.targets.inputs.packing, self(batch)
         generating, copying = self._gated(attended)

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from baselines.scratch.cached_decoder import CachedDecoder
-from baselines.scratch.channels import Batch, Budgets, Layout
+from baselines.scratch.channels import Budgets, ChannelBatch, ChannelLayout
 from baselines.scratch.compiled_step import CompiledStep, should_compile
 from baselines.scratch.layers import Embedding
 from baselines.scratch.settings import TransformerSettings
@@ -23,10 +23,10 @@ from harness.engine.network import Network
 from harness.engine.packing import Integers, Packed
 from harness.engine.trainable import Part
 from harness.engine.vocabulary import PAD, Vocabulary
-from harness.team import working_team
+from harness.process_group import current_processes
 
 
-class EncoderDecoder(Network[Batch]):
+class EncoderDecoder(Network[ChannelBatch]):
     """The output layer is tied to the embedding."""
 
     def __init__(
@@ -62,41 +62,41 @@ class EncoderDecoder(Network[Batch]):
         return [[item.document], item.history, [item.utterance]]
 
     @abstractmethod
-    def encode(self, states: Tensor, layout: Layout) -> Sequence[Packed]:
+    def encode(self, states: Tensor, layout: ChannelLayout) -> Sequence[Packed]:
         """From the embedded channels, the memories that the decoder reads in turn."""
 
     @property
     def output(self) -> Output:
         return Output(self.embedding.tokens.weight)
 
-    def collate(self, items: Sequence[Encoded], budgets: Budgets | None = None) -> Batch:
+    def collate(self, items: Sequence[Encoded], budgets: Budgets | None = None) -> ChannelBatch:
         channels = [each for item in items for each in self.channels(item)]
         of_sources, of_targets = budgets[:2] if budgets else (None, None)
         sources = Sequences.of(channels, self.device, of_sources)
-        layout = Layout(sources.packing, len(channels) // len(items), budgets)
+        layout = ChannelLayout(sources.packing, len(channels) // len(items), budgets)
         responders = np.array([item.responder for item in items])
-        return Batch(sources, layout, responders, Targets.of(items, self.device, of_targets))
+        return ChannelBatch(sources, layout, responders, Targets.of(items, self.device, of_targets))
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: ChannelBatch) -> tuple[Tensor, Tensor]:
         """Under teacher forcing: the decoder's last states [rows, width], and the gold tokens."""
         assert batch.targets is not None
         memories = self._memories(batch)
         states = self.decoder(self.embedding(batch.targets.inputs), memories).values
         return states, batch.targets.gold
 
-    def losses(self, batch: Batch) -> Mapping[str, Tensor]:
+    def losses(self, batch: ChannelBatch) -> Mapping[str, Tensor]:
         return {"nll": self.output.summed_nll(*self(batch))}
 
-    def token_nll(self, batch: Batch) -> Tensor:
+    def token_nll(self, batch: ChannelBatch) -> Tensor:
         return self.output.token_nll(*self(batch))
 
-    def start_decoding(self, batch: Batch, beams: int) -> CachedDecoder:
+    def start_decoding(self, batch: ChannelBatch, beams: int) -> CachedDecoder:
         memories = self._memories(batch)
         speakers = batch.sources.packing.tensor(np.repeat(batch.responders, beams))
         return CachedDecoder(self.embedding, self.decoder, self.output, memories, speakers)
 
     def before_training(self, train: Sequence[Encoded], steps: int) -> None:
-        if working_team().size == 1 and should_compile(self.settings, self.device, steps):
+        if current_processes().size == 1 and should_compile(self.settings, self.device, steps):
             lengths = self._lengths(train)
             self.embedding.positions_up_to(int(lengths.sum(1).max()))
             self.compiled = CompiledStep(self._budgeted_nll, lengths, self.settings, self.device)
@@ -108,10 +108,10 @@ class EncoderDecoder(Network[Batch]):
             return [partial(step, self.collate(items, budgets))]
         return super().loss_parts(items, size)
 
-    def _memories(self, batch: Batch) -> Sequence[Packed]:
+    def _memories(self, batch: ChannelBatch) -> Sequence[Packed]:
         return self.encode(self.embedding(batch.sources).values, batch.layout)
 
-    def _budgeted_nll(self, batch: Batch) -> Tensor:
+    def _budgeted_nll(self, batch: ChannelBatch) -> Tensor:
         states, gold = self(batch)
         return cross_entropy(self.output.logits(states), gold, ignore_index=PAD, reduction="sum")
 

@@ -21,7 +21,7 @@ from harness.engine.vocabulary import END, Vocabulary
 
 
 @dataclass(frozen=True)
-class Batch:
+class ItddBatch:
     """`cited` [turns + 1, examples] numbers the section of each turn, and then the response's."""
 
     turns: list[Sequences]
@@ -30,7 +30,7 @@ class Batch:
     targets: Targets | None
 
 
-class Itdd(Network[Batch]):
+class Itdd(Network[ItddBatch]):
     def __init__(self, settings: ItddSettings, vocabulary: Vocabulary):
         super().__init__()
         self.settings = settings
@@ -47,7 +47,7 @@ class Itdd(Network[Batch]):
     def output(self) -> Output:
         return Output(self.projection.weight, self.projection.bias)
 
-    def collate(self, items: Sequence[Encoded]) -> Batch:
+    def collate(self, items: Sequence[Encoded]) -> ItddBatch:
         count = self.settings.history_turns + 1
         dialogues = [[*[NOTHING] * count, *item.history, item.utterance][-count:] for item in items]
         turns = list(zip(*dialogues, strict=True))
@@ -56,14 +56,14 @@ class Itdd(Network[Batch]):
         # Turns mostly share their section, so each distinct one is encoded once.
         distinct = {section.tokens.tobytes(): section for section in sections}
         numbers = {key: number for number, key in enumerate(distinct)}
-        return Batch(
+        return ItddBatch(
             [Sequences.of([[turn] for turn in step], self.device) for step in turns],
             Sequences.of([[section] for section in distinct.values()], self.device),
             np.array([numbers[each.tokens.tobytes()] for each in sections]).reshape(-1, len(items)),
             Targets.of(items, self.device),
         )
 
-    def encode(self, batch: Batch) -> tuple[list[Packed], Packed]:
+    def encode(self, batch: ItddBatch) -> tuple[list[Packed], Packed]:
         """The first pass's memories, and the response's section."""
         sections = self.document_encoder(self.source_embedding(batch.sections))
         so_far: list[Packed] = []
@@ -90,7 +90,7 @@ class Itdd(Network[Batch]):
     def loss_counts(self, items: Sequence[Encoded]) -> Mapping[str, int]:
         return dict.fromkeys(("draft", "response"), super().loss_counts(items)["nll"])
 
-    def losses(self, batch: Batch) -> Mapping[str, Tensor]:
+    def losses(self, batch: ItddBatch) -> Mapping[str, Tensor]:
         assert batch.targets
         (dialogue, section), inputs = self.encode(batch), batch.targets.inputs
         first = self.first_decoder(self.target_embedding(inputs), dialogue).values
@@ -105,17 +105,17 @@ class Itdd(Network[Batch]):
             "response": self.output.summed_nll(second.values, gold, smoothing),
         }
 
-    def token_nll(self, batch: Batch) -> Tensor:
+    def token_nll(self, batch: ItddBatch) -> Tensor:
         """With a decoded draft: a teacher-forced one would show the second pass the reference."""
         assert batch.targets
         inputs = self.target_embedding(batch.targets.inputs)
         second = self.second_decoder(inputs, self._after_first_pass(batch))
         return self.output.token_nll(second.values, batch.targets.gold)
 
-    def start_decoding(self, batch: Batch, beams: int) -> CachedDecoder:
+    def start_decoding(self, batch: ItddBatch, beams: int) -> CachedDecoder:
         return self._decoder(self.second_decoder, self._after_first_pass(batch), beams)
 
-    def _after_first_pass(self, batch: Batch) -> list[Packed]:
+    def _after_first_pass(self, batch: ItddBatch) -> list[Packed]:
         dialogue, section = self.encode(batch)
         return self._revising(section, self.write_draft(dialogue, self.settings.beams))
 

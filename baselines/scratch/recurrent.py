@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from baselines.scratch.recurrent_layers import Lstm, LuongAttention, Memory, State
+from baselines.scratch.recurrent_layers import Lstm, LstmMemory, LuongAttention, State
 from baselines.scratch.settings import RecurrentSettings
 from harness.engine.batches import Sequences, Targets
 from harness.engine.devices import autocast
@@ -21,13 +21,13 @@ from harness.engine.vocabulary import UNKNOWN, Vocabulary
 
 
 @dataclass(frozen=True)
-class Batch:
+class RecurrentBatch:
     items: Sequence[Encoded]
     targets: Targets | None
 
 
 @dataclass(frozen=True)
-class Reading:
+class EncoderOutput:
     """What the encoder hands to the decoder.
 
     `summary` [examples, width] joins the decoder's input at every step. `words` [examples, length]
@@ -35,7 +35,7 @@ class Reading:
     """
 
     start: State
-    memories: list[Memory]
+    memories: list[LstmMemory]
     summary: Tensor | None = None
     words: Tensor | None = None
 
@@ -47,7 +47,7 @@ class Attended(NamedTuple):
     weights: Sequence[Tensor]
 
 
-class Recurrent(Network[Batch]):
+class Recurrent(Network[RecurrentBatch]):
     """Only the output layer uses mixed precision: an LSTM's rounding errors grow with each step."""
 
     def __init__(
@@ -62,18 +62,18 @@ class Recurrent(Network[Batch]):
         self.embedding = nn.Embedding(len(vocabulary), words)
         self.dropout = nn.Dropout(settings.dropout)
         self.encoder = Lstm(settings, words, bidirectional=True)
-        self.decoder = Lstm(settings, words + width * summary)
+        self.decoder = Lstm(settings, words + width if summary else words)
         self.attentions = nn.ModuleList(LuongAttention(width) for _ in range(memories))
         self.combine = nn.Linear((1 + memories) * width, width)
         self.projection = nn.Linear(width, len(vocabulary))
-        # Or the tanh before this layer saturates, just to say how common each word is.
+        # The bias starts at the words' frequencies, or the tanh before it saturates to learn them.
         with torch.no_grad():
             self.projection.bias.copy_(vocabulary.log_prior())
 
     @abstractmethod
-    def read(self, items: Sequence[Encoded]) -> Reading: ...
+    def read(self, items: Sequence[Encoded]) -> EncoderOutput: ...
 
-    def next_word(self, attended: Attended, reading: Reading) -> Tensor:
+    def next_word(self, attended: Attended, reading: EncoderOutput) -> Tensor:
         """[examples, beams, words]: logits."""
         return self.output.logits(attended.features)
 
@@ -81,14 +81,14 @@ class Recurrent(Network[Batch]):
     def output(self) -> Output:
         return Output(self.projection.weight, self.projection.bias)
 
-    def collate(self, items: Sequence[Encoded]) -> Batch:
-        return Batch(items, Targets.of(items, self.device))
+    def collate(self, items: Sequence[Encoded]) -> RecurrentBatch:
+        return RecurrentBatch(items, Targets.of(items, self.device))
 
     def encode(self, sequences: Sequence[Sequence[Segment]]) -> tuple[Packed, State]:
         inputs = Sequences.of(sequences, self.device)
         return self.encoder(Packed(self.dropout(self.embedding(inputs.tokens)), inputs.packing))
 
-    def attend(self, states: Tensor, memories: Sequence[Memory]) -> Attended:
+    def attend(self, states: Tensor, memories: Sequence[LstmMemory]) -> Attended:
         """`states` is [examples, queries, width]."""
         pairs = zip(self.attentions, memories, strict=True)
         mixed, weights = zip(
@@ -96,7 +96,7 @@ class Recurrent(Network[Batch]):
         )
         return Attended(self.dropout(self.combine(torch.cat([states, *mixed], -1)).tanh()), weights)
 
-    def forward(self, batch: Batch) -> tuple[Attended, Reading]:
+    def forward(self, batch: RecurrentBatch) -> tuple[Attended, EncoderOutput]:
         """Teacher forcing. The queries are the target's places, padded."""
         assert batch.targets
         packing = batch.targets.inputs.packing
@@ -107,9 +107,9 @@ class Recurrent(Network[Batch]):
                 owners = packing.per_token(np.repeat(np.arange(len(batch.items)), packing.lengths))
                 inputs = torch.cat([inputs, reading.summary.index_select(0, owners)], -1)
             states, _ = self.decoder(Packed(inputs, packing), reading.start)
-            return self.attend(Memory.of(states).values, reading.memories), reading
+            return self.attend(LstmMemory.of(states).values, reading.memories), reading
 
-    def start_decoding(self, batch: Batch, beams: int) -> "_Decoding":
+    def start_decoding(self, batch: RecurrentBatch, beams: int) -> "_Decoding":
         with self.full_precision():
             return _Decoding(self, self.read(batch.items), beams)
 
@@ -120,7 +120,7 @@ class Recurrent(Network[Batch]):
 class _Decoding:
     """The engine's `DecoderState`. Beams share their example's reading."""
 
-    def __init__(self, network: Recurrent, reading: Reading, beams: int):
+    def __init__(self, network: Recurrent, reading: EncoderOutput, beams: int):
         self.network, self.reading, self.beams = network, reading, beams
         hidden, cell = (each.repeat_interleave(beams, 1) for each in reading.start)
         self.state = hidden, cell
@@ -142,4 +142,4 @@ class _Decoding:
             old = self.reading
             summary, words = (x if x is None else x[examples] for x in (old.summary, old.words))
             memories = [memory.select(examples) for memory in old.memories]
-            self.reading = Reading(old.start, memories, summary, words)
+            self.reading = EncoderOutput(old.start, memories, summary, words)

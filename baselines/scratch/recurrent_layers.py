@@ -52,18 +52,18 @@ class Lstm(nn.Module):
 
 
 @dataclass(frozen=True)
-class Memory:
+class LstmMemory:
     """`values` is [examples, length, width], and `real` [examples, length] marks its tokens."""
 
     values: Tensor
     real: Tensor
 
     @classmethod
-    def of(cls, states: Packed) -> "Memory":
+    def of(cls, states: Packed) -> "LstmMemory":
         return cls(*states.packing.pad(states.values))
 
-    def select(self, examples: Tensor) -> "Memory":
-        return Memory(self.values[examples], self.real[examples])
+    def select(self, examples: Tensor) -> "LstmMemory":
+        return LstmMemory(self.values[examples], self.real[examples])
 
 
 class LuongAttention(nn.Module):
@@ -73,7 +73,7 @@ class LuongAttention(nn.Module):
         super().__init__()
         self.query = nn.Linear(width, width, bias=False)
 
-    def forward(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+    def forward(self, queries: Tensor, memory: LstmMemory) -> tuple[Tensor, Tensor]:
         """For [examples, queries, width]: the mixed states, and the weights over the memory."""
         scores = self.query(queries) @ memory.values.mT
         weights = scores.masked_fill(~memory.real[:, None], -torch.inf).softmax(-1)

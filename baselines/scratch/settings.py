@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from harness.systems.settings import Affects, Beams, NetworkSettings, Schedule, Share
+from harness.settings import Affects, Beams, NetworkSettings, Schedule, Share
 
 Even = Annotated[int, Field(gt=0, multiple_of=2)]
 

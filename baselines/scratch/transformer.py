@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from baselines.scratch.channels import Layout
+from baselines.scratch.channels import ChannelLayout
 from baselines.scratch.encoder_decoder import EncoderDecoder
 from baselines.scratch.settings import TransformerSettings
 from baselines.scratch.stacks import Stack
@@ -21,5 +21,5 @@ class Transformer(EncoderDecoder):
     def channels(self, item: Encoded) -> Sequence[Sequence[Segment]]:
         return [item.sources]
 
-    def encode(self, states: Tensor, layout: Layout) -> Sequence[Packed]:
+    def encode(self, states: Tensor, layout: ChannelLayout) -> Sequence[Packed]:
         return [self.encoder(Packed(states, layout.by_channel))]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from baselines.scratch.channels import DOCUMENT, HISTORY, UTTERANCE, Layout
+from baselines.scratch.channels import DOCUMENT, HISTORY, UTTERANCE, ChannelLayout
 from baselines.scratch.encoder_decoder import EncoderDecoder
 from baselines.scratch.layers import FeedForward, SelfAttention
 from baselines.scratch.settings import TripleChannelSettings
@@ -21,7 +21,7 @@ class TripleChannelBlock(nn.Module):
         self.global_reference = SelfAttention(settings)
         self.feed_forward = FeedForward(settings)
 
-    def forward(self, states: Tensor, layout: Layout) -> Tensor:
+    def forward(self, states: Tensor, layout: ChannelLayout) -> Tensor:
         states = self.self_reference(states, layout.by_channel)  # equation 4
         # Equation 5: the channels already lie side by side, so joining them moves nothing.
         states = self.global_reference(states, layout.by_example)  # equation 6
@@ -37,7 +37,7 @@ class TripleChannel(EncoderDecoder):
             TripleChannelBlock(settings) for _ in range(settings.encoder_depth)
         )
 
-    def encode(self, states: Tensor, layout: Layout) -> Sequence[Packed]:
+    def encode(self, states: Tensor, layout: ChannelLayout) -> Sequence[Packed]:
         for block in self.encoder:
             states = block(states, layout)
         if self.order == "parallel":

@@ -12,7 +12,7 @@ from benchmarks.peers.peer import IGNORED, Peer
 from harness.engine.devices import autocast, inference_precision
 from harness.engine.memory import BatchLimit
 from harness.records import Context
-from harness.suites.split import Split
+from harness.split import Split
 
 
 class PaddedFid(Peer):
@@ -33,7 +33,7 @@ class PaddedFid(Peer):
         return sum(len(item.target) for item in items)
 
     def _encoded(self, contexts: Sequence[Context]) -> dict[str, Any]:
-        pad = self.net.marks.pad
+        pad = self.net.special_tokens.pad
         ids = self.padded([each.ids for own in contexts for each, _ in self.net.inputs(own)], pad)
         with autocast(self.device, self.settings.precision):
             states = self.net.backbone.model.encoder(ids, attention_mask=ids != pad)[0]
@@ -48,7 +48,7 @@ class PaddedFid(Peer):
         return model(**self._encoded(contexts), labels=labels, use_cache=False).loss
 
     def generate(self, contexts: Sequence[Context]) -> list[str]:
-        settings, marks = self.settings, self.net.marks
+        settings, marks = self.settings, self.net.special_tokens
         config = GenerationConfig(
             decoder_start_token_id=marks.start,
             eos_token_id=marks.end,

@@ -12,8 +12,8 @@ from harness.engine.loop import batch_places
 from harness.engine.optimizer import Optimizer
 from harness.engine.trainable import Trainable
 from harness.records import Context
-from harness.suites.split import Split
-from harness.systems.settings import TrainingSettings
+from harness.settings import TrainingSettings
+from harness.split import Split
 
 IGNORED = -100
 

@@ -16,7 +16,7 @@ from harness.engine.devices import autocast, inference_precision
 from harness.engine.inputs import Encoded, Segment
 from harness.engine.vocabulary import END, PAD, START, UNKNOWN
 from harness.records import Context
-from harness.suites.split import Split
+from harness.split import Split
 
 _POSITIONS = 1024
 

@@ -37,7 +37,7 @@ def pretend_gpu(gigabytes: float = 80, computes: bool = True) -> None:
         "get_device_capability": (card.major, card.minor),
     }
     vars(torch.cuda).update({name: _answering(answer) for name, answer in answers.items()})
-    actions = {
+    actions: dict[str, Any] = {
         "synchronize": lambda *_: gpu.wait(),
         "current_stream": lambda *_: SimpleNamespace(synchronize=gpu.wait),
         "set_sync_debug_mode": lambda mode: setattr(gpu, "reports_waits", mode == "warn"),

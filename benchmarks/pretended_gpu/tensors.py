@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.pretended_gpu.kernels import STAND_INS
-from harness.checking.operations import WAIT_WARNING, tensors_among
+from harness.commands.check.operations import WAIT_WARNING, tensors_among
 
 aten = torch.ops.aten
 
@@ -36,7 +36,7 @@ class DeviceTensor(Tensor):
     def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         raise RuntimeError("a pretended GPU works only in the thread that started it")
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *_: Any, **__: Any) -> str:
         return f"DeviceTensor({self.held})"
 
     def tolist(self) -> Any:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from harness.analysis.jackknife import ROUNDING, Conversations, Jackknife, support
-from harness.analysis.seeds import Run, paired_seed_variance, seed_variance
+from harness.analysis.seeds import SeedValue, paired_seed_variance, seed_variance
 from harness.analysis.student import SIGNIFICANCE, Variance, total
 from harness.metrics.metric import Numbers
 
@@ -29,7 +29,7 @@ class Estimate:
 
     value: float
     jackknife: Jackknife | None
-    runs: Sequence[Run] = ()
+    runs: Sequence[SeedValue] = ()
     obstacle: str | None = None
     support: int | None = None
 
@@ -46,7 +46,7 @@ class Estimate:
         values = np.array([formula(*each) for each in sums])
         mean, runs = values.mean(axis=0), []
         if any(trainings):
-            runs = [Run(*each) for each in zip(values[:, 0].tolist(), trainings, strict=True)]
+            runs = [SeedValue(*each) for each in zip(values[:, 0].tolist(), trainings, strict=True)]
         value = float(mean[0])
         if not additive:
             return cls(value, None, runs, WHOLE_SPLIT)
@@ -102,6 +102,7 @@ class Gap:
     jackknife: Jackknife | None = None
     sign_flip_p: float = 0.0
     obstacle: str | None = None
+    examples: int | None = None
 
     @classmethod
     def of(cls, value: float, jackknife: Jackknife, seeds: Sequence[Variance] | None) -> Self:
@@ -143,9 +144,12 @@ class Gap:
         low, high = _around(self.value, cautious, skew)
         if self.sign_flip_p >= SIGNIFICANCE:
             return min(low, 0.0), max(high, 0.0)
-        return tested[0] if low <= 0 < tested[0] else low, tested[1] if tested[
-            1
-        ] < 0 <= high else high
+        # The longer interval must not cross 0 where the test says that the difference is real.
+        if low <= 0 < tested[0]:
+            low = tested[0]
+        if tested[1] < 0 <= high:
+            high = tested[1]
+        return low, high
 
 
 def _around(value: float, variance: Variance, skew: float) -> tuple[float, float]:

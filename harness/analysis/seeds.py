@@ -10,13 +10,13 @@ from harness.analysis.student import Variance
 
 
 @dataclass(frozen=True)
-class Run:
+class SeedValue:
     """One seed's value. `trainings` names the stages behind it that another seed would change."""
 
     value: float
     trainings: frozenset[str]
 
-    def repeats(self, other: "Run") -> bool:
+    def repeats(self, other: "SeedValue") -> bool:
         """Whether the two rest on the very same trainings.
 
         An edit to a model's file renames its stages, so equal contents and values count too.
@@ -27,12 +27,14 @@ class Run:
         )
 
 
-def seed_variance(runs: Sequence[Run]) -> list[Variance]:
+def seed_variance(runs: Sequence[SeedValue]) -> list[Variance]:
     """Of the runs' mean. Nothing is known of it from one run."""
     return _scaled([run.value for run in runs], 1 / len(runs)) if runs else []
 
 
-def paired_seed_variance(ours: Sequence[Run], theirs: Sequence[Run]) -> list[Variance] | None:
+def paired_seed_variance(
+    ours: Sequence[SeedValue], theirs: Sequence[SeedValue]
+) -> list[Variance] | None:
     """Of the difference of two means. None if it rests on one training that is not shared.
 
     With m pairs among j and k runs, it is var(a - b) m / jk + var(a) (1/j - m/jk) + var(b) (1/k -
@@ -51,7 +53,7 @@ def paired_seed_variance(ours: Sequence[Run], theirs: Sequence[Run]) -> list[Var
     return parts
 
 
-def _paired_gaps(ours: Sequence[Run], theirs: Sequence[Run]) -> list[float]:
+def _paired_gaps(ours: Sequence[SeedValue], theirs: Sequence[SeedValue]) -> list[float]:
     """Equal seeds alone pair nothing: two designs draw different numbers from one seed."""
     gaps, free = [], list(theirs)
     for run in ours:

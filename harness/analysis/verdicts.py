@@ -22,6 +22,7 @@ class Difference:
     conversations alone; so does the interval where the reason is a single run.
     Of an undecided pair, `detectable` is the true difference that the test would find four times
     in five (None if it could find none), and `would_help` says what to get more of.
+    `examples` is the number that both have a score for, where that is not all of them.
     """
 
     a: str
@@ -37,6 +38,7 @@ class Difference:
     p_this_run: float | None = None
     detectable: float | None = None
     would_help: Remedy | None = None
+    examples: int | None = None
 
     @property
     def one_run(self) -> bool:
@@ -59,7 +61,7 @@ def judge(family: Mapping[tuple[str, str, str], Gap]) -> list[Difference]:
         if gap.seeds is None:
             reason = ONE_RUN
         significant = p is not None and p < SIGNIFICANCE
-        # To pass while the others stay as they are, a test must be the first of the undecided.
+        # Holm's level for the smallest undecided p-value: the next test to pass has to meet it.
         rivals = undecided_in_this_run if p is None else undecided
         level = SIGNIFICANCE / (len(rivals) if number in rivals else len(rivals) + 1)
         differences.append(
@@ -74,6 +76,7 @@ def judge(family: Mapping[tuple[str, str, str], Gap]) -> list[Difference]:
                 p_this_run=of_this_run[number],
                 detectable=None if significant else _detectable(gap, level),
                 would_help=None if significant else _remedy(gap, level),
+                examples=gap.examples,
             )
         )
     return differences

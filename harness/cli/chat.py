@@ -13,7 +13,7 @@ from harness.cli.options import Device, StoreOption
 from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.runs.chat import Chat
+    from harness.commands.chat import Chat
 
 _MOST_CHARACTERS_QUOTED = 300
 
@@ -38,7 +38,7 @@ def chat(
     from harness.report.wording import described
 
     talk = harness.Chat(run, document, store=store, device=device or "auto")
-    name = described(talk.name, talk.entrant.preset, talk.entrant.source)
+    name = described(talk.name, talk.info.preset, talk.info.source)
     _tell(f"Talking to {name}. Commands: {_commands(talk)}")
     _show_document(talk)
     sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]

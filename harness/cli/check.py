@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 from harness.cli.options import Device, Json, print_json
 
 if TYPE_CHECKING:
-    from harness.checking.results import Check
+    from harness.commands.check.results import Check
 
 Families = Annotated[list[str] | None, Argument(metavar="[FAMILY]...", help="Default: all.")]
 Small = Annotated[bool, Option("--small", help="On a GPU, leave out the runs at paper size.")]
@@ -19,7 +19,7 @@ def check(
     families: Families = None, device: Device = None, small: Small = False, as_json: Json = False
 ) -> None:
     """Prove that every family of models trains, resumes and decodes on this machine."""
-    from harness.checking.check import check
+    from harness.commands.check.check import check
 
     found = check(device or "auto", families or (), paper_size=not small)
     if as_json:

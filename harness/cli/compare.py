@@ -12,7 +12,7 @@ from harness.errors import HarnessError, InputError
 
 if TYPE_CHECKING:
     from harness.analysis.verdicts import Difference
-    from harness.runs.gate import Changes
+    from harness.commands.compare import Changes
 
 _SIDE = "A file of predictions, a system's name in the store, a store, or STORE:NAME."
 
@@ -76,8 +76,8 @@ def _drop(gap: "Difference") -> str:
 
 def _text(changes: "Changes") -> str:
     from harness.report import wording
-    from harness.report.remarks import about_outputs
     from harness.report.terminal import paragraph
+    from harness.report.wording import about_outputs
 
     pairs = dict.fromkeys((gap.a, gap.b) for gap in changes.comparisons)
     subject = "is of this run alone" if changes.this_run else "covers conversations and any seeds"

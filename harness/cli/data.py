@@ -12,7 +12,7 @@ from harness.cli.options import Data, Json, SplitName, print_json
 from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.suites.split import Split
+    from harness.split import Split
     from harness.suites.suite import Dataset
 
 app = Typer(help="Count, check, show or export a suite's data.")

@@ -13,7 +13,7 @@ Kind = Annotated[
 
 def list_installed(kind: Kind = None, as_json: Json = False) -> None:
     """List the suites, models, metrics or published tables."""
-    from harness.listing import KINDS, available
+    from harness.commands.listing import KINDS, available
 
     found = {each: available(each) for each in ([kind] if kind else KINDS)}
     if as_json:

@@ -19,7 +19,6 @@ from harness.cli import (
     leaderboard,
     listing,
     report,
-    reproduce,
     run,
     score,
     store,
@@ -33,7 +32,7 @@ app.command()(run.run)
 app.command()(score.score)
 app.command()(report.report)
 app.command()(compare.compare)
-app.command()(reproduce.reproduce)
+app.command()(run.reproduce)
 app.command()(chat.chat)
 app.command()(check.check)
 app.command("list")(listing.list_installed)

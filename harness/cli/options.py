@@ -2,36 +2,31 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from harness.report.scores import Comparison
+from harness.runs.options import FIELDS
 
-Suite = Annotated[
-    str | None,
-    Option("--suite", metavar="SUITE", help="One of `harness list suites`, or your folder."),
-]
-Data = Annotated[
-    Path | None,
-    Option("--data", metavar="PATH", help="The suite's archive or folder, instead of a download."),
-]
-SplitName = Annotated[
-    str | None,
-    Option("--split", metavar="SPLIT", help="train, valid or test. Default: the suite's."),
-]
-Metrics = Annotated[
-    list[str] | None,
-    Option("--metric", metavar="NAME", help="Replaces the default metrics. Repeatable."),
-]
-Out = Annotated[Path | None, Option("--out", metavar="DIR", help="The store (default: runs).")]
+if TYPE_CHECKING:
+    from harness.analysis.comparison import Comparison
+
+
+def option(name: str) -> Any:
+    """The flag of one of `RunOptions`."""
+    flag = FIELDS[name].metadata["flag"]
+    return Option(flag.name, metavar=flag.metavar, help=flag.help)
+
+
+Suite = Annotated[str | None, option("suite")]
+Data = Annotated[Path | None, option("data")]
+SplitName = Annotated[str | None, option("split")]
+Metrics = Annotated[list[str] | None, option("metrics")]
+Out = Annotated[Path | None, option("out")]
 StoreFolder = Annotated[Path, Argument(metavar="[DIR]", help="The store.")]
 StoreOption = Annotated[Path, Option("--store", metavar="DIR", help="The store.")]
 Seed = Annotated[int | None, Option("--seed", metavar="N", help="Default: the lowest stored.")]
-Device = Annotated[
-    str | None, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
-]
+Device = Annotated[str | None, option("device")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 
 

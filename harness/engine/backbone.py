@@ -11,19 +11,19 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from harness.engine import backbone_files
 from harness.engine.checkpoints import save_tensors
 from harness.engine.hub_models import load_config, load_tokenizer, load_weights, quietly
 from harness.engine.length_groups import Group, length_groups
 from harness.engine.subwords import Input, Subwords
 from harness.engine.tiny_backbones import tiny_backbone
 from harness.errors import InputError, describe, name_some
-from harness.systems import backbones
-from harness.systems.settings import PretrainedSettings
+from harness.settings import PretrainedSettings
 
 Kind = Literal["encoder", "scorer", "classifier", "generator"]
 
 _HEAD_FILE = "head.safetensors"
-# A checkpoint that lacks these has lost nothing that was pretrained.
+# Weights that a checkpoint may lack without a warning, since they were never pretrained.
 _MAY_BE_NEW = ("pooler.", "classifier.", "classification_head.")
 # What a layer keeps for the backward pass in mixed precision, for each token and unit of width.
 # With gradient checkpointing, all but one layer keep only their float32 input.
@@ -37,7 +37,7 @@ class Backbone(nn.Module):
         self.subwords = Subwords(tokenizer)
         positions = getattr(model.config, "max_position_embeddings", None) or 1 << 20
         # RoBERTa's first two positions are spent on padding.
-        self.most_tokens = positions - 2 * ("roberta" in model.config.model_type)
+        self.most_tokens = positions - 2 if "roberta" in model.config.model_type else positions
 
     def require_room(self, tokens: int, setting: str) -> None:
         if tokens > self.most_tokens:
@@ -82,7 +82,7 @@ class Backbone(nn.Module):
             most_rows=recompute,
         ):
             if recompute and torch.is_grad_enabled():
-                # As tensors, from which it learns the device whose random state it must restore.
+                # `checkpoint` restores the random state of its tensor arguments' device.
                 found = checkpoint(lambda *each: work(Group(*each)), *group, use_reentrant=False)
             else:
                 found = work(group)
@@ -99,13 +99,13 @@ class Backbone(nn.Module):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class BackboneLoader:
     """Where a network's backbones come from: `folder` where it has them, else their sources."""
 
     folder: Path | None
     device: str
 
-    def take(
+    def load(
         self,
         roles: Sequence[str],
         source: str,
@@ -133,7 +133,7 @@ class Shelf:
 
 
 def _fetch(source: str) -> Path:
-    return tiny_backbone(source) if source in backbones.TINY else backbones.fetch(source)
+    return tiny_backbone(source) if source in backbone_files.TINY else backbone_files.fetch(source)
 
 
 def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, Any]:
@@ -142,7 +142,7 @@ def _load(folder: Path, kind: Kind, dropout: float, device: str) -> tuple[Any, A
         wanted = (
             "an encoder-decoder, such as T5" if kind == "generator" else "an encoder, such as BERT"
         )
-        raise InputError(f"it is a {config.model_type} model, and this stage needs {wanted}")
+        raise InputError(f"it is a {config.model_type} model, and this component needs {wanted}")
     for name, value in config.to_dict().items():
         if "dropout" in name and isinstance(value, float):
             setattr(config, name, dropout)

@@ -28,7 +28,7 @@ class DecoderState(Protocol):
         """Keep these rows, in this order. `examples` are those that stay, or None for all."""
 
 
-class Marks(NamedTuple):
+class SpecialTokens(NamedTuple):
     """A vocabulary's special tokens. The `banned` ones are never emitted, nor is padding.
 
     Every response opens with `first`, if that is set.
@@ -41,13 +41,17 @@ class Marks(NamedTuple):
     first: int | None = None
 
 
-_WORD_MARKS = Marks()
+_WORD_MARKS = SpecialTokens()
 
 
 @dataclass(frozen=True)
 class Hypothesis:
     tokens: list[int]
     hit_limit: bool
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return ("hit-limit",) if self.hit_limit else ()
 
 
 def decode(
@@ -58,7 +62,7 @@ def decode(
     beams: int,
     limit: int,
     length_penalty: float = 1.0,
-    marks: Marks = _WORD_MARKS,
+    special: SpecialTokens = _WORD_MARKS,
 ) -> list[Hypothesis]:
     """The best response of 1 to `limit` tokens for each example. One beam is greedy decoding.
 
@@ -66,31 +70,34 @@ def decode(
     end they are ranked by log-probability / length ** length_penalty.
     """
     results: dict[int, Hypothesis] = {}
-    active, banned = torch.arange(examples), to_device(np.array([marks.pad, *marks.banned]), device)
-    tokens = torch.full((examples, beams, 1), marks.start, device=device)
+    active, banned = (
+        torch.arange(examples),
+        to_device(np.array([special.pad, *special.banned]), device),
+    )
+    tokens = torch.full((examples, beams, 1), special.start, device=device)
     ended = torch.zeros((examples, beams), dtype=torch.bool, device=device)
     scores = torch.full((examples, beams), -torch.inf, device=device)
     scores[:, 0] = 0
     for length in range(1, limit + 1):
         logits = state.step(tokens[:, :, -1].flatten()).float().unflatten(0, ended.shape)
         # One beam is never ranked against another, so it needs no normalising.
-        gains = _allowed(logits.log_softmax(-1) if beams > 1 else logits, length, marks, banned)
+        gains = _allowed(logits.log_softmax(-1) if beams > 1 else logits, length, special, banned)
         if beams == 1:
-            scores, chosen = _extend_greedily(gains, scores, ended, marks.pad)
+            scores, chosen = _extend_greedily(gains, scores, ended, special.pad)
         else:
-            scores, parents, chosen = _extend_beams(gains, scores, ended, marks.pad)
+            scores, parents, chosen = _extend_beams(gains, scores, ended, special.pad)
             tokens = tokens.take_along_dim(parents[..., None], 1)
             rows = parents + beams * torch.arange(len(active), device=device)[:, None]
             state.select(rows.flatten(), None)
         tokens = torch.cat([tokens, chosen[..., None]], 2)
-        ended = (chosen == marks.end) | (chosen == marks.pad) | scores.isneginf()
+        ended = (chosen == special.end) | (chosen == special.pad) | scores.isneginf()
         if length % _TOKENS_BETWEEN_LOOKS[device.type] and length < limit:
             continue
         seen_ended, seen_tokens, seen_scores = to_host(ended, tokens, scores)
         done = seen_ended.all(1) | (length == limit)
         if done.float().mean() < _SHRINK_AT:
             continue
-        best = _best(seen_tokens[done, :, 1:], seen_scores[done], length_penalty, marks)
+        best = _best(seen_tokens[done, :, 1:], seen_scores[done], length_penalty, special)
         results.update(zip(active[done].tolist(), best, strict=True))
         if done.all():
             break
@@ -102,13 +109,13 @@ def decode(
     return [results[example] for example in range(examples)]
 
 
-def _allowed(gains: Tensor, length: int, marks: Marks, banned: Tensor) -> Tensor:
+def _allowed(gains: Tensor, length: int, special: SpecialTokens, banned: Tensor) -> Tensor:
     """In place: -inf for each word that cannot be a response's token number `length`."""
-    if marks.first is not None and length == 1:
-        gains.fill_(-torch.inf)[..., marks.first] = 0
+    if special.first is not None and length == 1:
+        gains.fill_(-torch.inf)[..., special.first] = 0
         return gains
-    if length == (1 if marks.first is None else 2):
-        gains[..., marks.end] = -torch.inf
+    if length == (1 if special.first is None else 2):
+        gains[..., special.end] = -torch.inf
     return gains.index_fill_(-1, banned, -torch.inf)
 
 
@@ -134,15 +141,17 @@ def _extend_beams(
     return scores, picks // gains.shape[-1], candidates.flatten(1).gather(1, picks)
 
 
-def _best(tokens: Tensor, scores: Tensor, length_penalty: float, marks: Marks) -> list[Hypothesis]:
+def _best(
+    tokens: Tensor, scores: Tensor, length_penalty: float, special: SpecialTokens
+) -> list[Hypothesis]:
     """`tokens` is [examples, beams, steps]."""
     if scores.isnan().any():
         raise HarnessError("the model's output is not a number; try --set precision=float32")
-    ranks = scores / (tokens != marks.pad).sum(-1).clamp(min=1) ** length_penalty
+    ranks = scores / (tokens != special.pad).sum(-1).clamp(min=1) ** length_penalty
     winners = tokens.take_along_dim(ranks.argmax(1)[:, None, None], 1)[:, 0].tolist()
     return [
-        Hypothesis(row[: row.index(marks.end)], False)
-        if marks.end in row
+        Hypothesis(row[: row.index(special.end)], False)
+        if special.end in row
         else Hypothesis(row, True)
         for row in winners
     ]

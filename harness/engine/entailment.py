@@ -7,14 +7,14 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from harness.engine.backbone import Backbone, Shelf
+from harness.engine.backbone import Backbone, BackboneLoader
+from harness.engine.backbone_files import entailment_label
 from harness.engine.devices import autocast, choose_device
 from harness.engine.length_groups import Group
 from harness.engine.memory import reuse_freed_memory
 from harness.engine.subwords import Input
 from harness.progress import progress
-from harness.systems.backbones import entailment_label
-from harness.systems.settings import PretrainedSettings
+from harness.settings import PretrainedSettings
 from harness.text import normalize
 
 _WINDOW = 512
@@ -31,7 +31,7 @@ def entailment_probabilities(
     """
     reuse_freed_memory()
     device, label = choose_device(device), entailment_label(model)
-    judge = Shelf(None, device).take(
+    judge = BackboneLoader(None, device).load(
         ["judge"], model, "classifier", PretrainedSettings(backbone=model)
     )
     judge.to(device).eval()

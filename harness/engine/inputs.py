@@ -8,7 +8,7 @@ import numpy as np
 from harness.engine.packing import Integers
 from harness.engine.vocabulary import END, NO_SPEAKER, SPECIAL_TOKENS, START, UNKNOWN, Vocabulary
 from harness.records import Context, Document, Turn
-from harness.systems.settings import NetworkSettings
+from harness.settings import NetworkSettings
 from harness.text import words
 
 

@@ -43,7 +43,7 @@ def length_groups(
     """
     widths = [min(len(each.ids) + -len(each.ids) % step, widest) for each in inputs]
     order = sorted(range(len(inputs)), key=lambda place: -widths[place])
-    overhead, start = _PASS_OVERHEAD[device.type] * merge, 0
+    overhead, start = _PASS_OVERHEAD[device.type] if merge else 0, 0
     while start < len(order):
         width = widths[order[start]]
         rows = min(max(TOKENS_A_GROUP[device.type] // width, 1), most_rows or len(order))

@@ -22,9 +22,9 @@ from harness.engine.optimizer import Optimizer
 from harness.engine.packing import Integers
 from harness.engine.trainable import Batch, Hook, Item, Trainable
 from harness.errors import HarnessError
+from harness.process_group import current_processes
 from harness.progress import progress, say
-from harness.systems.settings import TrainingSettings
-from harness.team import working_team
+from harness.settings import TrainingSettings
 
 _LOG_POINTS = 200
 _MOST_STEPS_UNCHECKED = 200
@@ -61,10 +61,10 @@ class Loop(Generic[Item, Batch]):
         all_epochs = settings.epochs * self.epoch_steps
         self.total_steps = min(settings.steps or all_epochs, all_epochs)
         self.optimizer = Optimizer(network, settings, self.total_steps, network.rate_factors())
-        self.team = working_team()
+        self.processes = current_processes()
         self.objective = Objective(network, self.optimizer, settings.precision)
-        # A member that started a step again would no longer be in step with the others.
-        self.limit = BatchLimit(micro_batch_for(network, settings), self.team.size == 1)
+        # A process that started a step again would no longer be in step with the others.
+        self.limit = BatchLimit(micro_batch_for(network, settings), self.processes.size == 1)
         self.history = History()
         self._best: dict[str, Tensor] = {}
         # Losses stay on the device, so that a step never waits for them: those since the last log
@@ -119,17 +119,17 @@ class Loop(Generic[Item, Batch]):
         return self.history.step >= self.total_steps or self.history.checks_since_best >= patience
 
     def _stopping(self, interrupted: threading.Event) -> bool:
-        """A team stops at one step, whichever of its members was told first."""
-        if stopping := bool(self.team.add_up(torch.tensor(int(interrupted.is_set())))):
+        """All processes stop at the same step, whichever of them got the signal."""
+        if stopping := bool(self.processes.add_up(torch.tensor(int(interrupted.is_set())))):
             interrupted.set()
         return stopping
 
     def take_step(self) -> Tensor:
         """One update and its loss, without the logging, validating and saving that `run` adds."""
         self.network.seed, self.network.step = self.seed, self.history.step
-        if not self.team.leads:
-            # Its own dropout masks, with nothing for a checkpoint to hold.
-            seeds = np.random.default_rng([self.seed, self.history.step, self.team.rank])
+        if not self.processes.is_main:
+            # Seeded by rank and step: processes get different dropout, and resuming needs no state.
+            seeds = np.random.default_rng([self.seed, self.history.step, self.processes.rank])
             torch.manual_seed(seeds.integers(2**63))
         for hook in self.hooks.values():
             hook.before_step(self.history.step)
@@ -191,7 +191,7 @@ class Loop(Generic[Item, Batch]):
     def _save(self) -> None:
         self._read_losses()
         self._require_finite([*self._unlogged, *self.network.parameters()])
-        if not self.team.leads:
+        if not self.processes.is_main:
             return
         generators = {"cpu": torch.get_rng_state()}
         if self.network.device.type == "cuda":
@@ -212,9 +212,9 @@ class Loop(Generic[Item, Batch]):
         save_checkpoint(self.checkpoints, self.history.step, groups, state)
 
     def _resume(self) -> None:
-        # The leader goes first, since it may set a damaged checkpoint aside.
-        found = load_checkpoint(self.checkpoints) if self.team.leads else None
-        if not self.team.gather(bool(found))[0]:
+        # The main process goes first, since it may set a damaged checkpoint aside.
+        found = load_checkpoint(self.checkpoints) if self.processes.is_main else None
+        if not self.processes.gather(bool(found))[0]:
             return
         found = found or load_checkpoint(self.checkpoints)
         assert found

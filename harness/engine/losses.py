@@ -59,7 +59,7 @@ class Output:
 def _blocks(states: Tensor, gold: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     # Rows of zeros keep the shapes few; see `Packing.rows`.
     filler = -len(gold) % 32
-    # Each block passes over the whole weight, so its logits may as well be that large.
+    # Each block reads the whole weight, so blocks smaller than it would save no time.
     rows = max(_ROWS_AT_ONCE[states.device.type], states.shape[1])
     states, gold = pad(states, (0, 0, 0, filler)), pad(gold, (0, filler))
     return zip(states.split(rows), gold.split(rows), strict=True)

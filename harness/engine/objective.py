@@ -13,12 +13,12 @@ from harness.engine.devices import autocast
 from harness.engine.optimizer import Optimizer
 from harness.engine.projections import WeightCache
 from harness.engine.trainable import Part, Trainable
-from harness.team import working_team
+from harness.process_group import current_processes
 
 
 class Objective:
     def __init__(self, network: Trainable[Any, Any], optimizer: Optimizer, precision: str) -> None:
-        self._network, self._optimizer, self._team = network, optimizer, working_team()
+        self._network, self._optimizer, self._team = network, optimizer, current_processes()
         self._weights = WeightCache(network)
         self._part: nn.Module = _Part(network, precision)
         if self._team.size > 1:
@@ -35,7 +35,7 @@ class Objective:
             with self._weights.frozen(), nullcontext() if part is parts[-1] else exchange_later():
                 loss = self._part(part, counts)
                 if torch.is_grad_enabled():
-                    # Distributed data parallel takes the members' mean, and we want their sum.
+                    # Distributed data parallel averages over processes, and we want the sum.
                     self._optimizer.accumulate(loss * self._team.size)
             losses.append(loss.detach())
         return self._team.add_up(torch.stack(losses).sum())

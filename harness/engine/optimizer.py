@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from harness.engine.memory import is_out_of_memory
 from harness.errors import HarnessError
-from harness.systems.settings import TrainingSettings
+from harness.settings import TrainingSettings
 
 
 class Optimizer:

@@ -7,21 +7,21 @@ from typing import Any, TypeVar
 
 import torch
 
-from harness.engine.backbone import Backbone, Shelf
+from harness.engine.backbone import Backbone, BackboneLoader
 from harness.engine.inference import predicting
 from harness.engine.loop import Loop
 from harness.engine.memory import BatchLimit, return_freed_memory, reuse_freed_memory
 from harness.engine.trainable import Batch, Hook, Item, Trainable
 from harness.errors import HarnessError
+from harness.model import Training, TrainingRecord
 from harness.records import Context, Likelihood, Prediction
-from harness.suites.split import Split
-from harness.systems.model import Training, TrainingRecord
+from harness.split import Split
 
 Output = TypeVar("Output")
 
 
 class PretrainedNetwork(Trainable[Item, Batch]):
-    """Built from a `Shelf` and its settings. All its weights are in its `Backbone`s."""
+    """Built from a `BackboneLoader` and its settings. All its weights are in its `Backbone`s."""
 
     @abstractmethod
     def items(self, split: Split) -> Sequence[Item]:
@@ -73,7 +73,7 @@ class PretrainedModel:
     def open(self, folder: Path | None, seed: int = 0) -> PretrainedNetwork[Any, Any]:
         """Start from what `folder` holds. The seed is for heads that no checkpoint has."""
         torch.manual_seed(seed)
-        network = self._build_network(Shelf(folder, self.device), *self._all_settings)
+        network = self._build_network(BackboneLoader(folder, self.device), *self._all_settings)
         self._network = network.to(self.device).eval()
         return self._network
 

@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeVar
 import torch
 from torch import Tensor, nn
 
-from harness.team import working_team
+from harness.process_group import current_processes
 
 Item = TypeVar("Item")
 Batch = TypeVar("Batch")
@@ -19,7 +19,7 @@ Part = Callable[[], Mapping[str, Tensor]]
 class Trainable(nn.Module, ABC, Generic[Item, Batch]):
     """What the loop trains. The objective is the sum of each named loss over its count."""
 
-    # The loop keeps these up to date.
+    # Set by the training loop before each step.
     seed = 0
     step = 0
 
@@ -35,13 +35,13 @@ class Trainable(nn.Module, ABC, Generic[Item, Batch]):
         """Each loss, summed over the batch."""
 
     def loss_parts(self, items: Sequence[Item], size: int) -> list[Part]:
-        """Each needs the memory of `size` examples. Over the team, they add up to the batch."""
+        """Micro-batches of `size` examples. Those of all the processes add up to the batch."""
 
         def losses(some: Sequence[Item]) -> Mapping[str, Tensor]:
             return self.losses(self.collate(some))
 
-        if not (own := working_team().share(items)):
-            # A member with no example still has to take part in the exchange of gradients.
+        if not (own := current_processes().share(items)):
+            # A process with no example still has to take part in the exchange of gradients.
             return [lambda: {name: 0 * each for name, each in losses(items[:1]).items()}]
         return [partial(losses, own[start : start + size]) for start in range(0, len(own), size)]
 
@@ -56,7 +56,7 @@ class Trainable(nn.Module, ABC, Generic[Item, Batch]):
         """The parts that learn at another multiple of the learning rate."""
         return {}
 
-    def chance(self, name: str) -> random.Random:
+    def rng(self, name: str) -> random.Random:
         """Draws for one item at this step, whatever batch it is in. Validation's never change."""
         return random.Random(f"{self.seed} {self.step} {name}" if self.training else name)
 

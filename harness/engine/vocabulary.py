@@ -10,7 +10,7 @@ from typing import Self
 import torch
 
 from harness.files import hash_value, read_json, write_json
-from harness.suites.split import Split
+from harness.split import Split
 from harness.text import detokenize, words
 
 # 13a splits angle brackets off, so no text can spell one of these.

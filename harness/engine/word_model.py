@@ -19,10 +19,10 @@ from harness.engine.loop import Loop
 from harness.engine.memory import BatchLimit, reuse_freed_memory
 from harness.engine.network import Network
 from harness.engine.vocabulary import UNKNOWN, Vocabulary
+from harness.model import Training, TrainingRecord
 from harness.records import Context, Document, Likelihood, Prediction
-from harness.suites.split import Split
-from harness.systems.model import Training, TrainingRecord
-from harness.systems.settings import NetworkSettings
+from harness.settings import NetworkSettings
+from harness.split import Split
 
 Output = TypeVar("Output")
 
@@ -48,13 +48,15 @@ class WordModel:
 
     def start_training(self, training: Training) -> Loop[Encoded, Any]:
         torch.manual_seed(training.seed)
-        lesson = training.train
-        if lesson.collection:
-            lesson = lesson.with_examples(lambda e: replace(e, context=_with_document(e.context)))
-        self.initialize(Vocabulary.build(lesson))
+        train_split = training.train
+        if train_split.collection:
+            train_split = train_split.with_examples(
+                lambda e: replace(e, context=_with_document(e.context))
+            )
+        self.initialize(Vocabulary.build(train_split))
         return Loop(
             self.network,
-            self._encode(lesson),
+            self._encode(train_split),
             self._encode(training.valid.limited(self.settings.validation_examples)),
             self.settings,
             seed=training.seed,
@@ -112,7 +114,7 @@ class WordModel:
         return [
             Prediction(
                 self.vocabulary.decode(best.tokens, item.extra_words),
-                item.flags + ("hit-limit",) * best.hit_limit,
+                item.flags + best.flags,
             )
             for item, best in zip(items, hypotheses, strict=True)
         ]

@@ -14,7 +14,7 @@ Judgements = Mapping[str, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Standing:
+class AnnotatorAgreement:
     """One annotator against the others on the items that they share.
 
     `exact` is the percentage of the others' ratings that equal theirs. `correlation` is Spearman's
@@ -44,17 +44,17 @@ def krippendorff_alpha(units: Iterable[Iterable[float]], level: Level) -> float 
     return float(1 - (coincidences * distances).sum() / (expected * distances).sum())
 
 
-def standing(annotator: str, judgements: Judgements) -> Standing:
+def standing(annotator: str, judgements: Judgements) -> AnnotatorAgreement:
     shared = [
         (given[annotator], [value for name, value in given.items() if name != annotator])
         for given in judgements.values()
         if annotator in given and len(given) > 1
     ]
     if not shared:
-        return Standing(0, None, None, None)
+        return AnnotatorAgreement(0, None, None, None)
     own, rest = [value for value, _ in shared], [fmean(others) for _, others in shared]
     exact = 100 * fmean([value == other for value, others in shared for other in others])
-    return Standing(len(shared), exact, spearman(own, rest), fmean(own) - fmean(rest))
+    return AnnotatorAgreement(len(shared), exact, spearman(own, rest), fmean(own) - fmean(rest))
 
 
 def spearman(a: Sequence[float], b: Sequence[float]) -> float | None:

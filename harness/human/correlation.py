@@ -6,14 +6,14 @@ from statistics import fmean
 
 import numpy as np
 
+from harness.analysis.comparer import Comparer
 from harness.human.agreement import spearman
+from harness.human.outcomes import Outcomes
 from harness.human.study import Study
-from harness.human.verdicts import Verdicts
 from harness.metrics.metric import Numbers
-from harness.report.compare import Comparer
-from harness.runs.results import Result, current, load_results
-from harness.runs.store import Store
-from harness.suites.split import Split
+from harness.split import Split
+from harness.store.results import Result, current, load_results
+from harness.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Correlation:
 
 
 def correlations(
-    store: Store, study: Study, split: Split, verdicts: Mapping[str, Verdicts]
+    store: Store, study: Study, split: Split, outcomes: Mapping[str, Outcomes]
 ) -> Iterator[Correlation]:
     if not (results := _results(store, study)):
         return
@@ -41,10 +41,10 @@ def correlations(
     for metric in (name for name in comparer.shown if comparer.metrics[name].additive):
         having = {name: result for name, result in results.items() if metric in result.metrics}
         scores = {name: estimator.per_example(result, metric) for name, result in having.items()}
-        scores = {name: each for name, each in scores.items() if np.isfinite(each).all()}
+        scores = {name: each for name, each in scores.items() if np.isfinite(each).any()}
         if len({estimator.signature(metric, having[name]) for name in scores}) != 1:
             continue
-        for criterion, found in verdicts.items():
+        for criterion, found in outcomes.items():
             human, automatic = _points(study, found, scores, place)
             rated = {name: found.values[name] for name in scores if found.values[name]}
             means = [fmean(values.values()) for values in rated.values()]
@@ -67,7 +67,7 @@ def _results(store: Store, study: Study) -> dict[str, Result]:
 
 
 def _points(
-    study: Study, found: Verdicts, scores: Mapping[str, Numbers], place: Mapping[str, int]
+    study: Study, found: Outcomes, scores: Mapping[str, Numbers], place: Mapping[str, int]
 ) -> tuple[list[float], list[float]]:
     if study.mode == "pairs":
         series = [
@@ -77,7 +77,6 @@ def _points(
         ]
     else:
         series = [(found.values[name], each) for name, each in scores.items()]
-    human = [value for values, _ in series for value in values.values()]
-    return human, [
-        each for values, own in series for each in own[[place[n] for n in values]].tolist()
-    ]
+    points = [(values[n], float(own[place[n]])) for values, own in series for n in values]
+    known = [point for point in points if np.isfinite(point[1])]
+    return [human for human, _ in known], [automatic for _, automatic in known]

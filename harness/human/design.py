@@ -7,15 +7,15 @@ from itertools import combinations
 from harness.human.disguise import disguise
 from harness.human.study import Item, Mode, Response
 from harness.records import Example
-from harness.suites.split import Split
+from harness.split import Split
 
 # Without digits or vowels, no id is a number, a date or a word.
 _LETTERS = "bcdfghjkmnpqrstvwxz"
 _CODE_LENGTH = 6
 
 
-def code(chance: random.Random) -> str:
-    return "".join(chance.choices(_LETTERS, k=_CODE_LENGTH))
+def code(rng: random.Random) -> str:
+    return "".join(rng.choices(_LETTERS, k=_CODE_LENGTH))
 
 
 def sample(split: Split, size: int, per_conversation: int | None, seed: int) -> list[Example]:
@@ -24,44 +24,42 @@ def sample(split: Split, size: int, per_conversation: int | None, seed: int) -> 
     A later history shows an earlier reference, so that order keeps the reference hidden until it
     has been judged.
     """
-    chance, chosen = random.Random(seed), list[Example]()
+    rng, chosen = random.Random(seed), list[Example]()
     talks = sorted(split.conversations, key=lambda talk: talk.id)
-    chance.shuffle(talks)
+    rng.shuffle(talks)
     for talk in talks:
         count = min(len(talk.examples), per_conversation or size, size - len(chosen))
-        chosen += [
-            talk.examples[n] for n in sorted(chance.sample(range(len(talk.examples)), count))
-        ]
+        chosen += [talk.examples[n] for n in sorted(rng.sample(range(len(talk.examples)), count))]
     return chosen
 
 
-def distinct_responses(said: Mapping[str, str], chance: random.Random) -> list[Response]:
+def distinct_responses(said: Mapping[str, str], rng: random.Random) -> list[Response]:
     """`said` is by system. Those that look the same once disguised are one response."""
     by_text: dict[str, list[str]] = {}
     for system, text in said.items():
         by_text.setdefault(disguise(text), []).append(system)
     responses = [Response(text=text, systems=systems) for text, systems in by_text.items()]
-    chance.shuffle(responses)
+    rng.shuffle(responses)
     return responses
 
 
 def make_items(
-    study: str, mode: Mode, responses: Mapping[str, Sequence[Response]], chance: random.Random
+    study: str, mode: Mode, responses: Mapping[str, Sequence[Response]], rng: random.Random
 ) -> dict[str, Item]:
     items: dict[str, Item] = {}
     for example, own in responses.items():
         groups = combinations(range(len(own)), 2 if mode == "pairs" else 1)
-        shuffled = [chance.sample(group, len(group)) for group in groups]
-        chance.shuffle(shuffled)
+        shuffled = [rng.sample(group, len(group)) for group in groups]
+        rng.shuffle(shuffled)
         for shown in shuffled:
-            while (name := f"{study}-{code(chance)}") in items:
+            while (name := f"{study}-{code(rng)}") in items:
                 pass
             items[name] = Item(example=example, shown=shown)
     return items
 
 
 def assign(
-    items: Mapping[str, Item], annotators: int, ratings_per_item: int, chance: random.Random
+    items: Mapping[str, Item], annotators: int, ratings_per_item: int, rng: random.Random
 ) -> dict[str, list[str]]:
     """An example's items go to the same people, so that strictness cancels between systems.
 
@@ -72,7 +70,7 @@ def assign(
         by_example.setdefault(item.example, []).append(name)
     piles: list[list[str]] = [[] for _ in range(annotators)]
     for names in sorted(by_example.values(), key=len, reverse=True):
-        for pile in sorted(piles, key=lambda each: (len(each), chance.random()))[:ratings_per_item]:
+        for pile in sorted(piles, key=lambda each: (len(each), rng.random()))[:ratings_per_item]:
             pile += names
     while len(most := max(piles, key=len)) > len(least := min(piles, key=len)) + 1:
         has = set(least)
@@ -81,8 +79,6 @@ def assign(
     # Within an example each annotator has an order of their own, so that order favours no system.
     place = {example: number for number, example in enumerate(by_example)}
     return {
-        f"annotator-{number}": sorted(
-            pile, key=lambda n: (place[items[n].example], chance.random())
-        )
+        f"annotator-{number}": sorted(pile, key=lambda n: (place[items[n].example], rng.random()))
         for number, pile in enumerate(piles, 1)
     }

@@ -8,8 +8,7 @@ from pathlib import Path
 from harness.errors import InputError, name_some
 from harness.human.rating_file import cell_number
 from harness.human.ratings import Rating
-from harness.human.sheets import header
-from harness.human.study import Study
+from harness.human.study import Study, header
 from harness.userfiles.row import Row
 from harness.userfiles.tables import read_table
 from harness.userfiles.workbooks import WORKBOOKS
@@ -44,7 +43,8 @@ def read_sheets(source: Path, studies: Sequence[Study], store: Path) -> Filled:
             if first != rating:
                 raise InputError(f"{place} contradicts {where}; keep only {annotator}'s latest")
         read.add(annotator)
-        blank += [path.name] * (not ratings)
+        if not ratings:
+            blank.append(path.name)
     if not found:
         raise InputError(f"{source} has no ratings; fill in {', '.join(study.rubric.criteria)}")
     return Filled(study, [rating for rating, _ in found.values()], read, blank)

@@ -1,26 +1,21 @@
 """`harness human import`: store the ratings of filled sheets, and say what a study has found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from os import PathLike
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
+from harness.analysis.comparison import Score
 from harness.analysis.estimate import Gap
-from harness.analysis.seeds import Run, paired_seed_variance
+from harness.analysis.seeds import SeedValue, paired_seed_variance
 from harness.analysis.verdicts import Difference, judge
-from harness.human.agreement import Judgements, Standing, krippendorff_alpha, standing
+from harness.human.agreement import AnnotatorAgreement, Judgements, krippendorff_alpha, standing
 from harness.human.correlation import Correlation, correlations
-from harness.human.filled_sheets import Filled, read_sheets
-from harness.human.ratings import Rating, add_ratings, mean_estimate
-from harness.human.study import Mode, Study, load_studies
-from harness.human.verdicts import Verdicts, judgements_of, verdicts_of
-from harness.notes import collected_notes
-from harness.report.scores import Score
-from harness.runs.lineage import trainings_behind
-from harness.runs.store import Store
-from harness.suites.split import Split
+from harness.human.outcomes import Outcomes, judgements_of, outcomes_of
+from harness.human.ratings import Rating, mean_estimate
+from harness.human.study import Mode, Study
+from harness.split import Split
+from harness.store.store import Store, trainings_behind
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,7 @@ class Annotator:
     name: str
     ratings: int
     expected: int
-    agreement: dict[str, Standing]
+    agreement: dict[str, AnnotatorAgreement]
 
 
 @dataclass(frozen=True)
@@ -75,49 +70,19 @@ class Findings:
         return asdict(self)
 
 
-def import_sheets(
-    folder: str | PathLike[str], *, store: str | PathLike[str] = "runs", replace_all: bool = False
-) -> Findings:
-    """A new rating replaces the annotator's earlier one, and a blank erases nothing.
-
-    With `replace_all`, these annotators' stored ratings become just those in their sheets.
-    """
-    opened = Store.existing(Path(store))
-    with collected_notes() as notes:
-        filled = read_sheets(Path(folder), load_studies(opened), opened.root)
-    study = filled.study
-    add_ratings(
-        opened, study.ratings_name, filled.ratings, forget=filled.read if replace_all else ()
-    )
-    ratings = study.ratings(opened)
-    split = Split.load("", opened.stage(study.examples_stage).folder)
-    findings = findings_of(opened, study, ratings, split)
-    return replace(findings, notes=[*notes, *_import_notes(filled, ratings), *findings.notes])
-
-
-def _import_notes(filled: Filled, stored: Sequence[Rating]) -> list[str]:
-    notes = [f"{name} has no ratings." for name in filled.blank]
-    if kept := sum(each.annotator in filled.read for each in stored) - len(filled.ratings):
-        notes.append(
-            f"{kept:,} ratings from an earlier import are blank or absent in these sheets, and "
-            "still count. To drop them, import with --replace."
-        )
-    return notes
-
-
 def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Split) -> Findings:
     conversations = {each.id: each.conversation for each in split.examples}
     judged = {name: judgements_of(ratings, name) for name in study.rubric.criteria}
-    verdicts = {name: verdicts_of(study, each) for name, each in judged.items()}
+    outcomes = {name: outcomes_of(study, each) for name, each in judged.items()}
     annotators = [_annotator(study, name, judged) for name in study.sheets]
     done, expected = len(ratings), sum(each.expected for each in annotators)
-    partly = [f"Partly filled: {done:,} of the {expected:,} ratings are in."] * (done < expected)
+    partly = [f"Partly filled: {done:,} of the {expected:,} ratings are in."]
     trainings = {
         name: trainings_behind(store, stage) for name, stage in study.systems.items() if stage
     }
     comparisons = [
         difference
-        for criterion, found in verdicts.items()
+        for criterion, found in outcomes.items()
         for difference in _differences(criterion, found, trainings, conversations)
     ]
     return Findings(
@@ -127,24 +92,24 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
         mode=study.mode,
         criteria=list(judged),
         conversations=len({conversations[study.items[each.id].example] for each in ratings}),
-        systems=[_system(study, name, verdicts, conversations) for name in study.systems],
+        systems=[_system(study, name, outcomes, conversations) for name in study.systems],
         comparisons=comparisons,
         agreement={name: _agreement(study, name, each) for name, each in judged.items()},
         annotators=annotators,
-        correlations=list(correlations(store, study, split, verdicts)),
-        notes=partly + _about_single_runs(comparisons),
+        correlations=list(correlations(store, study, split, outcomes)),
+        notes=(partly if done < expected else []) + _about_single_runs(comparisons),
     )
 
 
 def _differences(
     criterion: str,
-    found: Verdicts,
+    found: Outcomes,
     trainings: Mapping[str, frozenset[str]],
     conversations: Mapping[str, str],
 ) -> list[Difference]:
     """A study rates one run of each system."""
     runs = {
-        name: [Run(fmean(values.values()), trainings[name])] if trainings.get(name) else []
+        name: [SeedValue(fmean(values.values()), trainings[name])] if trainings.get(name) else []
         for name, values in found.values.items()
         if values
     }
@@ -171,10 +136,10 @@ def _about_single_runs(comparisons: Sequence[Difference]) -> list[str]:
 
 
 def _system(
-    study: Study, name: str, verdicts: Mapping[str, Verdicts], conversations: Mapping[str, str]
+    study: Study, name: str, outcomes: Mapping[str, Outcomes], conversations: Mapping[str, str]
 ) -> RatedSystem:
     scores = {}
-    for criterion, found in verdicts.items():
+    for criterion, found in outcomes.items():
         if values := found.values[name]:
             estimate, signature = (
                 mean_estimate(values, conversations),
@@ -186,7 +151,7 @@ def _system(
             note = estimate.why_no_interval and f"no interval: {estimate.why_no_interval}"
             interval = estimate.interval(min(scale), max(scale))
             scores[criterion] = Score(estimate.value, *interval, signature, note=note)
-    rated = {example for found in verdicts.values() for example in found.values[name]}
+    rated = {example for found in outcomes.values() for example in found.values[name]}
     return RatedSystem(name, len(rated), scores)
 
 

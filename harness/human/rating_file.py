@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.human.ratings import Rating, add_ratings
-from harness.runs.scoring_stages import read_responses
-from harness.runs.store import Store
+from harness.store.outputs import read_responses
+from harness.store.store import Store
 from harness.text import normalize
 from harness.userfiles.row import Row
 from harness.userfiles.tables import read_table

@@ -9,14 +9,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, TypeAdapter
 
+from harness.analysis.comparison import Score
 from harness.analysis.estimate import Estimate
 from harness.analysis.jackknife import Conversations
 from harness.errors import InputError
 from harness.files import json_lines, read_json_lines, write_bytes
 from harness.metrics.metric import ratio
 from harness.records import Example
-from harness.report.scores import Score
-from harness.runs.store import Store
+from harness.store.store import Store
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from pydantic import (
     field_validator,
 )
 
-from harness.errors import InputError
+from harness.errors import InputError, explain
 from harness.files import hash_value
 from harness.userfiles.text import read_toml
 
@@ -94,6 +94,4 @@ def read_rubric(path: Path) -> Rubric:
     try:
         return Rubric(**read_toml(path))
     except ValidationError as error:
-        first = error.errors()[0]
-        where, why = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path}, {where}: {why[0].lower()}{why[1:]}") from error
+        raise InputError(f"{path}: {explain(error)}") from error

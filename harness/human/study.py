@@ -9,8 +9,8 @@ from harness.errors import InputError
 from harness.files import read_sealed, write_sealed
 from harness.human.ratings import Rating, load_ratings
 from harness.human.rubric import Rubric
-from harness.runs.results import Evaluation
-from harness.runs.store import Store
+from harness.store.results import Evaluation
+from harness.store.store import Store
 
 Mode = Literal["ratings", "pairs"]
 
@@ -98,3 +98,8 @@ def ratings_on_the_papers_scale(store: Store, predictions: str) -> list[Rating]:
                 and names.intersection(study.shown(each.id)[0].systems)
             ]
     return found
+
+
+def header(study: Study) -> list[str]:
+    responses = ["response_a", "response_b"] if study.mode == "pairs" else ["response"]
+    return ["item", "document", "history", *responses, *study.rubric.criteria]

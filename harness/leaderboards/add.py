@@ -9,21 +9,19 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from harness.analysis.comparer import Comparer
+from harness.analysis.cost import cost_of
 from harness.analysis.jackknife import Conversations
-from harness.errors import InputError
+from harness.errors import InputError, explain
 from harness.files import hash_value, write_json
 from harness.leaderboards.entry import Entry, EntryScore, packed_sizes
 from harness.leaderboards.reading import AnyEntry, read_entry
 from harness.progress import say
-from harness.report.compare import Comparer
-from harness.report.cost import cost_of
 from harness.report.provenance import provenance
 from harness.report.public import PathShortener
-from harness.report.rows import Rows
-from harness.runs.results import Result
-from harness.runs.stored import Stored
 from harness.specs import listed
-from harness.systems.settings import explain
+from harness.store.results import Result, Rows
+from harness.store.selection import StoredResults
 
 
 def add_entries(
@@ -37,7 +35,7 @@ def add_entries(
     replace: bool = False,
 ) -> list[Path]:
     """Write an entry for each of these systems, or for all of them. Any mistake writes none."""
-    stored = Stored.open(store, suite, split)
+    stored = StoredResults.open(store, suite, split)
     evaluation = stored.results[0].evaluation
     if evaluation.limit is not None:
         raise InputError("these results are partial; score the whole split, without --limit")
@@ -65,11 +63,11 @@ def add_entries(
     return list(entries)
 
 
-def _rankable(stored: Stored, rows: Rows, named: bool) -> list[list[Result]]:
+def _rankable(stored: StoredResults, rows: Rows, named: bool) -> list[list[Result]]:
     """Those that cannot be ranked are left out, unless they were named or there are no others."""
     comparer, refusals = Comparer(stored.store, stored.results, stored.examples), {}
     for row, seeds in rows.items():
-        if seeds[0].entrant.oracle:
+        if seeds[0].info.oracle:
             refusals[row] = f"{row} was given gold evidence, so it cannot be ranked"
         elif why := comparer.suspicion(row):
             refusals[row] = f"{row} cannot be ranked: {why.removesuffix('.')}"
@@ -80,9 +78,9 @@ def _rankable(stored: Stored, rows: Rows, named: bool) -> list[list[Result]]:
     return [seeds for row, seeds in rows.items() if row not in refusals]
 
 
-def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
+def _entry(stored: StoredResults, seeds: Sequence[Result], name: str | None) -> Entry:
     first, examples = seeds[0], stored.examples.examples
-    entrant, evaluation = first.entrant, first.evaluation
+    info, evaluation = first.info, first.evaluation
     comparer, origin = (
         Comparer(stored.store, seeds, stored.examples),
         provenance(stored.store, seeds),
@@ -90,14 +88,14 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
     (measured,) = comparer.measured.values()
     conversations = Conversations.named([example.conversation for example in examples])
     public = PathShortener(stored.results)
-    overrides = public(entrant.overrides)
+    overrides = public(info.overrides)
     unsaid = []
-    if entrant.label == entrant.system:
-        unsaid = [f"{k}={value}" for k, value in overrides.items() if f"{k}=" not in entrant.label]
+    if info.label == info.system:
+        unsaid = [f"{k}={value}" for k, value in overrides.items() if f"{k}=" not in info.label]
     try:
         return Entry(
-            name=name or ",".join([public(entrant.label), *unsaid]),
-            description=public(entrant.description),
+            name=name or ",".join([public(info.label), *unsaid]),
+            description=public(info.description),
             suite=evaluation.suite or "",
             split=evaluation.split or "",
             fingerprint=evaluation.fingerprint,
@@ -105,11 +103,12 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
             examples=len(examples),
             conversations=len(conversations),
             sizes=packed_sizes(conversations),
-            floor=entrant.floor,
-            preset=entrant.preset,
-            source=entrant.source,
-            seeds=[each.entrant.seed for each in seeds if each.entrant.seed is not None],
+            floor=info.floor,
+            preset=info.preset,
+            source=info.source,
+            seeds=[each.info.seed for each in seeds if each.info.seed is not None],
             overrides=overrides,
+            headline=evaluation.headline,
             command=origin.command,
             hardware=cost_of(stored.store, first).hardware,
             versions=origin.versions,
@@ -123,7 +122,7 @@ def _entry(stored: Stored, seeds: Sequence[Result], name: str | None) -> Entry:
             },
         )
     except ValidationError as error:
-        raise InputError(f"{entrant.label} makes no valid entry: {explain(error)}") from error
+        raise InputError(f"{info.label} makes no valid entry: {explain(error)}") from error
 
 
 def _same_scores(old: AnyEntry, new: Entry) -> bool:

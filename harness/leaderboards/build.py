@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.files import write_bytes
 from harness.leaderboards.reading import read_entry
-from harness.leaderboards.standings import Board, boards
+from harness.leaderboards.standings import Leaderboard, boards
 from harness.report import wording
 from harness.report.html import render
 from harness.report.published_values import published_tables
@@ -43,7 +43,7 @@ def build_leaderboard(board: str | PathLike[str] = "leaderboards") -> list[Path]
     return list(pages)
 
 
-def _markdown(found: Sequence[Board], published: Sequence[Table]) -> str:
+def _markdown(found: Sequence[Leaderboard], published: Sequence[Table]) -> str:
     parts = ["# Leaderboards\n", f"{markdown_text(GLOSSARY)}\n"]
     for board in found:
         rows = [

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
+from harness.analysis.comparison import Score
 from harness.analysis.estimate import Estimate
+from harness.analysis.estimator import Measured
 from harness.analysis.jackknife import Conversations, Jackknife
-from harness.analysis.seeds import Run
-from harness.report.estimates import Measured
-from harness.report.scores import Score
+from harness.analysis.seeds import SeedValue
 
 _LEVELS = 2**15 - 1
 _CHANGE, _SIZE = "<i2", "<u4"
@@ -66,6 +66,7 @@ class EntryFacts(Record):
     hardware: str | None
     versions: dict[str, str]
     date: datetime.date
+    headline: Text | None = None
 
 
 class EntryRun(Record):
@@ -116,7 +117,7 @@ class Entry(EntryFacts):
 
     def estimate(self, metric: str) -> Estimate:
         found = self.scores[metric]
-        runs = [Run(run.value, frozenset(run.trainings)) for run in found.runs]
+        runs = [SeedValue(run.value, frozenset(run.trainings)) for run in found.runs]
         if found.changes is None:
             return Estimate(found.value, None, runs, "the entry has nothing to test it by")
         sizes, changes = (

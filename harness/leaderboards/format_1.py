@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from harness.analysis.comparison import Score
 from harness.files import hash_value
 from harness.leaderboards.entry import EntryFacts, ScoreFacts, Text, unpacked
 from harness.metrics.metric import Numbers
-from harness.report.scores import Score
 
 DRAWS = 1000
 _SEED = 20240

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from harness.analysis.estimate import Gap
-from harness.analysis.seeds import Run, paired_seed_variance
+from harness.analysis.seeds import SeedValue, paired_seed_variance
 from harness.analysis.student import Variance
-from harness.errors import InputError
+from harness.errors import InputError, explain
 from harness.leaderboards.entry import Entry
 from harness.leaderboards.format_1 import BootstrapEntry, as_draws
 from harness.metrics.metric import Numbers
@@ -28,18 +28,17 @@ def read_entry(path: Path) -> AnyEntry:
     try:
         return _ANY_FORMAT.validate_json(path.read_text("utf-8-sig", errors="replace"))
     except ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "union_tag_invalid":
+        if error.errors()[0]["type"] == "union_tag_invalid":
             raise InputError(f"{path} has an unknown format; upgrade harness") from error
-        where = ".".join(map(str, first["loc"][1:]))  # after the format's number
-        why = first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path} is not a valid entry: {where and f'{where}: '}{why}") from error
+        raise InputError(f"{path} is not a valid entry: {explain(error)}") from error
 
 
 def gap_between(a: AnyEntry, b: AnyEntry, metric: str) -> Gap:
-    if isinstance(a, Entry) and isinstance(b, Entry):
-        return a.estimate(metric) - b.estimate(metric)
     value = a.scores[metric].value - b.scores[metric].value
+    if isinstance(a, Entry) and isinstance(b, Entry):
+        if a.scores[metric].sizes != b.scores[metric].sizes:
+            return Gap(value, None, obstacle="the metric covers other examples in each")
+        return a.estimate(metric) - b.estimate(metric)
     if not (a.can_be_ranked(metric) and b.can_be_ranked(metric)):
         return Gap(value, None, obstacle="an entry is a single run, or has too few conversations")
     (ours, our_stream, our_runs), (theirs, their_stream, their_runs) = (
@@ -53,7 +52,7 @@ def gap_between(a: AnyEntry, b: AnyEntry, metric: str) -> Gap:
     return Gap(value, variance, paired_seed_variance(our_runs, their_runs))
 
 
-def _bootstrap(entry: AnyEntry, metric: str) -> tuple[Numbers, str, Sequence[Run]]:
+def _bootstrap(entry: AnyEntry, metric: str) -> tuple[Numbers, str, Sequence[SeedValue]]:
     """The draws of an entry that can be ranked, their name, and its runs."""
     if isinstance(entry, BootstrapEntry):
         offsets = entry.scores[metric].offsets

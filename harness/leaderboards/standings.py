@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from harness.analysis.comparison import Score
+from harness.analysis.ranking import headline_first
 from harness.analysis.verdicts import both_ways, judge, leaders, ranks
 from harness.leaderboards.reading import AnyEntry, gap_between
 from harness.report import wording
-from harness.report.ranking import headline_first
-from harness.report.scores import Score
 from harness.specs import unique
 
 UNRANKED = "unranked"
@@ -36,7 +36,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Board:
+class Leaderboard:
     """Entries of the same examples and signatures, ranked by `metric`."""
 
     metric: str
@@ -73,7 +73,7 @@ class Board:
         return text
 
 
-def boards(entries: Iterable[AnyEntry]) -> list[Board]:
+def boards(entries: Iterable[AnyEntry]) -> list[Leaderboard]:
     groups: list[list[AnyEntry]] = []
     # Those with the most metrics first, so that the rest join them.
     for entry in sorted(
@@ -90,7 +90,9 @@ def boards(entries: Iterable[AnyEntry]) -> list[Board]:
 
 
 def _metric(entry: AnyEntry) -> str:
-    return min(headline_first(entry.scores), key=lambda name: not entry.scores[name].better)
+    return min(
+        headline_first(entry.scores, entry.headline), key=lambda name: not entry.scores[name].better
+    )
 
 
 def _comparable(a: AnyEntry, b: AnyEntry) -> bool:
@@ -101,7 +103,7 @@ def _comparable(a: AnyEntry, b: AnyEntry) -> bool:
     )
 
 
-def _board(entries: Sequence[AnyEntry]) -> Board:
+def _board(entries: Sequence[AnyEntry]) -> Leaderboard:
     metric = _metric(entries[0])
     sign = -1 if entries[0].scores[metric].better == "lower" else 1
     columns = _columns(entries, metric)
@@ -125,7 +127,7 @@ def _board(entries: Sequence[AnyEntry]) -> Board:
         )
         for name, entry in named.items()
     ]
-    return Board(metric, list(columns.values()), standings)
+    return Leaderboard(metric, list(columns.values()), standings)
 
 
 def _name(entry: AnyEntry) -> str:

@@ -1,11 +1,11 @@
 """The built-in metrics, by name."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 
-from harness.errors import InputError, unknown_name
+from harness.errors import InputError
 from harness.metrics import likelihood, ngrams, own, retrieval
 from harness.metrics.faithfulness import Entailment, KnowledgeOverlap
 from harness.metrics.meteor import Meteor
@@ -26,6 +26,10 @@ GROUPS = {
     "grounding": ("grounding-f1", "grounding-em"),
 }
 
+_percent = partial(Metric, bounds=(0.0, 100.0))
+_positive = partial(Metric, bounds=(0.0, math.inf))
+_perplexity = partial(Metric, bounds=(1.0, math.inf))
+
 
 def _total(f1: Numbers, matches: Numbers, meteor: Numbers, rouge: Numbers) -> Numbers:
     return percentage(f1) + ngrams.bleu(matches, 4, True) + percentage(meteor) + percentage(rouge)
@@ -39,39 +43,41 @@ def _built_in() -> dict[str, Metric]:
     shuffled = likelihood.ReferenceLikelihood("shuffled-likelihood")
     return {
         **{
-            f"bleu-{order}": Metric(
+            f"bleu-{order}": _percent(
                 f"Corpus BLEU up to {order}-grams: unsmoothed, lower-cased",
                 (lowered,),
                 partial(ngrams.bleu, order=order),
             )
             for order in ngrams.ORDERS
         },
-        "sacrebleu": Metric(
+        "sacrebleu": _percent(
             "BLEU with sacrebleu's defaults", (cased,), partial(ngrams.bleu, order=4, smooth=True)
         ),
-        "meteor": Metric("NLTK's METEOR, mean over examples", (meteor,), percentage),
-        "meteor-1.5": Metric("The Java METEOR 1.5 corpus score", (MeteorJava(),), meteor_java),
-        "rouge-l": Metric("rouge-score's ROUGE-L F-measure, unstemmed", (rouge,), percentage),
-        "f1": Metric("SQuAD's word F1", (f1,), percentage),
-        "em": Metric("SQuAD's exact match", (ExactMatch(),), percentage),
-        "total": Metric("f1 + sacrebleu + meteor + rouge-l", (f1, cased, meteor, rouge), _total),
-        "doc-bleu": Metric(
+        "meteor": _percent("NLTK's METEOR, mean over examples", (meteor,), percentage),
+        "meteor-1.5": _percent("The Java METEOR 1.5 corpus score", (MeteorJava(),), meteor_java),
+        "rouge-l": _percent("rouge-score's ROUGE-L F-measure, unstemmed", (rouge,), percentage),
+        "f1": _percent("SQuAD's word F1", (f1,), percentage),
+        "em": _percent("SQuAD's exact match", (ExactMatch(),), percentage),
+        "total": Metric(
+            "f1 + sacrebleu + meteor + rouge-l", (f1, cased, meteor, rouge), _total, bounds=(0, 400)
+        ),
+        "doc-bleu": _percent(
             "Clipped unigram precision of the outputs against their document",
             (ngrams.DocumentMatches(),),
             percentage,
             better=None,
         ),
-        "knowledge-f1": Metric(
+        "knowledge-f1": _percent(
             "f1 of the outputs against their document", (KnowledgeOverlap(),), percentage
         ),
-        "entailment": Metric(
+        "entailment": _percent(
             "A classifier's probability that the document supports the output",
             (Entailment(),),
             percentage,
         ),
-        "avg-len": Metric("Mean tokens an output", (lowered,), ngrams.mean_length, better=None),
+        "avg-len": _positive("Mean tokens an output", (lowered,), ngrams.mean_length, better=None),
         **{
-            f"distinct-{order}": Metric(
+            f"distinct-{order}": _percent(
                 f"Distinct {order}-grams over all {order}-grams of the outputs",
                 (ngrams.NewNgrams(order=order),),
                 percentage,
@@ -79,20 +85,20 @@ def _built_in() -> dict[str, Metric]:
             )
             for order in (1, 2)
         },
-        "output-ppl": Metric(
+        "output-ppl": _perplexity(
             "Perplexity of the outputs under a trigram model of the training responses",
             (OutputLikelihood(),),
             perplexity,
             better=None,
         ),
-        "ppl": Metric(
+        "ppl": _perplexity(
             "The model's perplexity of the whole references",
             (true,),
             perplexity,
             better="lower",
             checks=("shuffled-ppl", "context-gain", "unknown-rate", "bits-per-byte"),
         ),
-        "shuffled-ppl": Metric(
+        "shuffled-ppl": _perplexity(
             "ppl when each reference follows another conversation's context",
             (shuffled,),
             perplexity,
@@ -103,13 +109,13 @@ def _built_in() -> dict[str, Metric]:
             (true, shuffled),
             likelihood.context_gain,
         ),
-        "unknown-rate": Metric(
+        "unknown-rate": _percent(
             "Share of reference tokens outside a closed vocabulary",
             (true,),
             likelihood.unknown_rate,
             better=None,
         ),
-        "bits-per-byte": Metric(
+        "bits-per-byte": _positive(
             "Bits a byte of the references, for an open vocabulary",
             (true,),
             likelihood.bits_per_byte,
@@ -124,7 +130,7 @@ def _of_evidence() -> dict[str, Metric]:
 
     def share(description: str, statistic: Statistic, column: str) -> Metric:
         formula = partial(retrieval.share, column=statistic.columns.index(column))
-        return Metric(description, (statistic,), formula)
+        return _percent(description, (statistic,), formula)
 
     return {
         **{
@@ -145,7 +151,7 @@ def _of_evidence() -> dict[str, Metric]:
     }
 
 
-METRICS = Registry("metric", Metric, _built_in, own.adapt_function)
+METRICS = Registry("metric", Metric, _built_in, own.adapt)
 
 
 def metric_names(typed: Iterable[str]) -> list[str]:
@@ -158,17 +164,18 @@ def metric_names(typed: Iterable[str]) -> list[str]:
 
 def _name(typed: str) -> str:
     name, *settings = typed.split(",")
-    # A model's name is a path or a hub name, whose case matters.
-    return ",".join([name.lower(), *(e if e.startswith("model=") else e.lower() for e in settings)])
+    keys_and_values = (each.partition("=") for each in settings)
+    return ",".join([name.lower(), *(k.lower() + equals + v for k, equals, v in keys_and_values)])
 
 
 def metric_code(name: str) -> own.OwnCode | None:
     """For a loaded metric that is not built in."""
-    name = name if own.is_loaded(name) else name.partition(",")[0]
-    if code := METRICS.code(name):
-        point = METRICS.entry_point(name)
+    head, comma, settings = name.partition(",")
+    if not own.is_loaded(name) and (code := METRICS.code(head)):
+        point = METRICS.entry_point(head)
         with code.running():
-            return own.OwnCode.of(point.attr, import_module(point.module), code, is_file=False)
+            module = import_module(point.module)
+            return own.OwnCode.of(point.attr + comma + settings, module, code, is_file=False)
     return own.own_code(name)
 
 
@@ -181,23 +188,8 @@ def stored_metric(name: str, signatures: Iterable[str]) -> Metric:
 
 
 def find_metric(spec: str) -> Metric:
-    """The metric that `NAME` or `NAME,tokenizer=T` stands for."""
+    """The metric that `NAME` or `NAME,KEY=VALUE` stands for."""
     if ":" in spec.partition(",")[0]:
         return own.own_metric(spec)
     name, settings = split_spec(spec)
-    metric = METRICS.get(name)
-    if not settings:
-        return metric
-    statistic, *others = metric.statistics
-    if isinstance(statistic, Entailment):
-        for key in settings.keys() - {"model", "precision"}:
-            raise unknown_name(f"setting of {name}", key, ["model", "precision"])
-        return replace(metric, statistics=(Entailment(**settings),))
-    if others or not isinstance(statistic, ngrams.Tokenized):
-        raise InputError(f"the metric {name} has no settings")
-    tokenizer = settings.pop("tokenizer", "")
-    if settings:
-        raise unknown_name(f"setting of {name}", next(iter(settings)), ["tokenizer"])
-    if tokenizer not in ngrams.TOKENIZERS:
-        raise unknown_name("tokenizer", tokenizer, ngrams.TOKENIZERS)
-    return replace(metric, statistics=(replace(statistic, tokenizer=tokenizer),))
+    return METRICS.get(name).with_settings(name, settings)

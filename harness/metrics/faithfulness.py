@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
-from harness.errors import unknown_name
-from harness.metrics.metric import OfWords, Outputs, Row, Statistic
-from harness.systems import backbones
-
-_PRECISIONS = ("float32", "bfloat16", "float16")
+from harness.engine import backbone_files
+from harness.metrics.metric import Measurement, OfWords, Outputs, Statistic
 
 
 class KnowledgeOverlap(OfWords):
@@ -19,14 +17,11 @@ class KnowledgeOverlap(OfWords):
     needs_documents = True
     needs_references = False
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         words = outputs.spelling.squad_words
         count = cache(lambda text: Counter(words(outputs.prepare(text))))
         size = cache(lambda text: count(text).total())
         for (prediction, _), example in zip(outputs.pairs, outputs.examples, strict=True):
-            if not self.applies_to(example):
-                yield 0, 0
-                continue
             said, known = words(prediction), example.knowledge
             shared = (Counter(said) & count(known)).total()
             yield 2 * shared / (len(said) + size(known)) if shared else 0, 1
@@ -44,30 +39,24 @@ class Entailment(Statistic):
     needs_documents = True
     needs_references = False
     model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-    precision: str = "float32"
-    device: str = "auto"
-
-    def __post_init__(self) -> None:
-        if self.precision not in _PRECISIONS:
-            raise unknown_name("precision", self.precision, _PRECISIONS)
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
 
     @property
     def definition(self) -> str:
         name = self.model.rstrip("/").rpartition("/")[2]
-        revision = backbones.revision(self.model)[:8]
+        revision = backbone_files.revision(self.model)[:8]
         return f"model:{name}@{revision}|windows:max|precision:{self.precision}|v2"
 
     def check_installed(self) -> None:
-        backbones.entailment_label(self.model)
+        backbone_files.entailment_label(self.model)
 
     def adaptations(self, outputs: Outputs) -> list[str]:
-        return self._coverage(outputs)
+        return self.coverage(outputs)
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         from harness.engine.entailment import entailment_probabilities
 
         premises = [example.knowledge for example in outputs.examples]
         pairs = list(zip(premises, outputs.predictions, strict=True))
-        found = entailment_probabilities(self.model, pairs, self.device, self.precision)
-        judged = zip(found, outputs.examples, strict=True)
-        return [(each, 1) if self.applies_to(example) else (0, 0) for each, example in judged]
+        device = outputs.work.device if outputs.work else "auto"
+        return [(p, 1) for p in entailment_probabilities(self.model, pairs, device, self.precision)]

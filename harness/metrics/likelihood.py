@@ -2,12 +2,21 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from harness.errors import HarnessError
-from harness.metrics.metric import Numbers, Outputs, Row, Source, Statistic, divide, ratio
+from harness.metrics.metric import (
+    FIXED,
+    Measurement,
+    Numbers,
+    OutputKind,
+    Outputs,
+    Statistic,
+    divide,
+    ratio,
+)
 
 
 @dataclass(frozen=True)
@@ -15,10 +24,10 @@ class ReferenceLikelihood(Statistic):
     name = "reference-likelihood"
     columns = ("nll", "tokens", "unknown", "bytes", "closed_vocabulary")
     definition = "end-token:yes|truncation:none|v1"
-    source: Source = "likelihood"
+    source: OutputKind = field(default="likelihood", metadata=FIXED)
 
     def adaptations(self, outputs: Outputs) -> list[str]:
-        return []
+        return self.coverage(outputs)
 
     def signature(self, outputs: Outputs) -> str:
         tokenizers = {each.tokenizer for each in outputs.likelihoods}
@@ -26,7 +35,7 @@ class ReferenceLikelihood(Statistic):
             raise HarnessError(f"one model's likelihoods name {len(tokenizers)} tokenisers")
         return f"tok:{tokenizers.pop()}|{self.definition}"
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         for each, example in zip(outputs.likelihoods, outputs.examples, strict=True):
             size = len(example.references[0].encode())
             yield each.nll, each.tokens, each.unknown or 0, size, each.unknown is not None

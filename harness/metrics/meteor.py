@@ -9,7 +9,7 @@ from harness.metrics.metric import BestOfReferences, Outputs
 
 _ALPHA, _BETA, _GAMMA = 0.9, 3.0, 0.5
 
-Words = dict[int, str]  # the unmatched words, by position
+Unmatched = dict[int, str]  # the unmatched words, by position
 
 
 class Meteor(BestOfReferences):
@@ -44,8 +44,8 @@ def meteor(prediction: str, reference: str) -> float:
 
 
 def _align(
-    left: Words,
-    right: Words,
+    left: Unmatched,
+    right: Unmatched,
     links: dict[int, int],
     synonyms: Callable[[str], frozenset[str]] | None = None,
 ) -> None:

@@ -1,22 +1,76 @@
 """What a metric is: a few numbers an example, and a formula over their sums."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.errors import InputError, explain, unknown_name
+from harness.journal import Journal
 from harness.languages import Spelling, spelling_of
 from harness.records import Example, Likelihood
-from harness.suites.split import Split
+from harness.split import Split
 from harness.text import normalize
 
 Numbers = NDArray[np.float64]
-Row = Sequence[float]
-Source = Literal["predictions", "evidence", "likelihood", "shuffled-likelihood"]
+OutputKind = Literal["predictions", "evidence", "likelihood", "shuffled-likelihood"]
+
+# The metadata of a statistic's field that is not a setting.
+FIXED = {"fixed": True}
+
+
+@dataclass(frozen=True)
+class Explained:
+    """An example's numbers with their reason: a text, or anything else that JSON can hold."""
+
+    numbers: Sequence[float]
+    explanation: Any
+
+
+@dataclass(frozen=True)
+class Failed:
+    """An example that could not be measured. It is counted, and left out of the score."""
+
+    why: str
+
+
+# What a statistic gives for one example. None means that it does not apply.
+Measurement = Sequence[float] | Explained | Failed | None
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """A statistic of all the examples. `table` is [examples, columns], and 0 in rows `left_out`.
+
+    The rest is by the example's place. Those that `failed` are among the ones left out.
+    """
+
+    table: Numbers
+    left_out: list[int] = field(default_factory=list)
+    failed: dict[int, str] = field(default_factory=dict)
+    explanations: dict[int, Any] = field(default_factory=dict)
+
+    @cached_property
+    def covered(self) -> NDArray[np.bool_]:
+        return ~np.isin(np.arange(len(self.table)), self.left_out)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a statistic may use. Its `journal` outlives an interrupted run.
+
+    It adds what it has `spent`, as `prompt` and `completion` tokens and as `dollars`.
+    """
+
+    device: str
+    journal: Journal
+    spent: dict[str, float] = field(default_factory=Counter)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +80,10 @@ class Outputs:
     examples: Sequence[Example]
     predictions: Sequence[str] = ()
     likelihoods: Sequence[Likelihood] = ()
-    train: Split | None = None
     rankings: Sequence[Sequence[int] | None] = ()
     groundings: Sequence[str | None] = ()
+    train: Split | None = None
+    work: Work | None = None
 
     @cached_property
     def spelling(self) -> Spelling:
@@ -46,6 +101,15 @@ class Outputs:
             for text, example in zip(self.predictions, self.examples, strict=True)
         ]
 
+    def only(self, places: Sequence[int], work: Work) -> "Outputs":
+        """Some of the examples, tokenised as all of them are."""
+        part, own = replace(self, work=work), vars(self)
+        vars(part).update(spelling=self.spelling, pairs=self.pairs if self.predictions else [])
+        for name in ("examples", "predictions", "likelihoods", "rankings", "groundings", "pairs"):
+            if own.get(name) and len(places) < len(self.examples):
+                vars(part)[name] = [own[name][place] for place in places]
+        return part
+
     def pairs_only(self, span: slice) -> "Outputs":
         """Some of the pairs without their examples, which are slow to send to another process."""
         part = Outputs(())
@@ -61,10 +125,13 @@ def _wanted(example: Example) -> Sequence[str]:
 
 
 class Statistic(ABC):
-    """Turns each example into a row of numbers. Metrics that share one compute it once."""
+    """Turns each example into a row of numbers. Metrics that share one compute it once.
 
-    name: ClassVar[str]
-    columns: ClassVar[tuple[str, ...]]
+    To have settings, make it a frozen dataclass: each field is one, of the type that it states.
+    """
+
+    name: ClassVar[str] = "own"
+    columns: ClassVar[tuple[str, ...]] = ("value", "examples")
     needs_references: ClassVar[bool] = True
     needs_documents: ClassVar[bool] = False
     needs_train: ClassVar[bool] = False
@@ -72,31 +139,31 @@ class Statistic(ABC):
     needs_collection: ClassVar[bool] = False
     # Whether a row comes from its own pair alone, so that the cores can share the rows.
     by_pair: ClassVar[bool] = False
-    source: Source = "predictions"
+    source: OutputKind = "predictions"
+
+    @abstractmethod
+    def rows(self, outputs: Outputs) -> Iterable[Measurement] | Numbers:
+        """One for each example of `outputs`, which has just those that it `applies_to`."""
 
     @property
-    @abstractmethod
     def definition(self) -> str:
         """The tokeniser, case and versions. Stored rows are reused for as long as it is equal."""
-
-    @abstractmethod
-    def rows(self, outputs: Outputs) -> Iterable[Row] | Numbers: ...
+        return ""
 
     def applies_to(self, example: Example) -> bool:
-        """An example that it does not apply to has a row of zeros, and is in no denominator."""
+        if self.needs_references and not example.references:
+            return False
         if self.needs_grounding:
             return example.grounding is not None
-        if self.needs_documents:
-            return bool(example.context.document or example.grounding)
-        return True
+        return not self.needs_documents or bool(example.context.document or example.grounding)
 
     def adaptations(self, outputs: Outputs) -> list[str]:
         """How the examples change the definition. Stored rows are reused only while it is equal."""
         found = ["script:characters"] if outputs.spelling.other_scripts else []
-        return found + self._coverage(outputs)
+        return found + self.coverage(outputs)
 
-    def _coverage(self, outputs: Outputs) -> list[str]:
-        return [] if all(map(self.applies_to, outputs.examples)) else ["examples:grounded"]
+    def coverage(self, outputs: Outputs) -> list[str]:
+        return [] if all(map(self.applies_to, outputs.examples)) else ["examples:some"]
 
     def signature(self, outputs: Outputs) -> str:
         """The definition, and whatever of it depends on the data."""
@@ -104,6 +171,12 @@ class Statistic(ABC):
 
     def check_installed(self) -> None:  # noqa: B027
         """Raise an InputError if something that `rows` needs is missing."""
+
+    @property
+    def setting_names(self) -> list[str]:
+        if not is_dataclass(self):
+            return []
+        return [each.name for each in fields(self) if each.metadata != FIXED]
 
 
 class OfWords(Statistic):
@@ -128,7 +201,7 @@ class BestOfReferences(Statistic):
     @abstractmethod
     def scorer(self, outputs: Outputs) -> Callable[[str, str], float]: ...
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         score = self.scorer(outputs)
         for prediction, references in outputs.pairs:
             yield max([score(prediction, each) for each in references]) if prediction else 0.0, 1
@@ -139,7 +212,8 @@ class Metric:
     """`formula` takes the summed rows of each statistic, as [..., columns], and gives [...].
 
     A metric is not `additive` if its rows add up only over the whole split: it then has no
-    interval, test or slices. `checks` name the metrics that help to judge this one.
+    interval, test or slices. `checks` name the metrics that help to judge this one. No interval
+    leaves its `bounds`.
     """
 
     description: str
@@ -148,13 +222,32 @@ class Metric:
     better: Literal["higher", "lower"] | None = "higher"
     additive: bool = True
     checks: tuple[str, ...] = ()
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def needs_train(self) -> bool:
         return any(statistic.needs_train for statistic in self.statistics)
 
-    def applies_to(self, example: Example) -> bool:
-        return all(statistic.applies_to(example) for statistic in self.statistics)
+    def with_settings(self, name: str, typed: Mapping[str, str]) -> Self:
+        """A setting must be one of every statistic, or it would change only part of the score."""
+        known = set.intersection(*(set(each.setting_names) for each in self.statistics))
+        for key in typed.keys() - known:
+            if not known:
+                raise InputError(f"the metric {name} has no settings")
+            raise unknown_name(f"setting of {name}", key, known)
+        changed = (_with_settings(each, name, typed) for each in self.statistics)
+        return replace(self, statistics=tuple(changed)) if typed else self
+
+
+def _with_settings(statistic: Any, name: str, typed: Mapping[str, str]) -> Statistic:
+    from pydantic import ValidationError, create_model
+
+    types = get_type_hints(type(statistic), include_extras=True)
+    declared: dict[str, Any] = {key: (types[key], ...) for key in typed}
+    try:
+        return replace(statistic, **dict(create_model("Settings", **declared)(**typed)))
+    except ValidationError as error:
+        raise InputError(f"{name}: {explain(error)}") from error
 
 
 def ratio(sums: Numbers) -> Numbers:

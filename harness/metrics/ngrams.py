@@ -2,23 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from importlib.metadata import version
+from typing import Literal
 
 import numpy as np
 
-from harness.metrics.metric import Numbers, Outputs, Row, Statistic, divide
+from harness.metrics.metric import FIXED, Measurement, Numbers, Outputs, Statistic, divide
 from harness.text import sacrebleu_tokenizer, tokens_13a
 
-TOKENIZERS = ("13a", "whitespace", "intl", "char", "zh")
 ORDERS = (1, 2, 3, 4)
 
-Tokens = tuple[str, ...]
+Words = tuple[str, ...]
 
 
 @lru_cache(maxsize=1 << 17)
-def _tokenize(text: str, tokenizer: str) -> Tokens:
+def _tokenize(text: str, tokenizer: str) -> Words:
     if tokenizer == "13a":
         return tuple(tokens_13a(text))
     if tokenizer == "whitespace":
@@ -26,7 +26,7 @@ def _tokenize(text: str, tokenizer: str) -> Tokens:
     return tuple(sacrebleu_tokenizer(tokenizer)(text).split())
 
 
-def ngrams(tokens: Tokens, order: int) -> Sequence[object]:
+def ngrams(tokens: Words, order: int) -> Sequence[object]:
     return tokens if order == 1 else list(zip(*[tokens[i:] for i in range(order)], strict=False))
 
 
@@ -42,15 +42,15 @@ def clipped_matches(predicted: Sequence[object], references: Sequence[Sequence[o
 
 @dataclass(frozen=True)
 class Tokenized(Statistic):
-    tokenizer: str = "13a"
-    lower: bool = True
+    tokenizer: Literal["13a", "whitespace", "intl", "char", "zh"] = "13a"
+    lower: bool = field(default=True, metadata=FIXED)
 
     @property
     def definition(self) -> str:
         case = "lower" if self.lower else "mixed"
         return f"tok:{self.tokenizer}|case:{case}|sacrebleu:{version('sacrebleu')}|v1"
 
-    def tokens(self, text: str) -> Tokens:
+    def tokens(self, text: str) -> Words:
         return _tokenize(text.lower() if self.lower else text, self.tokenizer)
 
 
@@ -66,7 +66,7 @@ class NgramMatches(Tokenized):
         "examples",
     )
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         for prediction, references in outputs.pairs:
             tokens, wanted = self.tokens(prediction), [self.tokens(each) for each in references]
             length, matches = len(tokens), [0] * len(ORDERS)
@@ -99,11 +99,10 @@ class DocumentMatches(Tokenized):
     needs_documents = True
     needs_references = False
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         count = cache(lambda text: Counter(self.tokens(outputs.prepare(text))))
         for (prediction, _), example in zip(outputs.pairs, outputs.examples, strict=True):
-            tokens = self.tokens(prediction) if self.applies_to(example) else ()
-            allowed = count(example.knowledge)
+            tokens, allowed = self.tokens(prediction), count(example.knowledge)
             used = Counter([token for token in tokens if token in allowed])
             yield sum([min(times, allowed[token]) for token, times in used.items()]), len(tokens)
 
@@ -115,13 +114,13 @@ class NewNgrams(Tokenized):
     name = "new-ngrams"
     columns = ("new", "ngrams")
     needs_references = False
-    order: int = 1
+    order: int = field(default=1, metadata=FIXED)
 
     @property
     def definition(self) -> str:
         return f"n:{self.order}|{super().definition}"
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         seen: set[object] = set()
         for prediction, _ in outputs.pairs:
             before, found = len(seen), ngrams(self.tokens(prediction), self.order)

@@ -2,19 +2,20 @@
 
 import numbers
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from harness.errors import HarnessError, InputError
 from harness.files import hash_value
-from harness.metrics.metric import Metric, Outputs, Row, Statistic, ratio
+from harness.metrics.metric import FIXED, Measurement, Metric, Outputs, Statistic, ratio
 from harness.records import Example
-from harness.specs import shortest_name
+from harness.specs import shortest_name, split_spec
 from harness.text import normalize
 from harness.usercode import UserCode, is_built_in, load_object, source_files
 
-Function = Callable[[str, Example], float]
+Function = Callable[[str, Example], float | None]
 
 FUNCTION_SIGNATURE = "function:"
 
@@ -22,7 +23,7 @@ FUNCTION_SIGNATURE = "function:"
 @dataclass(frozen=True, eq=False)
 class OwnCode:
     """Where a user's metric came from. `name` is the one that it has in its module: closures of
-    one factory, and lambdas, have no other that tells them apart.
+    one factory, and lambdas, have no other that tells them apart. Any settings follow it.
     """
 
     name: str
@@ -43,7 +44,9 @@ class OwnCode:
         files = self.sources | self.code.watch.files()
         if signature == FUNCTION_SIGNATURE:
             signature += self.name
-        return f"{signature}|source:{hash_value(sorted(files.values()))[:16]}"
+        elif settings := self.name.partition(",")[2]:
+            signature = "|".join(filter(None, [signature, settings]))
+        return f"{signature}|source:{hash_value(sorted(files.values()))[:16]}".removeprefix("|")
 
 
 _loaded: dict[str, tuple[Metric, OwnCode]] = {}
@@ -52,17 +55,17 @@ _loaded: dict[str, tuple[Metric, OwnCode]] = {}
 @dataclass(frozen=True)
 class _FunctionValues(Statistic):
     name = "function"
-    columns = ("value", "examples")
     needs_references = False
     definition = FUNCTION_SIGNATURE
-    function: Function | None
+    function: Function | None = field(metadata=FIXED)
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         assert self.function
         for text, example in zip(outputs.predictions, outputs.examples, strict=True):
-            if not isinstance(value := self.function(normalize(text), example), numbers.Real):
+            value = self.function(normalize(text), example)
+            if not isinstance(value, numbers.Real | None):
                 raise HarnessError(f"it gave {type(value).__name__} for {example.id}, not a number")
-            yield float(value), 1
+            yield None if value is None else (float(value), 1)
 
 
 def load_metrics(specs: Sequence[str]) -> dict[str, str]:
@@ -79,11 +82,15 @@ def load_metrics(specs: Sequence[str]) -> dict[str, str]:
 
 
 def _load(spec: str) -> tuple[Metric, OwnCode]:
-    found, module, code = load_object(spec, "metric")
-    if not (metric := found if isinstance(found, Metric) else adapt_function(found)):
-        raise InputError(f"{spec} must be a function of (prediction, example), or a harness.Metric")
-    where, _, name = spec.rpartition(":")
-    return metric, OwnCode.of(name, module, code, is_file=where.endswith(".py"))
+    head, comma, typed = spec.partition(",")
+    found, module, code = load_object(head, "metric")
+    if not (metric := found if isinstance(found, Metric) else adapt(found)):
+        raise InputError(
+            f"{head} must be a function of (prediction, example), a harness.Statistic or a Metric"
+        )
+    where, _, name = head.rpartition(":")
+    own = OwnCode.of(name + comma + typed, module, code, is_file=where.endswith(".py"))
+    return metric.with_settings(*split_spec(spec)), own
 
 
 def is_loaded(name: str) -> bool:
@@ -109,6 +116,10 @@ def file_of(name: str) -> Path | None:
     return code.file if (code := own_code(name)) else None
 
 
+def name_in_file(name: str) -> str:
+    return _loaded[name][1].name
+
+
 def name_apart(name: str, taken: Collection[str]) -> str:
     """A loaded metric's name, with as many of its folders as it takes to differ from these."""
     code = _loaded[name][1]
@@ -122,8 +133,10 @@ def also_named(name: str, other: str) -> str:
     return other
 
 
-def adapt_function(found: object) -> Metric | None:
-    if not callable(found) or isinstance(found, type):
+def adapt(found: Any) -> Metric | None:
+    """The mean of a function, or a statistic's first column over its second."""
+    is_statistic = isinstance(found, type) and issubclass(found, Statistic)
+    if not is_statistic and (isinstance(found, type) or not callable(found)):
         return None
     summary = (found.__doc__ or "Your own metric").strip().partition("\n")[0]
-    return Metric(summary, (_FunctionValues(found),), ratio)
+    return Metric(summary, (found() if is_statistic else _FunctionValues(found),), ratio)

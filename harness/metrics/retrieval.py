@@ -4,8 +4,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from harness.metrics.metric import Numbers, OfWords, Outputs, Row, Source, Statistic, divide
+from harness.metrics.metric import (
+    Measurement,
+    Numbers,
+    OfWords,
+    OutputKind,
+    Outputs,
+    Statistic,
+    divide,
+)
 from harness.metrics.overlap import exact_match, word_f1
+from harness.records import Example
 
 CUTOFFS = (1, 5, 10)
 
@@ -13,7 +22,7 @@ CUTOFFS = (1, 5, 10)
 class _AgainstGold(Statistic):
     """The last two columns count the examples, and the outputs that had anything to score."""
 
-    source: Source = "evidence"
+    source: OutputKind = "evidence"
     needs_grounding = True
     needs_references = False
 
@@ -35,16 +44,13 @@ class Ranks(_AgainstGold):
     needs_collection = True
 
     def adaptations(self, outputs: Outputs) -> list[str]:
-        return self._coverage(outputs)
+        return self.coverage(outputs)
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         for ranking, example in zip(outputs.rankings, outputs.examples, strict=True):
             gold, collection = example.grounding, example.context.collection
-            if not gold:
-                yield [0] * len(self.columns)
-                continue
             passage = document = np.inf
-            if ranking and collection:
+            if gold and ranking and collection:
                 top = list(enumerate(ranking[: CUTOFFS[-1]], 1))
                 documents = {gold.document, *(collection[each].document for each in gold.passages)}
                 passage = next((rank for rank, each in top if each in gold.passages), np.inf)
@@ -60,18 +66,19 @@ class GroundingOverlap(_AgainstGold, OfWords):
     columns = ("f1", "em", "examples", "grounded")
     definition = "tok:squad|case:lower|v1"
 
+    def applies_to(self, example: Example) -> bool:
+        return bool(example.grounding and example.grounding.text)
+
     def adaptations(self, outputs: Outputs) -> list[str]:
         found = super().adaptations(outputs)
         if any(each.grounding and each.grounding.quote for each in outputs.examples):
             found.append("gold:quote-or-sentences")
         return found
 
-    def rows(self, outputs: Outputs) -> Iterable[Row]:
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         spelling = outputs.spelling
         for text, example in zip(outputs.groundings, outputs.examples, strict=True):
-            if not (gold := example.grounding):
-                yield 0, 0, 0, 0
-            elif span := outputs.prepare(text or ""):
+            if (gold := example.grounding) and (span := outputs.prepare(text or "")):
                 wanted = [outputs.prepare(each) for each in (gold.text, gold.quote or gold.text)]
                 f1 = max(word_f1(spelling, span, each) for each in wanted)
                 yield f1, max(exact_match(spelling, span, each) for each in wanted), 1, 1

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from harness.languages import space_characters
 from harness.metrics.metric import Numbers, Outputs, Statistic, divide
-from harness.suites.split import Split
+from harness.split import Split
 from harness.text import words
 
 DISCOUNT = 0.75
@@ -75,7 +75,7 @@ class TrigramModel:
 
 @lru_cache(maxsize=1)
 def _model_of(train: Split, other_scripts: bool) -> TrigramModel:
-    responses = (example.references[0] for example in train.examples)
+    responses = (example.references[0] for example in train.with_references().examples)
     return TrigramModel(
         map(words, map(space_characters, responses) if other_scripts else responses)
     )
@@ -85,6 +85,7 @@ class OutputLikelihood(Statistic):
     name = "output-likelihood"
     columns = ("nll", "tokens")
     needs_train = True
+    needs_references = False
     definition = f"lm:kneser-ney-3-{DISCOUNT}|tok:13a|case:lower|v1"
 
     def signature(self, outputs: Outputs) -> str:

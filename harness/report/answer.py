@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from harness.analysis.comparison import Comparison, Score
+from harness.analysis.ranking import Ranking, headline_first, rankings
 from harness.analysis.verdicts import Difference, Gaps, both_ways, leaders
 from harness.human.findings import Findings
 from harness.human.study import REFERENCE
-from harness.report.ranking import Ranking, headline_first, rankings
-from harness.report.scores import Comparison, Score
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Lead:
 def leads(comparison: Comparison, studies: Iterable[Findings]) -> list[Lead]:
     """The headline metric's first. Of a metric with several signatures, the commonest counts."""
     found = []
-    for metric in headline_first(comparison.metrics):
+    for metric in headline_first(comparison.metrics, comparison.headline):
         groups = [each for each in rankings(comparison, metric) if each.better and each.contenders]
         if groups:
             found.append(_on_metric(max(groups, key=lambda each: len(each.contenders))))

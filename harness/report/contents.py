@@ -4,16 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from harness.analysis.comparer import Comparer
+from harness.analysis.comparison import Comparison
+from harness.analysis.cost import Cost, cost_of
+from harness.analysis.slices import DERIVED
 from harness.human.findings import Findings, findings_of
 from harness.human.ratings import load_ratings, mean_ratings
 from harness.human.study import load_studies
 from harness.report import human_tables, wording
-from harness.report.compare import Comparer
-from harness.report.cost import Cost, cost_of, cost_table
 from harness.report.published_values import published_tables
-from harness.report.score_tables import pairs_table, score_records, scores_table, slice_tables
-from harness.report.scores import Comparison
-from harness.report.slices import DERIVED
+from harness.report.score_tables import (
+    cost_table,
+    pairs_table,
+    score_records,
+    scores_table,
+    slice_tables,
+)
 from harness.report.tables import Table
 
 
@@ -26,7 +32,7 @@ class Contents(Comparer):
     @cached_property
     def costs(self) -> dict[str, Cost]:
         return {
-            wording.marked(name, first.entrant.source): cost_of(self.store, first)
+            wording.marked(name, first.info.source): cost_of(self.store, first)
             for name, (first, *_) in self.rows.items()
         }
 
@@ -76,7 +82,7 @@ def _only(findings: Findings, systems: Sequence[str]) -> Findings:
         findings,
         systems=[each for each in findings.systems if each.name in systems],
         comparisons=[g for g in findings.comparisons if g.a in systems and g.b in systems],
-        notes=findings.notes + [note] * bool(others),
+        notes=[*findings.notes, note] if others else findings.notes,
     )
 
 

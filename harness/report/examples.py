@@ -1,20 +1,22 @@
 """The data behind the report's example browser."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
+from harness.analysis.ranking import headline_first
+from harness.analysis.slices import DERIVED, positions
+from harness.metrics.metric import Numbers
 from harness.records import Example
 from harness.report import wording
 from harness.report.contents import Contents
 from harness.report.html import embedded
-from harness.report.ranking import headline_first
-from harness.report.slices import DERIVED, positions
-from harness.runs.results import Result
-from harness.runs.scoring_stages import read_predictions
-from harness.suites.split import Split
+from harness.split import Split
+from harness.store.outputs import read_predictions
+from harness.store.results import Result
 
 # Enough for the whole of either data set's test split; a browser struggles far beyond it.
 MOST_EXAMPLES = 20_000
@@ -78,12 +80,13 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
         for talk in shown.conversations
     ]
     return {
-        "systems": [wording.marked(name, each.entrant.source) for name, each in firsts.items()],
+        "systems": [wording.marked(name, each.info.source) for name, each in firsts.items()],
         "documents": [[document.topic, document.text] for document in shown.documents],
         "conversations": conversations,
         "texts": list(texts),
         "filters": _filters(contents, shown.examples),
         "scores": _scores(contents, list(firsts.values()), places),
+        "explanations": [_explanations(contents, each, places) for each in firsts.values()],
         **_retrieval(shown, list(firsts.values()), rows, places),
     }
 
@@ -102,7 +105,8 @@ def _filters(contents: Contents, examples: Sequence[Example]) -> list[dict[str, 
 def _scores(contents: Contents, results: Sequence[Result], places: list[int]) -> dict[str, Any]:
     """By metric and system, each example's own score. Single examples mostly score 0 on BLEU."""
     scores: dict[str, Any] = {}
-    for name in sorted(headline_first(contents.shown), key=lambda each: each.startswith("bleu")):
+    names = headline_first(contents.shown, contents.evaluation.headline)
+    for name in sorted(names, key=lambda each: each.startswith("bleu")):
         metric = contents.metrics[name]
         if metric.additive and metric.better == "higher" and len(scores) < _METRICS_TO_COMPARE_ON:
             found = [
@@ -110,12 +114,29 @@ def _scores(contents: Contents, results: Sequence[Result], places: list[int]) ->
                 for each in results
             ]
             whole = [
-                None if e is None or not np.isfinite(e).all() else e.round().astype(int)
-                for e in found
+                None if e is None or not np.isfinite(e).any() else _whole_numbers(e) for e in found
             ]
             if any(each is not None for each in whole):
                 scores[name] = whole
     return scores
+
+
+def _whole_numbers(values: Numbers) -> list[int | None]:
+    return [round(each) if math.isfinite(each) else None for each in values.tolist()]
+
+
+def _explanations(contents: Contents, result: Result, places: list[int]) -> dict[str, Any]:
+    """By metric, and then by the example's number on the page."""
+    found: dict[str, Any] = {}
+    for name in contents.shown:
+        for stage in result.metrics.get(name, ()):
+            own = contents.estimator.measurements(stage)
+            said = own.explanations | {n: f"failed: {why}" for n, why in own.failed.items()}
+            if said:
+                found[name] = {
+                    str(n): said[place] for n, place in enumerate(places) if place in said
+                }
+    return found
 
 
 def _retrieval(
@@ -130,7 +151,7 @@ def _retrieval(
     ]
     hits = []
     for result in results:
-        own, read = rows.get(result.stages.get("evidence", "")), result.entrant.passages_read
+        own, read = rows.get(result.stages.get("evidence", "")), result.info.passages_read
         depth = min(read or _PASSAGES_SHOWN, _PASSAGES_SHOWN)
         hits.append([_hits(own[place], depth) if own else [] for place in places])
     used = sorted({hit[0] for lists in (gold, *hits) for each in lists for hit in each})

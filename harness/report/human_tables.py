@@ -14,8 +14,10 @@ def method(findings: Findings) -> str:
     what = "Percentage of wins, a tie being half" if findings.mode == "pairs" else "Mean rating"
     people = wording.counted(sum(each.ratings > 0 for each in findings.annotators), "annotators")
     text = f"{what}, from {people} on {wording.counted(findings.conversations, 'conversations')}."
-    return text + " In brackets: the 95% interval, over conversations." * (
-        findings.conversations > 1
+    return (
+        text + " In brackets: the 95% interval, over conversations."
+        if findings.conversations > 1
+        else ("")
     )
 
 

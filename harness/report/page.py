@@ -3,6 +3,7 @@
 from importlib.metadata import version
 from typing import Any
 
+from harness.analysis.ranking import headline_first, rankings, starred
 from harness.analysis.verdicts import both_ways
 from harness.files import read_json_lines
 from harness.metrics.catalog import find_metric
@@ -10,13 +11,10 @@ from harness.report import human_tables, wording
 from harness.report.answer import leads
 from harness.report.charts import training_curves
 from harness.report.contents import Contents
-from harness.report.cost import cost_table
 from harness.report.examples import browser_data
 from harness.report.html import render
-from harness.report.more_seeds import seed_commands
-from harness.report.provenance import provenance
-from harness.report.ranking import headline_first, rankings, starred
-from harness.report.score_tables import pairs_table, scores_table
+from harness.report.provenance import provenance, seed_commands
+from harness.report.score_tables import cost_table, pairs_table, scores_table
 
 
 def render_page(contents: Contents, with_text: bool = True) -> str:
@@ -29,7 +27,7 @@ def render_page(contents: Contents, with_text: bool = True) -> str:
         comparison=comparison,
         systems=comparison.systems,
         metrics=metrics,
-        chosen=next(iter(headline_first(metrics)), None),
+        chosen=next(iter(headline_first(metrics, comparison.headline)), None),
         rankings=ranked,
         leaders=starred(comparison),
         marked={each.name: wording.marked(each.name, each.source) for each in comparison.systems},
@@ -56,8 +54,8 @@ def _logs(contents: Contents) -> dict[str, list[Any]]:
     for name, seeds in contents.rows.items():
         for result in seeds:
             for role, stage in result.trainings.items():
-                title = wording.marked(name, result.entrant.source) + f"'s {role}" * bool(role)
-                title += f", seed {result.entrant.seed}" * (len(seeds) > 1)
+                title = wording.marked(name, result.info.source) + (f"'s {role}" if role else "")
+                title += f", seed {result.info.seed}" if len(seeds) > 1 else ""
                 if not role or stage not in titles:
                     titles[stage] = title
     logs = {

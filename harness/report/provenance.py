@@ -1,16 +1,15 @@
 """Where each row of a report came from, and the command that repeats it."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
 from harness.metrics.catalog import WITHOUT_A_SUITE, metric_names
 from harness.report.public import PathShortener
-from harness.runs.freshness import utc_minute
-from harness.runs.results import Result
-from harness.runs.store import Store
+from harness.store.results import Result, Rows
+from harness.store.store import Store, utc_minute
 from harness.suites.catalog import SUITES
 from harness.usercode import without_folders
 
@@ -27,7 +26,7 @@ class Provenance:
     command: str
     settings: dict[str, Any]
     backbones: dict[str, str]
-    training: dict[str, Any]
+    training: Mapping[str, Any]
     hardware: str
     versions: dict[str, str]
     answered: str | None = None
@@ -41,10 +40,10 @@ def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
     last = trainings[-1] if trainings else generation
     models = [each["identity"].get("model", {}) for each in (*trainings, generation)]
     return Provenance(
-        description=first.entrant.description,
-        source=first.entrant.source,
+        description=first.info.description,
+        source=first.info.source,
         command=_command(seeds, public, imported=generation["kind"] == "import"),
-        settings=public(first.entrant.settings),
+        settings=public(first.info.settings),
         backbones={
             public(name): hash_[:16]
             for each in models
@@ -58,11 +57,9 @@ def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
 
 
 def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> str:
-    entrant, evaluation = seeds[0].entrant, seeds[0].evaluation
-    system = PurePath(entrant.system).name if imported else public(without_folders(entrant.system))
-    overrides = [
-        f"{key}={'none' if v is None else public(v)}" for key, v in entrant.overrides.items()
-    ]
+    info, evaluation = seeds[0].info, seeds[0].evaluation
+    system = PurePath(info.system).name if imported else public(without_folders(info.system))
+    overrides = [f"{key}={'none' if v is None else public(v)}" for key, v in info.overrides.items()]
     options = [
         ("--suite", evaluation.suite),
         ("--data", evaluation.variant and "DATA"),
@@ -70,8 +67,8 @@ def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> 
     ]
     if not imported:
         options += [("--model", system), *(("--set", each) for each in overrides)]
-        options += [("--preset", entrant.preset), ("--limit", str(evaluation.limit or ""))]
-        options += [("--seed", str(r.entrant.seed)) for r in seeds if r.entrant.seed is not None]
+        options += [("--preset", info.preset), ("--limit", str(evaluation.limit or ""))]
+        options += [("--seed", str(r.info.seed)) for r in seeds if r.info.seed is not None]
     if not _are_the_defaults(evaluation.suite, seeds[0].shown):
         options += [("--metric", public(name)) for name in seeds[0].shown]
     words = [word for option, value in options if value for word in (option, value)]
@@ -81,3 +78,26 @@ def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> 
 def _are_the_defaults(suite: str | None, metrics: Sequence[str]) -> bool:
     defaults = SUITES.get(suite).metrics if suite and suite in SUITES.names() else WITHOUT_A_SUITE
     return set(metrics) == set(metric_names(defaults))
+
+
+def seed_commands(store: Store, rows: Rows) -> dict[str, str]:
+    return {
+        name: _with_more_seeds(store, seeds)
+        for name, seeds in rows.items()
+        if len(seeds) == 1 and seeds[0].info.seed is not None
+    }
+
+
+def _with_more_seeds(store: Store, seeds: Sequence[Result]) -> str:
+    """It keeps the system's label and store, so that the new seeds join its row."""
+    info, words = seeds[0].info, shlex.split(provenance(store, seeds).command)
+    place, (head, comma, settings) = words.index("--model") + 1, info.label.partition(",")
+    if comma or head in (words[place], words[place].rpartition(":")[2]):
+        words[place] += comma + settings
+    else:
+        words[place] = f"{head}={words[place]}"
+    for seed in [each for each in (1, 2, 3) if each != info.seed][:2]:
+        words += ["--seed", str(seed)]
+    if (folder := store.root.resolve().name) != "runs":
+        words += ["--out", folder]
+    return shlex.join(words)

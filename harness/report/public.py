@@ -11,10 +11,10 @@ from typing import Any
 from harness.notes import without_names
 from harness.records import Example
 from harness.report.tables import Table
-from harness.runs.results import Result
 from harness.specs import shortest_name
+from harness.split import Split
+from harness.store.results import Result
 from harness.suites.catalog import SUITES
-from harness.suites.split import Split
 
 LEFT_OUT = "Slices by the data's own labels and documents are left out; --text keeps them."
 
@@ -108,8 +108,8 @@ def without_data_names(results: Sequence[Result], split: Split) -> tuple[list[Re
 
 
 def _paths_in(result: Result) -> Iterator[str]:
-    entrant = result.entrant
-    specs = [entrant.system, *result.shown, *_texts(entrant.settings)]
+    info = result.info
+    specs = [info.system, *result.shown, *_texts(info.settings)]
     for spec in specs:
         value = spec.partition(",model=")[2].partition(",")[0] or spec
         code, _, _ = value.rpartition(":")

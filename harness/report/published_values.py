@@ -25,7 +25,7 @@ def _table(name: str, table: PublishedTable, suite: str, split: str | None) -> T
         caption,
         ["system", *table.columns],
         [
-            [row.name + " (quoted)" * bool(row.differs)]
+            [f"{row.name} (quoted)" if row.differs else row.name]
             + ["" if math.isnan(value) else f"{value:.2f}" for value in row.values]
             for row in table.rows
         ],

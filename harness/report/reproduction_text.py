@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.analysis.ranking import starred
+from harness.analysis.reproduction import Cell, Reproduction
 from harness.report import wording
-from harness.report.ranking import starred
-from harness.report.reproduction import Cell, Reproduction
 from harness.report.terminal import columns, paragraph
 
 

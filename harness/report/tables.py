@@ -7,6 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
+_NOT_INERT = re.compile(
+    r"[=+\-@'#\s]|(?:true|false)$|(?=.*\d)(?:[\d\W]|[ap]m\b|e(?=[\d+-])|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)+$",
+    re.IGNORECASE,
+)
+
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -89,10 +95,6 @@ def _latex_float(table: Table, body: Sequence[Sequence[str]], continued: bool) -
 
 
 def spreadsheet(tables: Sequence[Table]) -> str:
-    def inert(value: Any) -> Any:
-        # A spreadsheet would run a text that starts like a formula.
-        return re.sub(r"^(?=[=+\-@\s])", "'", value) if isinstance(value, str) else value
-
     records = [record for table in tables for record in table.records]
     names = list(dict.fromkeys(name for record in records for name in record))
     return csv_text([names, *([inert(record.get(name)) for name in names] for record in records)])
@@ -110,3 +112,9 @@ FORMS: dict[str, Callable[[Sequence[Table]], str]] = {
     ".csv": spreadsheet,
     ".tex": latex,
 }
+
+
+def inert(value: Any) -> Any:
+    """An apostrophe keeps a text as it is. A plain whole number comes back the same without one."""
+    altered = isinstance(value, str) and _NOT_INERT.match(value)
+    return f"'{value}" if altered and not re.fullmatch("0|[1-9][0-9]{0,10}", value) else value

@@ -4,12 +4,12 @@ import shutil
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
+from harness.analysis.comparison import Comparison, Score
+from harness.analysis.ranking import starred
 from harness.report import wording
 from harness.report.answer import leads
-from harness.report.ranking import starred
-from harness.report.remarks import about_outputs
-from harness.report.scores import Comparison, Score
 from harness.report.tables import Table
+from harness.report.wording import about_outputs
 
 _GAP = "  "
 
@@ -64,9 +64,10 @@ def _parts(comparison: Comparison) -> Iterator[str]:
     yield from _undecided(comparison)
     if absent := [name for name in comparison.metrics if name not in metrics]:
         yield paragraph(f"{wording.ABSENT} for every system here: {', '.join(absent)}")
-    for value, part in systems[0].slices.get("leak", {}).items():
+    label = comparison.headline_slice
+    for value, part in systems[0].slices.get(label, {}).items():
         yield f"Only the {part.examples:,} {value} examples:"
-        yield _scores({wording.tagged(each): each.slices["leak"][value].scores for each in systems})
+        yield _scores({wording.tagged(each): each.slices[label][value].scores for each in systems})
     if checked := {wording.tagged(each): each.checks for each in systems if each.checks}:
         yield "Checks on ppl. A model that uses its context has a context-gain above 0:"
         yield _scores(checked)

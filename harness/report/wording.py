@@ -1,10 +1,24 @@
 """How numbers and results are spelled, alike in every form of report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from harness.analysis.comparison import Comparison, Score, SystemScores
+from harness.analysis.slices import BINS
 from harness.analysis.verdicts import Difference
-from harness.report.scores import Comparison, Score, SystemScores
-from harness.report.slices import BINS
+
+_ABOUT_OUTPUTS = {
+    "empty": "empty outputs, each scored 0",
+    "failed": "outputs failed",
+    "filtered": "outputs were stopped by a content filter",
+    "refused": "requests were refused",
+    "hit-limit": "outputs were cut at output_tokens",
+    "reasoning": "replies had their reasoning removed",
+    "no-temperature": "requests went without temperature, which the endpoint refused",
+    "no-limit": "requests went without output_tokens, which the endpoint refused",
+    "dropped-turns": "prompts lost old turns to fit the window",
+    "dropped-passages": "prompts lost passages to fit the window",
+    "cut-text": "prompts had their document or newest turn cut to fit the window",
+}
 
 ABSENT = "n/a"
 PLANNING = ("detectable", "more")
@@ -33,7 +47,12 @@ def value(score: Score) -> str:
 
 
 def interval(score: Score) -> str:
-    return "" if score.low is None else f"[{score.low:.2f}, {score.high:.2f}]"
+    ends = "" if score.low is None else f"[{score.low:.2f}, {score.high:.2f}]"
+    return f"{ends}{_size(score.examples)}".strip()
+
+
+def _size(examples: int | None) -> str:
+    return "" if examples is None else f" n={examples:,}"
 
 
 def cell(score: Score | None) -> str:
@@ -76,7 +95,7 @@ def advice(difference: Difference) -> str:
 
 def gap(difference: Difference) -> str:
     ends = "" if difference.low is None else f" [{difference.low:z.2f}, {difference.high:z.2f}]"
-    return f"{difference.delta:+z.2f}{ends}"
+    return f"{difference.delta:+z.2f}{ends}{_size(difference.examples)}"
 
 
 def number(found: float | None, form: str = "{:z.2f}") -> str:
@@ -105,11 +124,13 @@ def counted(number: int, plural: str) -> str:
 
 def tags(system: SystemScores) -> list[str]:
     """What a reader must know beside a system's name."""
-    seeds = [f"{len(system.seeds)} seeds"] * (len(system.seeds) > 1)
-    oracle = [f"oracle {system.oracle}"] * bool(system.oracle and "oracle" not in system.name)
-    origin = _origin(system.name, system.preset, system.source)
-    suspect = ["not ranked"] if system.suspect else []
-    return ["floor"] * system.floor + origin + oracle + seeds + suspect
+    found = ["floor"] if system.floor else []
+    found += _origin(system.name, system.preset, system.source)
+    if system.oracle and "oracle" not in system.name:
+        found.append(f"oracle {system.oracle}")
+    if len(system.seeds) > 1:
+        found.append(f"{len(system.seeds)} seeds")
+    return [*found, "not ranked"] if system.suspect else found
 
 
 def tagged(system: SystemScores) -> str:
@@ -127,12 +148,12 @@ def described(name: str, preset: str | None, source: str | None, *more: str) -> 
 
 def marked(name: str, source: str | None) -> str:
     """For where a tag does not fit. `RECONSTRUCTION_NOTE` explains the mark."""
-    return name + "†" * (source == RECONSTRUCTION)
+    return f"{name}†" if source == RECONSTRUCTION else name
 
 
 def _origin(name: str, preset: str | None, source: str | None) -> list[str]:
     found = [preset] if preset and preset not in name.partition("(")[2] else []
-    return found + [RECONSTRUCTION] * (source == RECONSTRUCTION)
+    return [*found, RECONSTRUCTION] if source == RECONSTRUCTION else found
 
 
 def _with(name: str, remarks: list[str]) -> str:
@@ -142,7 +163,7 @@ def _with(name: str, remarks: list[str]) -> str:
 def title(comparison: Comparison) -> str:
     name = f"{comparison.suite} {comparison.split}" if comparison.suite else "Your references"
     other_data = [f"other data, {comparison.variant[:8]}"] if comparison.variant else []
-    return _with(name, other_data + ["partial"] * comparison.partial)
+    return _with(name, [*other_data, "partial"] if comparison.partial else other_data)
 
 
 def method(comparison: Comparison) -> str:
@@ -155,3 +176,12 @@ def method(comparison: Comparison) -> str:
     if several:
         text += " After ±: the standard deviation over seeds."
     return text
+
+
+def about_outputs(system: SystemScores) -> Iterator[str]:
+    name = named(system)
+    if len(system.seeds) > 1:
+        name += ", in an average seed"
+    for what, remark in _ABOUT_OUTPUTS.items():
+        if count := system.counts.get(what):
+            yield f"{name}: {round(count, 1):,g} {remark}."

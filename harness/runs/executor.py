@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from harness.files import hash_value
+from harness.process_group import ALONE, ProcessGroup
 from harness.progress import say
-from harness.runs.freshness import Attempt, Freshness, Record, remoteness
+from harness.runs.freshness import Attempt, Freshness, WorkRecord, remoteness
 from harness.runs.stage import Job, Stage
-from harness.runs.store import Finished, Store
 from harness.runs.torchrun import lead
-from harness.team import ALONE, Team
+from harness.store.store import Store, StoredStage
 
 _LIBRARIES = ("harness", "numpy", "nltk", "sacrebleu", "bm25s", "torch", "transformers")
 _WORTH_MENTIONING_SECONDS = 5
@@ -44,11 +44,11 @@ class _ModelLeftOut(Exception):
 @dataclass(frozen=True)
 class Executor:
     store: Store
-    team: Team = ALONE
+    processes: ProcessGroup = ALONE
     freshness: Freshness = field(default_factory=Freshness)
     device: str = "auto"
 
-    def stored(self, stage: Stage, label: str = "") -> Finished | None:
+    def stored(self, stage: Stage, label: str = "") -> StoredStage | None:
         """The stage's result, if it and all that it needs are in the store and still hold."""
         if isinstance(stage, Existing):
             return self.store.stage(stage.name)
@@ -63,18 +63,18 @@ class Executor:
         newest = self.store.find(key) if key else None
         return self.freshness.objection(stage, newest.manifest) if newest else None
 
-    def unfinished(self, stage: Stage) -> Record | None:
+    def unfinished(self, stage: Stage) -> WorkRecord | None:
         """The earlier attempt that the stage will go on from."""
         key = self._key_if_known(stage, "")
         attempt = Attempt(self.store.work_folder(key)).record() if key else None
         return attempt if attempt and not self.freshness.objection(stage, attempt) else None
 
-    def finish(self, label: str, stages: Iterable[Stage]) -> dict[Stage, Finished]:
+    def finish(self, label: str, stages: Iterable[Stage]) -> dict[Stage, StoredStage]:
         """Bring these stages, and all that they need, into the store."""
         order = list(dict.fromkeys(each for stage in stages for each in in_order(stage)))
         models_needed: set[Stage] = set()
         while True:
-            done: dict[Stage, Finished] = {}
+            done: dict[Stage, StoredStage] = {}
             try:
                 for stage in order:
                     done[stage] = self._finish(label, stage, done, stage in models_needed)
@@ -85,8 +85,8 @@ class Executor:
                 models_needed.add(missing.stage)
 
     def _finish(
-        self, label: str, stage: Stage, done: dict[Stage, Finished], needs_model: bool
-    ) -> Finished:
+        self, label: str, stage: Stage, done: dict[Stage, StoredStage], needs_model: bool
+    ) -> StoredStage:
         if isinstance(stage, Existing):
             return self.store.stage(stage.name)
         inputs = {role: done[each] for role, each in stage.upstream().items()}
@@ -107,13 +107,13 @@ class Executor:
 
     def _attempt(self, stage: Stage, job: Job, work: Path) -> dict[str, Any]:
         if not self._may_be_outdated(stage):
-            return _run(stage, job, self.team)
+            return _run(stage, job, self.processes)
         attempt, command = Attempt(work), self.freshness.command
         if (earlier := attempt.record()) and (why := self.freshness.objection(stage, earlier)):
             place = self.store.set_aside(work)
             say(f"{job.label}: {stage.title} starts over, as {why}; its work so far is in {place}")
         with attempt.recording(stage, command, self.store):
-            manifest = _run(stage, job, self.team)
+            manifest = _run(stage, job, self.processes)
         if stage.code:
             manifest["watched"] = stage.code.watch.record()
         if remoteness(stage, manifest):
@@ -131,8 +131,8 @@ class Executor:
 
     def _find(
         self, label: str, stage: Stage, key: str, set_damaged_aside: bool = False
-    ) -> Finished | None:
-        def search() -> Finished | None:
+    ) -> StoredStage | None:
+        def search() -> StoredStage | None:
             return self.store.find(
                 key,
                 set_damaged_aside=set_damaged_aside,
@@ -153,17 +153,17 @@ def in_order(stage: Stage) -> Iterator[Stage]:
     yield stage
 
 
-def _key(stage: Stage, inputs: dict[str, Finished]) -> str:
+def _key(stage: Stage, inputs: dict[str, StoredStage]) -> str:
     digests = {role: each.digest for role, each in inputs.items()}
     return f"{stage.kind}-{hash_value([stage.version, stage.identity(), digests])[:16]}"
 
 
-def _run(stage: Stage, job: Job, team: Team) -> dict[str, Any]:
+def _run(stage: Stage, job: Job, processes: ProcessGroup) -> dict[str, Any]:
     shutil.rmtree(job.output, ignore_errors=True)
     job.output.mkdir(parents=True)
     job.scratch.mkdir(exist_ok=True)
     began = time.monotonic()
-    facts = lead(team, stage, job)
+    facts = lead(processes, stage, job)
     seconds = time.monotonic() - began
     if seconds > _WORTH_MENTIONING_SECONDS:
         say(f"{job.label}: {stage.title} took {seconds:.0f} s")

@@ -6,21 +6,20 @@ manifest also records what was `watched`, and the `command` that made it.
 
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from os.path import abspath
 from pathlib import Path
 from typing import Any
 
-import orjson
-
-from harness.files import json_lines, read_json, write_bytes, write_json
+from harness.files import read_json, write_bytes, write_json
+from harness.journal import Journal
 from harness.runs.stage import Stage
-from harness.runs.store import Store
+from harness.store.store import Store
 from harness.watching.watch import Session, merged
 
-Record = Mapping[str, Any]
+WorkRecord = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Freshness:
     redo: frozenset[str] = frozenset()
     shown: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
-    def objection(self, stage: Stage, record: Record) -> str | None:
+    def objection(self, stage: Stage, record: WorkRecord) -> str | None:
         """Why the work that this manifest or attempt describes cannot be used, if it cannot."""
         ours = self.command is not None and record.get("command") == self.command
         if not ours and self.redo and stage.recipe in self.redo:
@@ -52,34 +51,25 @@ class Freshness:
         return None
 
 
-def remoteness(stage: Stage, record: Record) -> str | None:
+def remoteness(stage: Stage, record: WorkRecord) -> str | None:
     """How the stage got its answers from outside this process, if it did."""
     if not stage.asks_model:
         return None
     return "calls a service" if stage.remote else record.get("watched", {}).get("remote")
 
 
-def utc_minute(time: str) -> str:
-    return f"{datetime.fromisoformat(time):%Y-%m-%d %H:%M} UTC"
-
-
 class Attempt:
     """The record of a stage's unfinished work, from which a repeat can tell whether to go on."""
 
     def __init__(self, work: Path) -> None:
-        # Absolute, since the code that is watched may change the current folder.
-        self._about, self._watched = work / "attempt.json", work.absolute() / "watched.jsonl"
+        self._about, self._watched = work / "attempt.json", Journal(work / "watched.jsonl")
 
     def record(self) -> dict[str, Any] | None:
         try:
             about = dict(read_json(self._about))
         except (OSError, ValueError, TypeError):
             return None
-        additions = []
-        for line in self._watched.read_bytes().splitlines() if self._watched.exists() else ():
-            with suppress(ValueError):  # a line that a kill cut off
-                additions.append(orjson.loads(line))
-        return about | {"watched": merged(additions)}
+        return about | {"watched": merged(list(self._watched))}
 
     @contextmanager
     def recording(self, stage: Stage, command: str | None, store: Store) -> Iterator[None]:
@@ -92,17 +82,14 @@ class Attempt:
             return
         if earlier:
             stage.code.watch.absorb(earlier["watched"])
-        self._append(stage.code.watch.record())
+        self._watched.append(stage.code.watch.record())
         ignored = (Path(abspath(each)) for each in (*store.own_folders, *stage.files_in_key))
-        with stage.code.running(Session(frozenset(ignored), stage.asks_model, self._append)):
+        with stage.code.running(
+            Session(frozenset(ignored), stage.asks_model, self._watched.append)
+        ):
             yield
         # With what any forked processes have added.
         stage.code.watch.absorb((self.record() or {}).get("watched", merged([])))
-
-    def _append(self, addition: Record) -> None:
-        with self._watched.open("ab") as file:
-            # A new line first, in case the last was cut off.
-            file.write(b"\n" + json_lines([addition]))
 
 
 class Command:

@@ -8,8 +8,8 @@ from typing import Any
 
 from harness.files import hash_value
 from harness.metrics import own
-from harness.runs.results import Entrant, Result, load_results
-from harness.runs.store import DamagedStage, Store
+from harness.store.results import Result, SystemInfo, load_results
+from harness.store.store import DamagedStage, Store
 
 
 def origin_of(file: str | Path, store: Store) -> str:
@@ -21,17 +21,17 @@ def origin_of(file: str | Path, store: Store) -> str:
         return path.as_posix()
 
 
-def with_origin(entrant: Entrant, store: Store) -> Entrant:
+def with_origin(info: SystemInfo, store: Store) -> SystemInfo:
     """A class that has no label of the user's choosing is known by its file."""
-    file, _, name = entrant.system.rpartition(":")
-    if not file.endswith(".py") or entrant.label.partition(",")[0].partition("-")[0] != name:
-        return entrant
-    return replace(entrant, origin=f"{origin_of(file, store)}:{name}")
+    file, _, name = info.system.rpartition(":")
+    if not file.endswith(".py") or info.label.partition(",")[0].partition("-")[0] != name:
+        return info
+    return replace(info, origin=f"{origin_of(file, store)}:{name}")
 
 
 def placed(result: Result, store: Store) -> Result:
     """The result, with its recipe and its metrics' names set apart from those of other work."""
-    has_seeds = result.entrant.seed is not None and _states(store, result)
+    has_seeds = result.info.seed is not None and _states(store, result)
     files = {name: file for name in result.shown if (file := own.file_of(name))}
     if not (has_seeds or files):
         return result
@@ -51,16 +51,16 @@ def placed(result: Result, store: Store) -> Result:
 
 def _with_recipe(result: Result, earlier: Iterable[Result], store: Store) -> Result:
     """Seeds share a row only while the files that they read are the same."""
-    entrant, states = result.entrant, _states(store, result)
-    recipe = f"{entrant.recipe}-{hash_value(states)[:8]}"
+    info, states = result.info, _states(store, result)
+    recipe = f"{info.recipe}-{hash_value(states)[:8]}"
     by_recipe: dict[str, list[dict[str, Any]]] = {}
     for each in earlier:
-        if each.entrant.row == entrant.row and each.entrant.recipe.startswith(f"{entrant.recipe}-"):
-            by_recipe.setdefault(each.entrant.recipe, []).append(_states(store, each))
+        if each.info.row == info.row and each.info.recipe.startswith(f"{info.recipe}-"):
+            by_recipe.setdefault(each.info.recipe, []).append(_states(store, each))
     for name, others in by_recipe.items():
         if all(_agree(states, other) for other in others):
             recipe = name
-    return replace(result, entrant=replace(entrant, recipe=recipe))
+    return replace(result, info=replace(info, recipe=recipe))
 
 
 def _agree(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> bool:
@@ -80,7 +80,7 @@ def _states(store: Store, result: Result) -> dict[str, Any]:
 
 def _free_name(name: str, origin: str, earlier: Iterable[Result]) -> str:
     """The name that the store knows this metric by, or else one that no other file's has."""
-    function = name.rpartition(":")[2]
+    function = own.name_in_file(name)
     taken = {name: file for each in earlier for name, file in each.metric_files.items()}
     same = [n for n, file in taken.items() if file == origin and n.endswith(f":{function}")]
     if name in same or not (same or name in taken):

@@ -5,45 +5,40 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
-
-import orjson
+from typing import Any, cast
 
 from harness.errors import HarnessError
+from harness.evidence import respond
 from harness.files import json_lines, write_bytes
+from harness.model import (
+    Learns,
+    Model,
+    Saves,
+    ScoresReferences,
+    Training,
+    TrainingRecord,
+    TrainingSplits,
+)
+from harness.process_group import current_processes
 from harness.progress import say
-from harness.records import Context, Likelihood, Prediction
-from harness.runs.evidence import PREDICTIONS_FILE, carried_on, evidence_fields, with_evidence
+from harness.records import Context, Likelihood
 from harness.runs.rows import write_rows
-from harness.runs.stage import MODEL_FOLDER, Facts, Job, Stage
-from harness.suites.split import Split
-from harness.systems.model import Learns, Model, Saves, ScoresReferences, Training, TrainingRecord
-from harness.team import working_team
+from harness.runs.stage import Job, Stage
+from harness.split import Split
+from harness.store.outputs import (
+    PREDICTIONS_FILE,
+    prediction_row,
+    token_totals,
+    with_evidence,
+)
+from harness.store.store import MODEL_FOLDER, Facts
+from harness.systems.system import Variant
 from harness.usercode import UserCode
-
-if TYPE_CHECKING:
-    from harness.systems.system import Variant
-
-_TOKEN_KINDS = ("prompt", "completion")
-
-
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    """The splits that a model may learn from."""
-
-    train: Split
-    valid: Split
-
-    def identity(self) -> dict[str, str]:
-        return {"train": self.train.fingerprint, "valid": self.valid.fingerprint}
-
-    def training(self, seed: int | None, scratch: Path) -> Training:
-        return Training(self.train, self.valid, seed or 0, scratch)
 
 
 @dataclass(frozen=True, eq=False)
 class ModelStage(Stage):
-    model: "Variant"
+    model: Variant
 
     @property
     def shared(self) -> bool:
@@ -61,10 +56,12 @@ class ModelStage(Stage):
 @dataclass(frozen=True, eq=False)
 class Train(ModelStage):
     kind = "train"
-    lesson: Lesson
+    splits: TrainingSplits
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"model": self.model.identity(decoding=False)}
+        identity = super().identity() | {"model": self.model.identity(decoding=False)}
+        identity["lesson"] = identity.pop("splits")  # the name that stored keys have
+        return identity
 
     @property
     def title(self) -> str:
@@ -73,23 +70,23 @@ class Train(ModelStage):
 
     def run(self, job: Job) -> Facts:
         what = self.title.replace(self.kind, "training")
-        say(f"{job.label}: {what} on {len(self.lesson.train.examples):,} examples")
+        say(f"{job.label}: {what} on {len(self.splits.train.examples):,} examples")
         release_model()
         model = self.model.build()
         record = cast(Learns, model).fit(self._training(job)) or TrainingRecord()
-        if working_team().leads:
+        if current_processes().is_main:
             (job.output / MODEL_FOLDER).mkdir()
             cast(Saves, model).save(job.output / MODEL_FOLDER)
             write_bytes(job.output / "log.jsonl", json_lines(record.log))
         return record.facts
 
     def _training(self, job: Job) -> Training:
-        return self.lesson.training(self.model.seed, job.scratch)
+        return self.splits.training(self.model.seed, job.scratch)
 
 
 @dataclass(frozen=True, eq=False)
 class TrainOnEvidence(Train):
-    """Its contexts hold what the stages before it found for them."""
+    """Its contexts hold what the components before it found for them."""
 
     train_evidence: Stage
     valid_evidence: Stage
@@ -97,8 +94,8 @@ class TrainOnEvidence(Train):
     def _training(self, job: Job) -> Training:
         return replace(
             super()._training(job),
-            train=with_evidence(self.lesson.train, job.inputs["train_evidence"]),
-            valid=with_evidence(self.lesson.valid, job.inputs["valid_evidence"]),
+            train=with_evidence(self.splits.train, job.inputs["train_evidence"]),
+            valid=with_evidence(self.splits.valid, job.inputs["valid_evidence"]),
         )
 
 
@@ -106,7 +103,7 @@ class TrainOnEvidence(Train):
 class TrainFromRetriever(Train):
     """`start` is the retriever's training, if it has any."""
 
-    retriever: "Variant"
+    retriever: Variant
     start: Train | None
 
     def _training(self, job: Job) -> Training:
@@ -116,10 +113,10 @@ class TrainFromRetriever(Train):
 
 @dataclass(frozen=True, eq=False)
 class _Inference(ModelStage):
-    """`learning` is a stored training, or a lesson for a model that cannot save what it learns."""
+    """`learning` is a stored training, or a splits for a model that cannot save what it learns."""
 
     asks_model = True
-    learning: Train | Lesson | None
+    learning: Train | TrainingSplits | None
     split: Split
     evidence: Stage | None = field(default=None, kw_only=True)
 
@@ -139,10 +136,9 @@ class _Inference(ModelStage):
         key = self.model, job.inputs.get("learning")
         if key not in _loaded:
             release_model()
-            model = self.model.build()
-            if isinstance(self.learning, Train):
-                cast(Saves, model).load(job.inputs["learning"] / MODEL_FOLDER)
-            elif self.learning:
+            saved = job.inputs.get("learning")
+            model = self.model.build(saved / MODEL_FOLDER if saved else None)
+            if isinstance(self.learning, TrainingSplits):
                 cast(Learns, model).fit(self.learning.training(self.model.seed, job.scratch))
             _loaded[key] = model
         return _loaded[key]
@@ -152,7 +148,7 @@ class _Inference(ModelStage):
         return [example.id for example in self.split.examples]
 
 
-_loaded: dict[tuple["Variant", Path | None], Model] = {}
+_loaded: dict[tuple[Variant, Path | None], Model] = {}
 
 
 def release_model() -> None:
@@ -176,24 +172,14 @@ class Generate(_Inference):
             keep_work_in(job.scratch)
 
         def compute(places: Sequence[int]) -> list[Any]:
-            found = _listed(model.generate([contexts[place] for place in places]))
-            if system.may_rank and len(found) == len(places):
-                found = list(map(carried_on, found, (contexts[n].retrieved for n in places)))
+            found = respond(model, [contexts[place] for place in places], system.may_rank)
             return list(map(prediction_row, found))
 
         rounds = [len(each.turns) for each in contexts] if self.code else None
         new = write_rows(job, "predictions", self._ids, system.chunk, compute, self.kind, rounds)
         facts: dict[str, Any] = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
-        facts |= _token_totals(job.output / PREDICTIONS_FILE)
+        facts |= token_totals(job.output / PREDICTIONS_FILE)
         return facts | {"parameters": n} if (n := getattr(model, "parameter_count", 0)) else facts
-
-
-def _token_totals(path: Path) -> Facts:
-    with path.open("rb") as file:
-        counts = [orjson.loads(line).get("tokens") for line in file if b'"tokens":' in line]
-    if not (counts := [each for each in counts if each]):
-        return {}
-    return {"tokens": {kind: sum(each[kind] for each in counts) for kind in _TOKEN_KINDS}}
 
 
 class Retrieve(Generate):
@@ -206,23 +192,6 @@ class Rerank(Generate):
 
 class Read(Generate):
     kind = "read"
-
-
-def _listed(results: Any) -> list[Any]:
-    if results is None or isinstance(results, str | dict):
-        raise HarnessError(f"generate returned {type(results).__name__}, not a response a context")
-    return list(results)
-
-
-def prediction_row(prediction: Prediction | str) -> dict[str, Any]:
-    if isinstance(prediction, Prediction):
-        row = prediction_row(prediction.text) | {"flags": prediction.flags}
-        if prediction.tokens:
-            row["tokens"] = dict(zip(_TOKEN_KINDS, map(int, prediction.tokens), strict=True))
-        return row | evidence_fields(prediction)
-    if not isinstance(prediction, str):
-        raise HarnessError(f"a response must be text, not {type(prediction).__name__}")
-    return {"prediction": str(prediction), "flags": ()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +208,7 @@ class ScoreReferences(_Inference):
         contexts = self._contexts(job)
         if self.shuffled:
             contexts = [contexts[place] for place in _strangers(self.split)]
-        references = [example.references[0] for example in examples]
+        references = [next(iter(example.references), "") for example in examples]
 
         def compute(places: Sequence[int]) -> list[Any]:
             found = model.likelihood([contexts[n] for n in places], [references[n] for n in places])

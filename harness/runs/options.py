@@ -1,83 +1,153 @@
-"""The options of a run, checked in one place whether they come from Python, flags or a file."""
+"""The options of a run, declared once for Python, the command's flags and a configuration file.
+
+The command reads this module before it can print its help, so heavier ones are imported late.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from os import PathLike, fspath
 from os.path import isdir
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PositiveInt,
-    ValidationError,
-)
+from annotated_types import Gt, Interval
 
-from harness.errors import InputError, unknown_name
-from harness.runs.parallel.choice import ExecutorChoice
-from harness.suites.catalog import SUITES
-from harness.systems.settings import explain
-from harness.systems.system import ROLES
-from harness.userfiles.text import read_toml
+from harness.errors import InputError, explain, unknown_name
+from harness.specs import check_device, split_spec
 
-# A configuration file may use the flags' own names.
-_FLAG_NAMES = {"model": "models", "seed": "seeds", "metric": "metrics", "set": "settings"}
-
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+_COUNTS = {"auto": (), "local": (), "parallel": ("workers",), "slurm": ("time",)}
+# These are how we name, chain, log and requeue the jobs.
+_OURS = {"job-name", "dependency", "output", "error", "signal", "array", "nodes", "ntasks", "chdir"}
 
 
-def check_device(name: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", name):
-        raise InputError(f"device cannot be {name!r}: use auto, cpu, cuda or cuda:N")
-    return name
+class Flag(NamedTuple):
+    name: str
+    metavar: str | None
+    help: str
 
 
-class RunOptions(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+def _flag(name: str, metavar: str | None, text: str, default: Any = None) -> Any:
+    return field(default_factory=lambda: default, metadata={"flag": Flag(name, metavar, text)})
 
-    suite: Annotated[str, BeforeValidator(lambda v: fspath(v) if isinstance(v, PathLike) else v)]
-    models: Annotated[tuple[str, ...], OneOrMore] = ()
-    preset: Literal["smoke", "quick", "standard", "paper"] | None = None
-    seeds: Annotated[tuple[Annotated[int, Field(ge=0, lt=2**63)], ...], OneOrMore] = ()
-    settings: dict[str, Any] = {}
-    data: Path | None = None
-    split: str | None = None
-    metrics: Annotated[tuple[str, ...], OneOrMore] = ()
-    limit: PositiveInt | None = None
-    device: Annotated[str, AfterValidator(check_device)] = "auto"
-    executor: Annotated[str, AfterValidator(lambda v: ExecutorChoice.parse(v) and v)] = "auto"
-    out: Path = Path("runs")
-    floors: bool = True
-    reuse: bool = False
-    redo: Annotated[tuple[str, ...], OneOrMore] = ()
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Build it with `run_options`, which checks each value."""
+
+    suite: str = _flag("--suite", "SUITE", "One of `harness list suites`, or your folder.")
+    models: tuple[str, ...] = _flag(
+        "--model",
+        "[LABEL=]NAME[,KEY=VALUE]...",
+        "One of `harness list models`, hf:NAME, openai:NAME or file.py:Class. Repeatable.",
+        (),
+    )
+    preset: Literal["smoke", "quick", "standard", "paper"] | None = _flag(
+        "--preset", "PRESET", "smoke, quick (a CPU's default), standard (a GPU's) or paper."
+    )
+    seeds: tuple[Annotated[int, Interval(ge=0, lt=2**63)], ...] = _flag(
+        "--seed", "N", "Repeatable. Default: 1, 2 and 3 for from-scratch networks, else 1.", ()
+    )
+    settings: Mapping[str, Any] = _flag(
+        "--set", "KEY=VALUE", "A setting of every model that has it. Repeatable.", {}
+    )
+    data: Path | None = _flag("--data", "PATH", "The suite's archive or folder, not a download.")
+    split: str | None = _flag("--split", "SPLIT", "train, valid or test. Default: the suite's.")
+    metrics: tuple[str, ...] = _flag(
+        "--metric", "NAME", "Replaces the default metrics. Repeatable.", ()
+    )
+    limit: Annotated[int, Gt(0)] | None = _flag(
+        "--limit", "N", "Score whole conversations, up to about N examples."
+    )
+    device: str = _flag("--device", "DEVICE", "auto, cpu, cuda or cuda:N.", "auto")
+    executor: str = _flag(
+        "--executor",
+        "NAME[,KEY=VALUE]...",
+        "auto (local, or workers that share a large GPU), local (one stage at a time), "
+        "parallel (workers on every GPU) or slurm (with sbatch's options).",
+        "auto",
+    )
+    out: Path = _flag("--out", "DIR", "The store (default: runs).", Path("runs"))
+    floors: bool = _flag("--no-floors", None, "Do not add the floors to the report.", True)
+    reuse: bool = _flag(
+        "--reuse", None, "Keep a remote system's stored answers, and give their date.", False
+    )
+    redo: tuple[str, ...] = _flag(
+        "--redo", "NAME", "Run this system or metric again. Repeatable.", ()
+    )
 
     @property
-    def executor_choice(self) -> ExecutorChoice:
-        return ExecutorChoice.parse(self.executor)
+    def executor_name(self) -> str:
+        return self.executor_choice[0]
 
-    @classmethod
-    def of(cls, given: Mapping[str, Any], config: Path | None, **defaults: Any) -> Self:
-        """An option that is None or empty was not given, and so the file's value holds."""
-        options = defaults | (_read_config(config) if config else {})
-        for name, value in given.items():
-            if name == "settings" and isinstance(options.get(name, {}), dict):
-                options[name] = options.get(name, {}) | dict(value or {})
-            elif value not in (None, (), []):
-                options[name] = value
-        if "suite" not in options:
-            raise InputError("name a suite with --suite; `harness list suites` shows them")
-        try:
-            return cls(**options)
-        except ValidationError as error:
-            raise InputError(explain(error)) from error
+    @property
+    def executor_choice(self) -> tuple[str, dict[str, str]]:
+        """Its name and its options, which for slurm are those of sbatch."""
+        name, given = split_spec(self.executor)
+        return name.lower(), {key.lower().replace("_", "-"): given[key] for key in given}
+
+
+FIELDS = {each.name: each for each in fields(RunOptions)}
+
+
+def run_options(given: Mapping[str, Any], config: Path | None, **defaults: Any) -> RunOptions:
+    """An option that is None or empty was not given, and so the file's value holds."""
+    from pydantic import TypeAdapter, ValidationError
+
+    options = defaults | (_read_config(config) if config else {})
+    for name, value in given.items():
+        if name not in FIELDS:
+            raise unknown_name("option", name, FIELDS)
+        if name == "settings" and isinstance(options.get(name, {}), dict):
+            options[name] = options.get(name, {}) | dict(value or {})
+        elif value not in (None, (), []):
+            options[name] = value
+    if "suite" not in options:
+        raise InputError("name a suite with --suite; `harness list suites` shows them")
+    if isinstance(options["suite"], PathLike):
+        options["suite"] = fspath(options["suite"])
+    for name, value in options.items():
+        if get_origin(FIELDS[name].type) is tuple and isinstance(value, str | int):
+            options[name] = [value]
+    try:
+        checked = TypeAdapter(RunOptions).validate_python(options)
+    except ValidationError as error:
+        raise InputError(explain(error)) from error
+    check_device(checked.device)
+    _check_executor(*checked.executor_choice)
+    return checked
+
+
+def typed_as(name: str) -> Any:
+    """What the option's flag holds before it is checked, or None if it was not given."""
+    kind: Any = FIELDS[name].type
+    if kind is bool:
+        return bool
+    parts = {
+        get_args(each)[0] if get_origin(each) is Annotated else each for each in get_args(kind)
+    }
+    one = next((each for each in (int, Path) if each in {kind, *parts}), str)
+    return (list[one] if get_origin(kind) in (tuple, Mapping) else one) | None  # type: ignore[valid-type]
+
+
+def _check_executor(name: str, options: Mapping[str, str]) -> None:
+    if name not in _COUNTS:
+        raise unknown_name("executor", name, _COUNTS)
+    for key, value in options.items():
+        if key in _COUNTS[name]:
+            if not re.fullmatch(r"[1-9][0-9]{0,5}", value):
+                unit = " of minutes" if key == "time" else ""
+                raise InputError(f"{key} cannot be {value!r}: give a whole number{unit}")
+        elif name != "slurm":
+            raise unknown_name(f"option of the {name} executor:", key, _COUNTS[name])
+        elif key in _OURS or not (re.fullmatch("[a-z-]+", key) and value.isprintable()):
+            raise InputError(f"the slurm executor cannot pass {key}={value!r} on to sbatch")
 
 
 def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """TOML reads `retriever.steps = 5` as a table."""
+    from harness.systems.system import ROLES
+
     for key, value in settings.items():
         if key in (*ROLES, "request") and isinstance(value, dict):
             yield from ((f"{key}.{name}", each) for name, each in value.items())
@@ -86,12 +156,17 @@ def _dotted(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    from harness.suites.catalog import SUITES
+    from harness.userfiles.text import read_toml
+
+    # A file may use a flag's own name, such as `model`.
+    names = {f.metadata["flag"].name[2:]: name for name, f in FIELDS.items() if f.type is not bool}
     table = read_toml(path)
-    options = {_FLAG_NAMES.get(key.lower(), key.lower()): value for key, value in table.items()}
+    options = {names.get(key.lower(), key.lower()): value for key, value in table.items()}
     if len(options) < len(table):
         raise InputError(f"{path} gives one option under two spellings; keep one")
-    for name in options.keys() - RunOptions.model_fields.keys():
-        raise unknown_name(f"option in {path}:", name, RunOptions.model_fields)
+    for name in options.keys() - FIELDS.keys():
+        raise unknown_name(f"option in {path}:", name, FIELDS)
     if isinstance(options.get("settings"), dict):
         pairs = list(_dotted(options["settings"]))
         options["settings"] = dict(pairs)

@@ -5,19 +5,17 @@ from dataclasses import dataclass
 
 from harness.errors import InputError
 from harness.files import hash_value
-from harness.report.scores import PlannedSystem
-from harness.runs.executor import Executor, in_order
-from harness.runs.failed_runs import record_load_failure
+from harness.runs.graph import build_pipeline
+from harness.runs.metric_plan import ScoredSplit, SystemRun
 from harness.runs.options import RunOptions
-from harness.runs.results import Entrant
-from harness.runs.scorecard import Entry
 from harness.runs.stage import Stage
-from harness.runs.store import Store
-from harness.runs.target import Target
+from harness.settings import Affects
+from harness.split import Split
+from harness.store.failures import record_load_failure
+from harness.store.results import SystemInfo
+from harness.store.store import Store
 from harness.suites.catalog import find_suite
-from harness.suites.split import Split
 from harness.systems.selection import Choice, choose, require_used
-from harness.systems.settings import Affects
 from harness.systems.system import NetworkSystem, Variant
 
 DEFAULT_SEEDS = (1, 2, 3)
@@ -27,20 +25,23 @@ _PRESETS_WITH_ONE_SEED = ("smoke", "paper")
 
 @dataclass(frozen=True)
 class Plan:
-    """`entries` is the order of work: what was `asked` for, and the floors that the report adds."""
+    """`system_runs` is in the order of work: those `asked` for, and the report's floors."""
 
     examples: Split
-    asked: list[Entry]
-    entries: list[Entry]
-    variants: dict[Entry, Variant]
+    asked: list[SystemRun]
+    system_runs: list[SystemRun]
+    variants: dict[SystemRun, Variant]
     device: str | None
     preset: str
 
     @property
     def stages(self) -> dict[str, Stage]:
         """By recipe."""
-        targets = (target for entry in self.entries for target in entry.targets)
-        return {stage.recipe: stage for target in targets for stage in in_order(target)}
+        return {
+            stage.recipe: stage
+            for system_run in self.system_runs
+            for stage in system_run.all_stages
+        }
 
 
 def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
@@ -74,21 +75,21 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
         for group in (asked, added)
     ]
     require_used(options.settings, [variant for _, variant in groups[0]])
-    target = Target.load(
+    target = ScoredSplit.load(
         options.suite, suite, options.data, options.split, options.metrics, options.limit
     )
     if "train" not in target.data.builders:
         groups[1] = [pair for pair in groups[1] if not pair[0].system.can("fit")]
     wanted, extra = (
-        {_entry(choice, variant, preset, target): variant for choice, variant in group}
+        {_system_run(choice, variant, preset, target): variant for choice, variant in group}
         for group in groups
     )
     # Every system's first seed comes before any second one, so the first report is soon whole.
     turns: dict[int | None, int] = {seed: turn for turn, seed in enumerate(seeds or DEFAULT_SEEDS)}
-    entries = sorted(
-        wanted | extra, key=lambda each: (not each.entrant.floor, turns.get(each.entrant.seed, 0))
+    system_runs = sorted(
+        wanted | extra, key=lambda each: (not each.info.floor, turns.get(each.info.seed, 0))
     )
-    return Plan(target.split, list(wanted), entries, wanted | extra, device, preset)
+    return Plan(target.split, list(wanted), system_runs, wanted | extra, device, preset)
 
 
 def _record_broken_code(options: RunOptions) -> None:
@@ -106,7 +107,7 @@ def _variants(
 ) -> list[Variant]:
     """By default only from-scratch networks get several seeds, as pretrained ones take hours."""
     (first,) = choice.variants(preset, (seeds or DEFAULT_SEEDS)[:1], device, retriever)
-    seeded = (each.system for each in (first, *first.parts.values()) if each.seed is not None)
+    seeded = (each.system for each in first.pipeline.values() if each.seed is not None)
     from_scratch = all(isinstance(system, NetworkSystem) for system in seeded)
     if seeds or (from_scratch and preset not in _PRESETS_WITH_ONE_SEED):
         return choice.variants(preset, seeds or DEFAULT_SEEDS, device, retriever)
@@ -117,7 +118,7 @@ def device_and_preset(
     options: RunOptions, gpu_preset: str, needs_device: bool = True
 ) -> tuple[str | None, str]:
     device = None
-    if needs_device and options.executor_choice.name == "slurm":
+    if needs_device and options.executor_name == "slurm":
         device = "cpu" if options.device == "cpu" else "cuda"
     elif needs_device:
         from harness.engine.devices import choose_device
@@ -126,14 +127,14 @@ def device_and_preset(
     return device, options.preset or (gpu_preset if device and device != "cpu" else "quick")
 
 
-def _entry(choice: Choice, variant: Variant, preset: str, target: Target) -> Entry:
-    system, stages = choice.system, [variant, *variant.parts.values()]
-    pipeline = system.pipeline(variant, target.data, target.split)
+def _system_run(choice: Choice, variant: Variant, preset: str, target: ScoredSplit) -> SystemRun:
+    system, stages = choice.system, [variant, *variant.components.values()]
+    pipeline = build_pipeline(variant, target.data, target.split)
     learns = any(each.system.learns(each.settings) for each in stages)
     learns_from = target.data.split("train").fingerprint if learns else None
     own, *earlier = (each.identity() | {"seed": None} for each in stages)
     settings, effective = variant.all_settings(), variant.all_settings(Affects.NOTHING)
-    entrant = Entrant(
+    info = SystemInfo(
         label=choice.label,
         system=choice.name,
         description=system.description,
@@ -145,18 +146,4 @@ def _entry(choice: Choice, variant: Variant, preset: str, target: Target) -> Ent
         overrides={key: settings[key] for key in choice.overrides if key in effective},
         settings=settings,
     )
-    return target.scorecard.entry(entrant, pipeline)
-
-
-def remaining_work(entry: Entry, executor: Executor) -> PlannedSystem:
-    stages = dict.fromkeys(each for target in entry.targets for each in in_order(target))
-    stages.pop(entry.stages["examples"])
-    to_run = [stage.title for stage in stages if not executor.stored(stage)]
-    stored = [stage.title for stage in stages if stage.title not in to_run]
-    return PlannedSystem(
-        entry.title,
-        entry.entrant.preset,
-        entry.entrant.source,
-        list(dict.fromkeys(to_run)),
-        list(dict.fromkeys(stored)),
-    )
+    return target.metric_plan.system_run(info, pipeline)

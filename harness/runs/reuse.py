@@ -6,21 +6,21 @@ from dataclasses import replace
 from harness.credentials import has_hidden
 from harness.errors import unknown_name
 from harness.files import hash_value
-from harness.runs.executor import Executor, in_order
-from harness.runs.freshness import Command, Freshness, remoteness, utc_minute
+from harness.runs.executor import Executor
+from harness.runs.freshness import Command, Freshness, remoteness
+from harness.runs.metric_plan import SystemRun
 from harness.runs.model_stages import ModelStage
 from harness.runs.options import RunOptions
 from harness.runs.planning import Plan
-from harness.runs.results import current, load_results
-from harness.runs.scorecard import Entry
 from harness.runs.stage import Stage
-from harness.runs.store import Store
+from harness.store.results import current, load_results
+from harness.store.store import Store, utc_minute
 from harness.usercode import without_folders
 
 
 def command_of(plan: Plan, options: RunOptions, store: Store) -> Command:
     """Metrics, code and settings of speed are left out: they are what one mends before a repeat."""
-    systems = sorted((entry.title, entry.entrant.row) for entry in plan.asked)
+    systems = sorted((system_run.title, system_run.info.row) for system_run in plan.asked)
     name = hash_value([plan.examples.fingerprint, systems, sorted(options.redo)])[:16]
     return Command(store, name)
 
@@ -31,37 +31,39 @@ def freshness_of(plan: Plan, options: RunOptions, store: Store, command: Command
         return freshness
     evaluation = plan.asked[0].evaluation
     latest = {
-        (result.entrant.row, result.entrant.seed): frozenset(result.stages.values())
+        (result.info.row, result.info.seed): frozenset(result.stages.values())
         for result in current(r for r in load_results(store) if r.evaluation == evaluation)
     }
-    shown = {e.title: latest.get((e.entrant.row, e.entrant.seed), frozenset()) for e in plan.asked}
+    shown = {e.title: latest.get((e.info.row, e.info.seed), frozenset()) for e in plan.asked}
     return replace(freshness, shown=shown)
 
 
 def depends_on_outside(plan: Plan) -> bool:
-    return any(stage.code or stage.remote for entry in plan.asked for stage in _stages(entry))
+    return any(
+        stage.code or stage.remote for system_run in plan.asked for stage in system_run.all_stages
+    )
 
 
-def plan_notes(entry: Entry, executor: Executor) -> list[str]:
-    stages, notes = _stages(entry), []
-    for stage in stages:
+def plan_notes(system_run: SystemRun, executor: Executor) -> list[str]:
+    notes = []
+    for stage in system_run.all_stages:
         if isinstance(stage, ModelStage):
             notes += stage.model.system.notes(stage.model.settings)
             notes += [f"its own {key} wins over that of --set" for key in stage.model.overruled]
         if why := executor.why_again(stage):
             notes.append(f"{stage.title} runs again: {why}")
-    if secret := [name for name, value in entry.entrant.settings.items() if has_hidden(value)]:
+    if secret := [name for name, value in system_run.info.settings.items() if has_hidden(value)]:
         notes.append(f"not stored or shown, as it may be secret: {', '.join(secret)}")
-    return list(dict.fromkeys([*notes, *kept_answers(entry, executor)]))
+    return list(dict.fromkeys([*notes, *kept_answers(system_run, executor)]))
 
 
-def kept_answers(entry: Entry, executor: Executor) -> Iterator[str]:
+def kept_answers(system_run: SystemRun, executor: Executor) -> Iterator[str]:
     """A remote system's answers may be out of date, so any that are kept get their date."""
-    again = f"--redo {entry.entrant.label} asks again"
-    for stage in _stages(entry):
+    again = f"--redo {system_run.info.label} asks again"
+    for stage in system_run.all_stages:
         if not stage.asks_model:
             continue
-        if found := executor.stored(stage, entry.title):
+        if found := executor.stored(stage, system_run.title):
             if remoteness(stage, found.manifest):
                 why = "--reuse" if executor.freshness.reuse else "resuming an unfinished command"
                 date = utc_minute(found.manifest["finished"])
@@ -76,9 +78,9 @@ def _recipes_to_redo(plan: Plan, names: Sequence[str]) -> frozenset[str]:
     if not names:
         return frozenset()
     known: dict[str, list[Stage]] = {}
-    for entry in plan.entries:
-        variant, label = plan.variants[entry], entry.entrant.label
-        for stage in _stages(entry):
+    for system_run in plan.system_runs:
+        variant, label = plan.variants[system_run], system_run.info.label
+        for stage in system_run.all_stages:
             if not isinstance(stage, ModelStage):
                 continue
             aliases = [stage.model.name, without_folders(stage.model.name)]
@@ -86,7 +88,7 @@ def _recipes_to_redo(plan: Plan, names: Sequence[str]) -> frozenset[str]:
                 aliases += [label, label.partition(",")[0], variant.name]
             for alias in aliases:
                 known.setdefault(alias, []).append(stage)
-        for metric, measures in entry.metrics.items():
+        for metric, measures in system_run.metrics.items():
             known.setdefault(metric, []).extend(measures)
     recipes = set()
     for name in names:
@@ -94,7 +96,3 @@ def _recipes_to_redo(plan: Plan, names: Sequence[str]) -> frozenset[str]:
             raise unknown_name("system or metric to redo:", name, known)
         recipes |= {stage.recipe for stage in stages}
     return frozenset(recipes)
-
-
-def _stages(entry: Entry) -> list[Stage]:
-    return list(dict.fromkeys(each for target in entry.targets for each in in_order(target)))

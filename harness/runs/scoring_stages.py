@@ -1,29 +1,30 @@
 """The stages that need no model: keeping examples and predictions, and measuring them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import orjson
-
 from harness.credentials import scrubbed
 from harness.errors import HarnessError, describe
-from harness.files import hash_value, json_lines, read_json, read_json_lines, write_bytes
-from harness.metrics import sharing
-from harness.metrics.faithfulness import Entailment
-from harness.metrics.metric import Numbers, Outputs, Statistic
+from harness.files import hash_value, json_lines, read_json_lines, write_bytes
+from harness.journal import Journal
+from harness.metrics.measuring import measure
+from harness.metrics.metric import Outputs, Statistic, Work
 from harness.metrics.own import OwnCode
 from harness.records import Likelihood, Prediction
-from harness.runs.evidence import PREDICTIONS_FILE, evidence_fields
-from harness.runs.model_stages import prediction_row
-from harness.runs.stage import Facts, Job, Stage
-from harness.suites.split import Split
+from harness.runs.stage import Job, Stage
+from harness.split import Split
+from harness.store.outputs import (
+    PREDICTIONS_FILE,
+    evidence_fields,
+    prediction_row,
+    read_predictions,
+    write_measurements,
+)
+from harness.store.store import Facts
 from harness.usercode import UserCode
-
-_STATISTICS = "statistics.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,42 +91,22 @@ class Measure(Stage):
         return [self.statistic.name, self.statistic.definition, *adapted]
 
     def run(self, job: Job) -> Facts:
-        statistic = self.statistic
-        if isinstance(statistic, Entailment):
-            statistic = replace(statistic, device=job.device)
-        outputs = _outputs(job.inputs["outputs"], self.split, self.train)
+        statistic, outputs = self.statistic, _outputs(job.inputs["outputs"], self.split, self.train)
+        work = Work(job.device, Journal(job.scratch / "journal.jsonl"))
         try:
-            table = sharing.table(statistic, outputs)
+            found = measure(statistic, outputs, work)
         except Exception as error:
             raise MeasureFailed(self, scrubbed(describe(error))) from error
-        wanted = len(self.split.examples), len(statistic.columns)
-        if table.shape != wanted or not np.isfinite(table).all():
-            raise MeasureFailed(self, "it must give finite numbers for each example")
-        columns = dict(zip(statistic.columns, np.ascontiguousarray(table.T), strict=True))
-        content = orjson.dumps(columns, option=orjson.OPT_SERIALIZE_NUMPY)
-        write_bytes(job.output / _STATISTICS, content)
+        write_measurements(job.output, statistic.columns, found)
         signature = statistic.signature(outputs)
-        return {"signature": self.own.signed(signature) if self.own else signature}
+        facts: dict[str, Any] = {"signature": self.own.signed(signature) if self.own else signature}
+        return facts | {"spent": dict(work.spent)} if work.spent else facts
 
 
 class MeasureFailed(HarnessError):
     def __init__(self, stage: Measure, why: str) -> None:
         super().__init__(why)
         self.stage = stage
-
-
-def read_statistics(folder: Path) -> Numbers:
-    """[examples, columns]."""
-    return np.array(list(read_json(folder / _STATISTICS).values()), np.float64).T
-
-
-def read_predictions(folder: Path) -> list[dict[str, Any]]:
-    return read_json_lines(folder / PREDICTIONS_FILE)
-
-
-def read_responses(folder: Path) -> dict[str, str]:
-    """Each prediction's text, by its example's id."""
-    return {row["id"]: row["prediction"] for row in read_predictions(folder)}
 
 
 @lru_cache(maxsize=2)

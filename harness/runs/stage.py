@@ -8,13 +8,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from harness.files import hash_value
-from harness.suites.split import Split
+from harness.split import Split
+from harness.store.store import Facts
 from harness.usercode import UserCode
-
-Facts = Mapping[str, Any]
-
-# Files under this folder of a stage are left out of exports.
-MODEL_FOLDER = "model"
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class Stage(ABC):
 
     kind: ClassVar[str]
     version: ClassVar[int] = 1
-    # Whether it has a model answer, which a service outside the store's sight may do for it.
+    # Whether it asks a model for answers, and so may depend on a service that no key covers.
     asks_model: ClassVar[bool] = False
 
     @abstractmethod

@@ -1,26 +1,24 @@
-"""Under torchrun, the leader runs the command, and calls the others to the stages they share."""
+"""Under torchrun, the main process runs the command and calls the others to shared stages."""
 
 import atexit
 import os
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, cast
+from typing import Any, cast
 
 from harness.errors import HarnessError, InputError, describe
-from harness.runs.stage import Facts, Job, Stage
-from harness.team import Team, working_as
+from harness.process_group import ProcessGroup, shared_among
+from harness.runs.stage import Job, Stage
+from harness.store.store import Facts
 
-if TYPE_CHECKING:
-    from harness.report.scores import Comparison
-
-# The others wait while the leader scores, or runs a system that they cannot share.
+# The others wait while the main process scores, or runs a system that they cannot share.
 _LONGEST_WAIT = timedelta(days=7)
 
 
-def join_team(device: str, executor: str) -> Team:
-    team = Team.launched()
-    if team.size == 1:
-        return team
+def join_processes(device: str, executor: str) -> ProcessGroup:
+    processes = ProcessGroup.launched()
+    if processes.size == 1:
+        return processes
     if executor not in ("auto", "local"):
         raise InputError("torchrun shares each stage among its processes; leave out --executor")
     import torch
@@ -38,26 +36,26 @@ def join_team(device: str, executor: str) -> Team:
         backend = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"
         distributed.init_process_group(backend, timeout=_LONGEST_WAIT)
         atexit.register(distributed.destroy_process_group)
-    return team
+    return processes
 
 
-def lead(team: Team, stage: Stage, job: Job) -> Facts | None:
-    if team.size == 1 or not stage.shared:
+def lead(processes: ProcessGroup, stage: Stage, job: Job) -> Facts | None:
+    if processes.size == 1 or not stage.shared:
         return stage.run(job)
-    team.gather((stage.recipe, job))
-    with working_as(team):
-        return {**(stage.run(job) or {}), "processes": team.size}
+    processes.gather((stage.recipe, job))
+    with shared_among(processes):
+        return {**(stage.run(job) or {}), "processes": processes.size}
 
 
-def follow(team: Team, stages: Mapping[str, Stage]) -> "Comparison":
-    """Take part in each stage that the leader calls, until it sends the outcome."""
+def follow(processes: ProcessGroup, stages: Mapping[str, Stage]) -> Any:
+    """Take part in each stage that the main process calls, until it sends the outcome."""
     try:
-        while isinstance(call := cast(object, team.gather(None)[0]), tuple):
+        while isinstance(call := cast(object, processes.gather(None)[0]), tuple):
             recipe, job = call
             if recipe not in stages:
                 raise HarnessError("its data, settings or hardware differ from those of process 0")
-            with working_as(team):
+            with shared_among(processes):
                 stages[recipe].run(job)
     except Exception as error:
-        raise HarnessError(f"process {team.rank} stopped: {describe(error)}") from error
-    return cast("Comparison", call)
+        raise HarnessError(f"process {processes.rank} stopped: {describe(error)}") from error
+    return call

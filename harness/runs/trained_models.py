@@ -1,20 +1,17 @@
-"""Finding a system in a store, and loading it with the stages before it."""
+"""Finding a system in a store, and loading it with its earlier components."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os.path import isfile
 from pathlib import Path
-from typing import cast
 
 from harness.credentials import has_hidden
 from harness.errors import InputError, unknown_name
+from harness.evidence import as_hits, respond
+from harness.model import Model
 from harness.records import Context, Prediction
-from harness.report.rows import named_rows
-from harness.runs.evidence import as_hits, carried_on
-from harness.runs.results import Result, current, load_results
-from harness.runs.stage import MODEL_FOLDER
-from harness.runs.store import MARKER, Store
-from harness.systems.model import Model, Saves
+from harness.store.results import Result, current, load_results, named_rows
+from harness.store.store import MARKER, MODEL_FOLDER, Store
 from harness.systems.selection import choose
 from harness.systems.system import Variant
 
@@ -31,11 +28,11 @@ def find_trained(run: Path, root: Path) -> tuple[Store, str, Result]:
     if folder.is_dir() and isfile(folder.parent.parent / MARKER):
         store = Store.existing(folder.parent.parent)
         for result in reversed(load_results(store)):
-            if result.stages.get("training") == folder.name and not result.entrant.oracle:
-                return store, result.entrant.label, result
+            if result.stages.get("training") == folder.name and not result.info.oracle:
+                return store, result.info.label, result
     store = Store.existing(root)
     for name, result in (rows := _trained(store)).items():
-        if str(run) in (name, result.entrant.label):
+        if str(run) in (name, result.info.label):
             return store, name, result
     raise unknown_name("trained model", str(run), rows)
 
@@ -45,7 +42,7 @@ def _trained(store: Store) -> dict[str, Result]:
     results = current(
         result
         for result in load_results(store)
-        if result.trainings and "predictions" in result.stages and not result.entrant.oracle
+        if result.trainings and "predictions" in result.stages and not result.info.oracle
     )
     if not results:
         raise InputError(f"{store.root} has no trained model that responds; see `harness run`")
@@ -62,8 +59,7 @@ class Chain:
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
         found: list[Prediction] = []
         for model in self.models:
-            answers = zip(model.generate(contexts), contexts, strict=True)
-            found = [carried_on(answer, context.retrieved) for answer, context in answers]
+            found = respond(model, contexts, passes_on=True)
             contexts = [
                 replace(context, retrieved=as_hits(each.passages or ()))
                 for context, each in zip(contexts, found, strict=True)
@@ -72,24 +68,24 @@ class Chain:
 
 
 def load_trained(store: Store, result: Result, device: str) -> Chain:
-    entrant = result.entrant
-    if secret := [key for key, value in entrant.overrides.items() if has_hidden(value)]:
+    info = result.info
+    if secret := [key for key, value in info.overrides.items() if has_hidden(value)]:
         raise InputError(
-            f"{entrant.label} was run with a secret {secret[0]}, which was not stored; "
+            f"{info.label} was run with a secret {secret[0]}, which was not stored; "
             "have the model read it from the environment, and run it again"
         )
-    (named,) = choose([entrant.system], {})
+    (named,) = choose([info.system], {})
     # Where a key goes by default is decided now, and not by what an earlier release stored.
-    left_out = {*named.system.given, *({"key_variable"} - entrant.overrides.keys())}
-    settings = {k: v for k, v in entrant.settings.items() if not (k in left_out or has_hidden(v))}
-    (choice,) = choose([entrant.system], settings)
+    left_out = {*named.system.given, *({"key_variable"} - info.overrides.keys())}
+    settings = {k: v for k, v in info.settings.items() if not (k in left_out or has_hidden(v))}
+    (choice,) = choose([info.system], settings)
     if choice.uses_device:
         from harness.engine.devices import choose_device
 
         device = choose_device(device)
-    (variant,) = choice.variants(None, [entrant.seed or 0], device)
-    parts = {} if variant.system.tunes_retriever else variant.parts
-    stages = {**parts, "": variant}
+    (variant,) = choice.variants(None, [info.seed or 0], device)
+    components = {} if variant.system.tunes_retriever else variant.components
+    stages = {**components, "": variant}
     return Chain([_load(store, each, result.trainings.get(role)) for role, each in stages.items()])
 
 
@@ -106,6 +102,4 @@ def _load(store: Store, variant: Variant, training: str | None) -> Model:
     code, watched = variant.system.code, trained.manifest.get("watched")
     if code and watched and (changed := code.watch.changed(watched["states"])):
         raise InputError(f"{changed} has changed since {variant.name} was trained; run it again")
-    model = variant.build()
-    cast(Saves, model).load(trained.folder / MODEL_FOLDER)
-    return model
+    return variant.build(trained.folder / MODEL_FOLDER)

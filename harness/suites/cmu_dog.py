@@ -7,9 +7,9 @@ from pathlib import Path
 
 from harness.files import hash_value
 from harness.records import Turn
+from harness.split import Split, conversation_of
 from harness.suites.archives import Archive
-from harness.suites.cmu_dog_files import Chat, Corpus, read_corpus
-from harness.suites.split import Split, conversation_of
+from harness.suites.cmu_dog_files import FilmChat, FilmCorpus, read_corpus
 from harness.suites.suite import Dataset, Suite
 
 ARCHIVE = Archive(
@@ -45,11 +45,11 @@ def load_without_duplicates(data: Path | None) -> Dataset:
     return replace(cleaned, notes=source.notes, variant=source.variant, source=source)
 
 
-def _read(data: Path | None) -> Corpus:
+def _read(data: Path | None) -> FilmCorpus:
     return read_corpus(data or ARCHIVE.fetch())
 
 
-def _dataset(corpus: Corpus) -> Dataset:
+def _dataset(corpus: FilmCorpus) -> Dataset:
     chats = {name: [tuple(chat) for chat in folder] for name, folder in corpus.chats.items()}
     content = hash_value([list(corpus.films.values()), chats])[:16]
     if content == _OFFICIAL_CONTENT:
@@ -58,7 +58,7 @@ def _dataset(corpus: Corpus) -> Dataset:
     return replace(_splits(corpus), notes=(note,), variant=content)
 
 
-def _splits(corpus: Corpus) -> Dataset:
+def _splits(corpus: FilmCorpus) -> Dataset:
     return Dataset(
         {name: partial(_split, corpus, name) for name in corpus.chats},
         blank_messages={
@@ -67,17 +67,17 @@ def _splits(corpus: Corpus) -> Dataset:
     )
 
 
-def _without(chats: list[Chat], others: Iterable[Chat]) -> list[Chat]:
+def _without(chats: list[FilmChat], others: Iterable[FilmChat]) -> list[FilmChat]:
     """`chats` less those that have the id or the messages of one of `others`."""
     taken = {identity for chat in others for identity in _identities(chat)}
     return [chat for chat in chats if taken.isdisjoint(_identities(chat))]
 
 
-def _identities(chat: Chat) -> tuple[object, object]:
+def _identities(chat: FilmChat) -> tuple[object, object]:
     return chat.id, tuple([text for _, _, text, _ in chat.messages])
 
 
-def _split(corpus: Corpus, name: str) -> Split:
+def _split(corpus: FilmCorpus, name: str) -> Split:
     chats = corpus.chats[name]
     unseen = chats if name == "train" else _without(chats, corpus.chats["train"])
     clean = {chat.id for chat in unseen}

@@ -25,7 +25,7 @@ _SECTIONS = 4
 Parsed = TypeVar("Parsed")
 
 
-class Chat(NamedTuple):
+class FilmChat(NamedTuple):
     """A conversation file. A message is (index in the raw history, speaker, text, section)."""
 
     id: str
@@ -35,12 +35,12 @@ class Chat(NamedTuple):
     blank_messages: int
 
 
-class Corpus(NamedTuple):
+class FilmCorpus(NamedTuple):
     films: dict[int, tuple[Document, ...]]
-    chats: dict[str, list[Chat]]
+    chats: dict[str, list[FilmChat]]
 
 
-def read_corpus(source: Path) -> Corpus:
+def read_corpus(source: Path) -> FilmCorpus:
     files: dict[str | None, dict[str, tuple[str, bytes]]] = {key: {} for key in (None, *FOLDERS)}
     for match, content in read_members(source, _MEMBER):
         folder = files[match["folder"]]
@@ -58,7 +58,7 @@ def read_corpus(source: Path) -> Corpus:
         folder: [_parse(_chat, *files[folder][stem], stem, films) for stem in sorted(files[folder])]
         for folder in FOLDERS
     }
-    return Corpus(dict(sorted(films.items())), chats)
+    return FilmCorpus(dict(sorted(films.items())), chats)
 
 
 def _parse(reader: Callable[..., Parsed], name: str, content: bytes, *more: object) -> Parsed:
@@ -79,7 +79,7 @@ def _film(record: dict[str, Any]) -> tuple[int, tuple[Document, ...]]:
     )
 
 
-def _chat(record: dict[str, Any], stem: str, films: dict[int, tuple[Document, ...]]) -> Chat:
+def _chat(record: dict[str, Any], stem: str, films: dict[int, tuple[Document, ...]]) -> FilmChat:
     film = int(record["wikiDocumentIdx"])
     if film not in films:
         raise ValueError(f"no file in WikiData has the index {film}")
@@ -91,4 +91,4 @@ def _chat(record: dict[str, Any], stem: str, films: dict[int, tuple[Document, ..
     if not all(0 <= section < _SECTIONS for *_, section in messages):
         raise ValueError(f"a docIdx is not between 0 and {_SECTIONS - 1}")
     blank = len(record["history"]) - len(messages)
-    return Chat(stem, film, tuple(sorted(record["whoSawDoc"])), messages, blank)
+    return FilmChat(stem, film, tuple(sorted(record["whoSawDoc"])), messages, blank)

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from harness.errors import InputError
 from harness.records import Conversation, Document, Turn
+from harness.split import Split, conversation_of
 from harness.suites.cmu_dog import CMU_DOG
-from harness.suites.split import Split, conversation_of
 from harness.suites.suite import Dataset
 
 _CONVERSATIONS = {"train": 160, "valid": 16, "test": 40}

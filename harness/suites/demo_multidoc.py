@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.suites.demo import Picker, read_phrasings
 from harness.suites.multidoc2dial import MULTIDOC2DIAL, dataset_of
-from harness.suites.multidoc2dial_files import Corpus, Dialogue, Message
+from harness.suites.multidoc2dial_files import Corpus, ServiceDialogue, ServiceMessage
 from harness.suites.passages import Phrase, Source, cut_by_structure
 from harness.suites.suite import Dataset
 
@@ -44,8 +44,8 @@ def _source(sections: list[dict[str, Any]], service: dict[str, str]) -> Source:
     return Source(service["name"], service["name"].capitalize(), text, phrases)
 
 
-def _dialogue(parts: dict[str, Any], domain: str, name: str) -> Dialogue:
-    pick, messages = Picker(name), list[Message]()
+def _dialogue(parts: dict[str, Any], domain: str, name: str) -> ServiceDialogue:
+    pick, messages = Picker(name), list[ServiceMessage]()
     for service in pick.some(parts[domain]["services"], _SERVICES_A_DIALOGUE):
         lead = pick(parts["switches" if messages else "openings"])
         for section in pick.some(parts[domain]["sections"], _QUESTIONS_A_SERVICE):
@@ -54,8 +54,8 @@ def _dialogue(parts: dict[str, Any], domain: str, name: str) -> Dialogue:
             question, lead = f"{lead} {pick(exchange['questions'])}".strip(), ""
             for role, text in (("user", question), ("agent", pick(exchange["answers"]))):
                 turn = str(len(messages) + 1)
-                messages.append(Message(turn, role, "", text.format(**service), cited))
-    return Dialogue(name, domain, tuple(messages))
+                messages.append(ServiceMessage(turn, role, "", text.format(**service), cited))
+    return ServiceDialogue(name, domain, tuple(messages))
 
 
 DEMO_MULTIDOC = replace(

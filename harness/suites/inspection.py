@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.records import Example, Grounding
+from harness.split import Split
 from harness.suites.catalog import find_suite
-from harness.suites.split import Split
 from harness.suites.suite import Dataset
 
 

@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import accumulate
 
 from harness.records import Grounding, Passage, Span
+from harness.split import collect
 from harness.suites.passage_search import PassageSearch
-from harness.suites.passages import Cutter, Source, collect
+from harness.suites.passages import Cutter, Source
 from harness.text import normalize
 
 

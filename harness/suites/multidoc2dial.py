@@ -8,18 +8,18 @@ from pathlib import Path
 
 from harness.files import hash_file, hash_value
 from harness.records import Context, Conversation, Example, Grounding, Labels, Turn
+from harness.split import Split
 from harness.suites.archives import Archive
 from harness.suites.derived_grounding import GroundingGuesser
 from harness.suites.library import Library
 from harness.suites.multidoc2dial_files import (
     Corpus,
-    Dialogue,
-    Message,
+    ServiceDialogue,
+    ServiceMessage,
     check_citations,
     read_corpus,
 )
 from harness.suites.passages import Cutter, cut_by_structure, cut_by_tokens
-from harness.suites.split import Split
 from harness.suites.suite import Dataset, Suite
 
 ARCHIVE = Archive(
@@ -59,7 +59,9 @@ def dataset_of(corpus: Corpus, cut: Cutter) -> Dataset:
         seen = trained if name != "train" else set()
         return Split(name, tuple(builder().conversation(d, seen) for d in corpus.dialogues[name]))
 
-    notes = [DERIVED_NOTE] * any(not answer.cited for own in queries.values() for _, answer in own)
+    notes = (
+        [] if all(answer.cited for own in queries.values() for _, answer in own) else [DERIVED_NOTE]
+    )
     repeats = [
         f"{count:,} of the {len(own):,} {name} examples"
         for name, own in queries.items()
@@ -74,7 +76,9 @@ def dataset_of(corpus: Corpus, cut: Cutter) -> Dataset:
     return Dataset(builders, notes=tuple(notes), holds_out=True)
 
 
-def _queries(dialogues: Iterable[Dialogue]) -> Iterator[tuple[Message, Message]]:
+def _queries(
+    dialogues: Iterable[ServiceDialogue],
+) -> Iterator[tuple[ServiceMessage, ServiceMessage]]:
     return (pair for each in dialogues for pair in pairwise(each.messages) if _is_query(*pair))
 
 
@@ -87,7 +91,7 @@ def _content_hash(corpus: Corpus) -> str:
     return hash_value([sources, dialogues])[:16]
 
 
-def _is_query(asked: Message, answer: Message) -> bool:
+def _is_query(asked: ServiceMessage, answer: ServiceMessage) -> bool:
     answered = bool(answer.text) and answer.act != "respond_no_solution"
     return (asked.role, answer.role) == ("user", "agent") and answered
 
@@ -96,7 +100,9 @@ class _SplitBuilder:
     def __init__(self, library: Library) -> None:
         self._library, self._guesser = library, GroundingGuesser(library)
 
-    def conversation(self, dialogue: Dialogue, trained: set[tuple[str, str]]) -> Conversation:
+    def conversation(
+        self, dialogue: ServiceDialogue, trained: set[tuple[str, str]]
+    ) -> Conversation:
         """`trained` are the questions and responses of train, if this is of another split."""
         # A turn names no document: that would tell a system where to look.
         turns = tuple(Turn(message.role, message.text) for message in dialogue.messages)
@@ -114,15 +120,17 @@ class _SplitBuilder:
         ]
         return Conversation(dialogue.id, turns, tuple(examples))
 
-    def _grounding(self, asked: Message, answer: Message) -> Grounding | None:
+    def _grounding(self, asked: ServiceMessage, answer: ServiceMessage) -> Grounding | None:
         document = next((name for name, _ in (*asked.cited, *answer.cited)), None)
         if document and answer.cited:
             return self._library.grounding(document, answer.cited)
         return self._guesser.guess(answer.text, asked.text, document)
 
 
-def _labels(dialogue: Dialogue, exchange: tuple[str, str], trained: set[tuple[str, str]]) -> Labels:
-    novelty = [("exchange", "repeated" if exchange in trained else "new")] * bool(trained)
+def _labels(
+    dialogue: ServiceDialogue, exchange: tuple[str, str], trained: set[tuple[str, str]]
+) -> Labels:
+    novelty = [("exchange", "repeated" if exchange in trained else "new")] if trained else []
     return ("domain", dialogue.domain), *novelty
 
 

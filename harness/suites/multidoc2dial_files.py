@@ -20,7 +20,7 @@ _MEMBER = re.compile(r"(?:^|/)multidoc2dial_(?:doc|dial_(?P<split>train|validati
 Parsed = TypeVar("Parsed")
 
 
-class Message(NamedTuple):
+class ServiceMessage(NamedTuple):
     """`cited` are (document, span id) pairs."""
 
     id: str
@@ -30,15 +30,15 @@ class Message(NamedTuple):
     cited: tuple[tuple[str, str], ...]
 
 
-class Dialogue(NamedTuple):
+class ServiceDialogue(NamedTuple):
     id: str
     domain: str
-    messages: tuple[Message, ...]
+    messages: tuple[ServiceMessage, ...]
 
 
 class Corpus(NamedTuple):
     sources: list[Source]
-    dialogues: dict[str, list[Dialogue]]
+    dialogues: dict[str, list[ServiceDialogue]]
 
 
 def read_corpus(path: Path) -> Corpus:
@@ -61,12 +61,16 @@ def parse_documents(name: str, content: bytes) -> list[Source]:
     return _parse(_sources, name, content)
 
 
-def check_citations(split: str, dialogues: list[Dialogue], sources: Mapping[str, Source]) -> None:
+def check_citations(
+    split: str, dialogues: list[ServiceDialogue], sources: Mapping[str, Source]
+) -> None:
     for dialogue in dialogues:
         for message in dialogue.messages:
             for document, span in message.cited:
                 if document not in sources or span not in sources[document].phrases:
-                    what = f"span {span!r} of " * (document in sources) + f"document {document!r}"
+                    what = (
+                        f"span {span!r} of " if document in sources else ""
+                    ) + f"document {document!r}"
                     raise InputError(
                         f"multidoc2dial_dial_{split}.json: turn {message.id} of dialogue "
                         f"{dialogue.id} cites {what}, which multidoc2dial_doc.json does not have"
@@ -123,8 +127,8 @@ def _phrase(name: str, span: Any, document: str) -> Phrase:
     return Phrase(start, end, str(span["id_sec"]), title, parents, text)
 
 
-def _dialogues(record: Any) -> list[Dialogue]:
-    dialogues: dict[str, Dialogue] = {}
+def _dialogues(record: Any) -> list[ServiceDialogue]:
+    dialogues: dict[str, ServiceDialogue] = {}
     for domain, group in record["dial_data"].items():
         for number, dialogue in enumerate(group, 1):
             with _within(f"dialogue {number} of {domain!r}"):
@@ -133,18 +137,18 @@ def _dialogues(record: Any) -> list[Dialogue]:
                     raise ValueError(f"the id {name!r} is that of an earlier dialogue")
                 if len({message.id for message in messages}) < len(messages):
                     raise ValueError("two turns have the same turn_id")
-                dialogues[name] = Dialogue(name, domain, messages)
+                dialogues[name] = ServiceDialogue(name, domain, messages)
     return list(dialogues.values())
 
 
-def _message(turn: Any) -> Message:
+def _message(turn: Any) -> ServiceMessage:
     if (role := turn["role"].strip().lower()) not in ("user", "agent"):
         raise ValueError(f"a role is {turn['role']!r}, not user or agent")
     cited = tuple(
         (_text(each["doc_id"]), str(each["id_sp"])) for each in turn.get("references", ())
     )
     text = normalize(turn["utterance"])
-    return Message(str(turn["turn_id"]), role, _text(turn.get("da", "")), text, cited)
+    return ServiceMessage(str(turn["turn_id"]), role, _text(turn.get("da", "")), text, cited)
 
 
 def _text(value: Any) -> str:

@@ -49,4 +49,4 @@ def audit_data(data: Dataset) -> list[Overlap]:
 
 
 def _identities(data: Dataset, talk: Conversation) -> list[object]:
-    return [tuple([turn.text for turn in talk.turns]), *[talk.id] * data.ids_span_splits]
+    return [tuple([turn.text for turn in talk.turns]), *([talk.id] if data.ids_span_splits else [])]

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.languages import matching_words
-from harness.lexical_index import bm25_index
-from harness.ranks import best
 from harness.records import Collection
+from harness.search import best, bm25_index
 
 Ids = NDArray[np.int32]
 Weights = NDArray[np.float32]

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from harness.files import hash_bytes, json_lines, read_json_lines
-from harness.records import Collection, Passage, Span
+from harness.records import Span
 from harness.text import normalize
 
-PASSAGES_FILE = "passages.jsonl"
 _ITEMS_A_PASSAGE = 100
 
 
@@ -98,19 +95,3 @@ def _once_normalized(text: str, origin: int, start: int, end: int) -> Span:
     """Where text[start:end] lies in normalize(text[origin:])."""
     last = len(normalize(text[origin:end]))
     return last - len(normalize(text[start:end])), last
-
-
-def collect(passages: Iterable[Passage]) -> Collection:
-    kept = tuple(passages)
-    return Collection(kept, hash_bytes(json_lines(kept))[:16])
-
-
-def load_collection(folder: Path) -> Collection | None:
-    if not (folder / PASSAGES_FILE).exists():
-        return None
-    return collect(map(passage_of, read_json_lines(folder / PASSAGES_FILE)))
-
-
-def passage_of(row: dict[str, Any]) -> Passage:
-    phrases = tuple(map(tuple, row["phrases"]))
-    return Passage(row["id"], row["document"], row["text"], row["body"], phrases)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.errors import InputError, unknown_name
 from harness.files import hash_value
-from harness.suites.split import Split
+from harness.split import Split
 
 _SPLIT_SPELLINGS = {"validation": "valid", "dev": "valid", "val": "valid"}
 _HELD_OUT_SHARE = 0.1
@@ -57,7 +57,7 @@ class Dataset:
             if name not in map(split_name, self.builders):
                 raise InputError(f"the data has no {name} split, so only untrained systems can run")
         first, second = ("fit", "heldout") if self.holds_out else ("train", "valid")
-        return self.split(first), self.split(second)
+        return self.split(first).with_references(), self.split(second).with_references()
 
     def _part_of_train(self, name: str) -> Split:
         talks = self.split("train").conversations
@@ -70,6 +70,8 @@ class Dataset:
 class Suite:
     """`load` takes the user's `--data`. `slices` names the example labels that are scored apart.
 
+    Reports lead with the `headline` metric, or else with the one that the field's papers do. The
+    terminal also prints the scores of each group of the `headline_slice`, if that is a slice.
     `models` run when none is named, or at the preset `quick` the `quick_models`, if there are any.
     `published` names the tables that its reports quote. In a suite with a collection,
     `retriever` finds the passages for a system that takes a retriever and names none.
@@ -78,13 +80,15 @@ class Suite:
     description: str
     load: Callable[[Path | None], Dataset]
     metrics: tuple[str, ...]
-    models: tuple[str, ...]
-    floors: tuple[str, ...]
+    models: tuple[str, ...] = ()
+    floors: tuple[str, ...] = ()
     slices: tuple[str, ...] = ()
     split: str = "test"
     quick_models: tuple[str, ...] = ()
     published: tuple[str, ...] = ()
     retriever: str | None = None
+    headline: str | None = None
+    headline_slice: str = "leak"
 
 
 def split_name(typed: str) -> str:

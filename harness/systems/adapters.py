@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import create_model
 
 from harness.errors import InputError
-from harness.systems.model import Model
-from harness.systems.settings import NetworkSettings, RetrievingSettings, Settings
+from harness.model import Model
+from harness.settings import NetworkSettings, RetrievingSettings, Settings
 from harness.systems.system import NetworkSystem, System, Variant
 from harness.usercode import UserCode, load_object, run_again, source_hash
 

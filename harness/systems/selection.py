@@ -8,11 +8,11 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import ValidationError
 
 from harness.credentials import hidden_label, hidden_settings, scrubbed
-from harness.errors import InputError, unknown_name
+from harness.errors import InputError, explain, unknown_name
 from harness.registry import Registry
+from harness.settings import Affects, Settings
 from harness.specs import split_spec, unique
 from harness.systems.adapters import adapt_class, load_adapter
-from harness.systems.settings import Affects, Settings, explain
 from harness.systems.system import ROLES, System, Variant
 
 SYSTEMS = Registry("model", System, adapt=adapt_class)
@@ -22,8 +22,9 @@ SYSTEMS = Registry("model", System, adapt=adapt_class)
 class Choice:
     """One `--model [LABEL=]NAME[,KEY=VALUE]...`.
 
-    A key such as `retriever.steps` is for an earlier stage. That stage must have it, unless the
-    key is among the `shared` ones. It has its own value for the shared keys that are `overruled`.
+    A key such as `retriever.steps` is for an earlier component. That component must have it,
+    unless the key is among the `shared` ones. It has its own value for the shared keys that are
+    `overruled`.
     """
 
     label: str
@@ -48,7 +49,7 @@ class Choice:
         retriever: str | None = None,
     ) -> list[Variant]:
         """`retriever` is the suite's, for a system that takes one and names none."""
-        own = {key: value for key, value in self.overrides.items() if not _is_for_a_stage(key)}
+        own = {key: value for key, value in self.overrides.items() if not _is_for_a_component(key)}
         variant = _resolve(self.label, self.name, self.system, preset, own, device)
         if self.system.takes("retriever") and not (
             dict(variant.settings)["retriever"] or "retriever" in own
@@ -56,17 +57,19 @@ class Choice:
             settings = variant.settings.model_copy(update={"retriever": retriever})
             variant = replace(variant, settings=settings)
         variant = replace(
-            variant, parts=self._parts(variant, preset, device), overruled=self.overruled
+            variant, components=self._components(variant, preset, device), overruled=self.overruled
         )
         for key in self.overrides.keys() - self.shared - variant.all_settings().keys():
             raise unknown_name(f"setting of {self.name}:", key, variant.all_settings())
-        if not any(_is_seeded(each) for each in (variant, *variant.parts.values())):
+        if not any(_is_seeded(each) for each in variant.pipeline.values()):
             return [variant]
         return [_seeded(variant, seed) for seed in seeds]
 
-    def _parts(self, last: Variant, preset: str | None, device: str | None) -> dict[str, Variant]:
-        """From the last stage back, since each must supply as many passages as the next takes."""
-        parts, taken = {}, getattr(last.settings, "passages", 1)
+    def _components(
+        self, last: Variant, preset: str | None, device: str | None
+    ) -> dict[str, Variant]:
+        """From the last one back, since each must supply as many passages as the next takes."""
+        components, taken = {}, getattr(last.settings, "passages", 1)
         for role, name in reversed(self.system.earlier(last.settings).items()):
             system = _find(name)
             if system.role != role and not (":" in name and system.role == "generator"):
@@ -77,18 +80,20 @@ class Choice:
                 for field in system.settings.names_without(Affects.INPUTS)
                 if f"{role}.{field}" in self.overrides
             }
-            part = _resolve(f"{self.label}'s {role}", name, system, preset, given, device)
-            if getattr(part.settings, "passages", taken) < taken and "passages" not in given:
-                part = replace(part, settings=part.settings.model_copy(update={"passages": taken}))
-            parts[role], taken = part, getattr(part.settings, "passages", taken)
-        return dict(reversed(parts.items()))
+            component = _resolve(f"{self.label}'s {role}", name, system, preset, given, device)
+            if getattr(component.settings, "passages", taken) < taken and "passages" not in given:
+                component = replace(
+                    component, settings=component.settings.model_copy(update={"passages": taken})
+                )
+            components[role], taken = component, getattr(component.settings, "passages", taken)
+        return dict(reversed(components.items()))
 
 
 def choose(specs: Sequence[str], shared: Mapping[str, Any]) -> list[Choice]:
     """A shared setting goes to each model that has it, and at least one must."""
     parsed = [_parse(spec) for spec in specs]
     for key in shared:
-        if not (_is_for_a_stage(key) or any(_takes(each.system, key) for each in parsed)):
+        if not (_is_for_a_component(key) or any(_takes(each.system, key) for each in parsed)):
             fields = {name for each in parsed for name in each.system.settings.model_fields}
             if key in fields:
                 raise InputError(
@@ -100,7 +105,7 @@ def choose(specs: Sequence[str], shared: Mapping[str, Any]) -> list[Choice]:
         common = {
             key: value
             for key, value in _own_keys(choice.system, shared).items()
-            if _takes(choice.system, key) or _is_for_a_stage(key)
+            if _takes(choice.system, key) or _is_for_a_component(key)
         }
         overrides = common | choice.overrides
         optional = frozenset(common.keys() - choice.overrides.keys())
@@ -110,13 +115,13 @@ def choose(specs: Sequence[str], shared: Mapping[str, Any]) -> list[Choice]:
 
 
 def require_used(shared: Iterable[str], variants: Iterable[Variant]) -> None:
-    """Which stages a model has depends on its preset, so `choose` cannot check their keys."""
+    """A model's components depend on its preset, so `choose` cannot check their keys."""
     known = {
         key if "." in key else f"{variant.system.role}.{key}"
         for variant in variants
         for key in variant.all_settings()
     }
-    for key in filter(_is_for_a_stage, set(shared) - known):
+    for key in filter(_is_for_a_component, set(shared) - known):
         raise unknown_name("setting", key, known)
 
 
@@ -128,7 +133,7 @@ def _parse(spec: str) -> Choice:
     for key in overrides:
         if key in system.given:
             raise InputError(f"{key} is what follows the colon in {name}; it cannot be set too")
-        if not (_takes(system, key) or _is_for_a_stage(key)):
+        if not (_takes(system, key) or _is_for_a_component(key)):
             raise unknown_name(f"setting of {name}:", key, system.settings.model_fields)
     short = name if system.given else name.rpartition(":")[2]
     default = ",".join([short, *(f"{k}={v}" for k, v in typed.items())])
@@ -164,7 +169,7 @@ def _role_of(name: str) -> str | None:
         return None
 
 
-def _is_for_a_stage(key: str) -> bool:
+def _is_for_a_component(key: str) -> bool:
     return "." in key and key.partition(".")[0] in ROLES
 
 
@@ -215,5 +220,5 @@ def _is_seeded(variant: Variant) -> bool:
 
 
 def _seeded(variant: Variant, seed: int) -> Variant:
-    parts = {role: _seeded(part, seed) for role, part in variant.parts.items()}
-    return replace(variant, seed=seed if _is_seeded(variant) else None, parts=parts)
+    components = {role: _seeded(component, seed) for role, component in variant.components.items()}
+    return replace(variant, seed=seed if _is_seeded(variant) else None, components=components)

@@ -1,4 +1,4 @@
-"""A system describes a model. With its settings resolved, it expands into a graph of stages."""
+"""A system describes a model. With its settings resolved, it is a variant."""
 
 import pkgutil
 from collections.abc import Mapping
@@ -6,17 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import isdir, isfile
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from harness.credentials import hidden_settings
 from harness.files import hash_file, hash_folder, hash_value
-from harness.runs.model_stages import Lesson
-from harness.runs.stage import Pipeline
-from harness.suites.split import Split
-from harness.suites.suite import Dataset
-from harness.systems.graph import build_pipeline
-from harness.systems.model import Model
-from harness.systems.settings import Affects, NetworkSettings, Settings
+from harness.model import Model, Saves, TrainingSplits
+from harness.settings import Affects, NetworkSettings, Settings
+from harness.split import Split
 from harness.usercode import UserCode
 
 CAPABILITIES = ("fit", "save", "load", "likelihood")
@@ -35,7 +31,6 @@ class System:
     `role` is its place among the `ROLES` of a pipeline. One that `tunes_retriever` starts from its
     retriever's weights and searches by itself.
     In `SYSTEM:NAME`, NAME fills the setting that `named_by` names, and is kept in `given`.
-    A subclass may override `pipeline` to bring its own kinds of stage.
     """
 
     description: str
@@ -77,7 +72,7 @@ class System:
         return {role: name for role, name in named.items() if name}
 
     def takes(self, setting: str) -> bool:
-        """Whether it has this setting for an earlier stage, and not as one of its own."""
+        """Whether it has this setting for an earlier component, and not as one of its own."""
         own = self.settings.names_without(Affects.INPUTS)
         return setting in self.settings.model_fields and setting not in own
 
@@ -97,11 +92,11 @@ class System:
         return []
 
     def learns_from_evidence(self, settings: Settings) -> bool:
-        """If not, one training serves whatever stages come before it."""
+        """If not, one training serves whatever components come before it."""
         return True
 
-    def lesson(self, settings: Settings, train: Split, valid: Split) -> Lesson:
-        return Lesson(train, valid)
+    def splits(self, settings: Settings, train: Split, valid: Split) -> TrainingSplits:
+        return TrainingSplits(train, valid)
 
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
         return self.settings(**values)
@@ -124,9 +119,6 @@ class System:
             elif isinstance(value, str | Path) and isdir(value) and str(value).strip("./\\"):
                 hashes[name] = hash_value(hash_folder(Path(value)))
         return hashes
-
-    def pipeline(self, variant: "Variant", data: Dataset, split: Split) -> Pipeline:
-        return build_pipeline(variant, data, split)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,7 +154,7 @@ class NetworkSystem(System):
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """A system with nothing left to choose. `parts` are the stages before it, by role.
+    """A system with nothing left to choose. `components` are the components before it, by role.
 
     `overruled` are the keys of `--set` for which it was given a value of its own.
     """
@@ -172,22 +164,31 @@ class Variant:
     seed: int | None = None
     device: str | None = None
     name: str = ""
-    parts: Mapping[str, "Variant"] = field(default_factory=dict)
+    components: Mapping[str, "Variant"] = field(default_factory=dict)
     overruled: tuple[str, ...] = ()
 
     @property
     def oracle(self) -> str | None:
         return getattr(self.settings, "oracle", None) if self.system.takes("oracle") else None
 
-    def build(self) -> Model:
-        return self.system.assemble(self)
+    @property
+    def pipeline(self) -> dict[str, "Variant"]:
+        """Its components and then itself, by role."""
+        return {**self.components, self.system.role: self}
+
+    def build(self, saved: Path | None = None) -> Model:
+        """`saved` is the folder that a training of it wrote."""
+        model = self.system.assemble(self)
+        if saved:
+            cast(Saves, model).load(saved)
+        return model
 
     def all_settings(self, *without: Affects) -> dict[str, Any]:
-        """Its own, and those of its parts under keys such as `retriever.steps`."""
+        """Its own, and those of its components under keys such as `retriever.steps`."""
         return self.settings.values_without(*without) | {
             f"{role}.{key}": value
-            for role, part in self.parts.items()
-            for key, value in part.settings.values_without(Affects.INPUTS, *without).items()
+            for role, component in self.components.items()
+            for key, value in component.settings.values_without(Affects.INPUTS, *without).items()
         }
 
     def identity(self, decoding: bool = True) -> dict[str, Any]:

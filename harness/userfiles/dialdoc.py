@@ -23,7 +23,10 @@ def in_our_columns(path: Path, rows: Sequence[Row], column: str) -> list[Row]:
 
     An id is `<dialogue>_<turn>`, which gives the conversation to resample by.
     """
-    names = {"utterance": column, "grounding": "gold_" * (column == "reference") + "grounding"}
+    names = {
+        "utterance": column,
+        "grounding": ("gold_" if column == "reference" else "") + "grounding",
+    }
     filled = {theirs for theirs in names for row in rows if row.cells.get(theirs)}
     if not filled:
         raise InputError(f"{path} has no utterance or grounding filled in")

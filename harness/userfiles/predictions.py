@@ -10,7 +10,7 @@ from harness.errors import InputError, name_some
 from harness.files import hash_value
 from harness.notes import collected_notes, note
 from harness.records import Context, Conversation, Document, Example, Grounding, Passage, Prediction
-from harness.suites.split import Split
+from harness.split import Split
 from harness.text import normalize
 from harness.userfiles import dialdoc
 from harness.userfiles.lists import listed_texts, looks_like_list
@@ -41,7 +41,7 @@ def _by_id(path: Path, found: Sequence[Row], has_ids: bool) -> dict[str, Row]:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class PredictionFile:
     """A file's rows by id. A file without ids has its rows numbered from 1.
 
     `notes` say what was guessed or left out in reading it.
@@ -54,7 +54,7 @@ class Sheet:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, path: Path, column: str) -> "Sheet":
+    def read(cls, path: Path, column: str) -> "PredictionFile":
         with collected_notes() as notes:
             found = read_table(path, column)
             if dialdoc.is_task_file(found):
@@ -178,7 +178,7 @@ class Sheet:
     def references(self) -> dict[str, tuple[str, ...]]:
         return {name: _references(row) for name, row in self.rows.items()}
 
-    def with_references_of(self, other: "Sheet") -> "Sheet":
+    def with_references_of(self, other: "PredictionFile") -> "PredictionFile":
         """A further file of references may leave some of them blank."""
         if self.rows.keys() != other.rows.keys():
             lone = name_some(sorted(self.rows.keys() ^ other.rows.keys()))

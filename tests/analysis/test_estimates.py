@@ -9,7 +9,7 @@ from scipy import stats
 import harness
 from harness.analysis.estimate import Estimate
 from harness.analysis.jackknife import Conversations
-from harness.analysis.seeds import Run, paired_seed_variance
+from harness.analysis.seeds import SeedValue, paired_seed_variance
 from harness.analysis.student import total
 from harness.analysis.verdicts import holm
 from harness.metrics.metric import ratio
@@ -130,7 +130,7 @@ def test_seeds_get_welchs_test_unless_they_share_their_trainings():
 
     def p(names):
         runs = (
-            [Run(value, frozenset({f"{name}{seed}"})) for seed, value in enumerate(values)]
+            [SeedValue(value, frozenset({f"{name}{seed}"})) for seed, value in enumerate(values)]
             for name, values in zip(names, (ours, theirs), strict=True)
         )
         return total(paired_seed_variance(*runs)).p(np.mean(ours) - np.mean(theirs))

@@ -99,7 +99,7 @@ def test_a_forced_first_token_is_written_as_generate_writes_it(file):
             forced_bos_token_id=9,
             decoder_start_token_id=0,
             eos_token_id=3,
-            suppress_tokens=[0, *network.marks.banned],
+            suppress_tokens=[0, *network.special_tokens.banned],
             max_new_tokens=12,
         ),
     )

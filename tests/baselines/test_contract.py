@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from harness.engine.vocabulary import START
-from harness.suites.split import Split
-from harness.systems.model import Training
+from harness.model import Training
+from harness.split import Split
 from harness.systems.selection import SYSTEMS
 from harness.text import words
 from tests.networks import NETWORKS, build, demo, encoded, nll, untrained

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from baselines.chat.reasoning import split_reasoning
+from harness.client.reasoning import split_reasoning
 from tests.endpoints import KEY, completion, mock_endpoint, rows
 
 RUN = "run --suite demo --model openai:mock/model:7b --limit 9 --metric f1 --no-floors"

@@ -2,9 +2,9 @@ import subprocess
 import sys
 
 from baselines.floors import Echo, Extract, Generic, Lookup
+from harness.model import Training
 from harness.records import Context, Document, Turn
-from harness.suites.split import Split, conversation_of
-from harness.systems.model import Training
+from harness.split import Split, conversation_of
 from tests.suites.folders import exchange, write, write_suite
 
 SHARK = Document("1", "shark", 'Dr. Fin met J. Gill at sea. "The boat is small." It sank in 1975!')

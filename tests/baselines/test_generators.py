@@ -12,8 +12,8 @@ from baselines.generation.passage_inputs import Marked, PassageInputs
 from baselines.generation.seq2seq import Exchange
 from harness.engine.devices import autocast
 from harness.errors import InputError
+from harness.model import Training
 from harness.records import Passage
-from harness.systems.model import Training
 from tests.baselines.test_pretrained_contract import lively
 from tests.multidoc import contexts, demo, model, variant
 
@@ -33,7 +33,7 @@ def test_fid_with_one_passage_is_the_plain_model():
     wanted = plain(input_ids=ids, attention_mask=mask, labels=torch.tensor([TARGET] * 6)).loss
     ours = network.losses([Exchange(each, TARGET) for each in given])["response"] / 24
     assert ours.item() == pytest.approx(wanted.item(), rel=1e-5)
-    banned = [0, *network.marks.banned]
+    banned = [0, *network.special_tokens.banned]
     written = plain.generate(
         ids, attention_mask=mask, max_new_tokens=12, min_new_tokens=1, suppress_tokens=banned
     )
@@ -93,12 +93,14 @@ def test_rags_beam_search_is_that_of_transformers_rag(beams):
     """Without an end token, since the two searches keep finished hypotheses differently."""
     built = lively("rag", passages=3, beams=beams, output_tokens=6)
     network, given = built.network, contexts(demo(passages=0), 4)
-    network.marks = network.marks._replace(banned=(*network.marks.banned, 3))
+    network.special_tokens = network.special_tokens._replace(
+        banned=(*network.special_tokens.banned, 3)
+    )
     theirs, inputs = their_rag(network, given)
     config = transformers.GenerationConfig(
         num_beams=beams,
         max_length=7,
-        suppress_tokens=[0, *network.marks.banned],
+        suppress_tokens=[0, *network.special_tokens.banned],
         decoder_start_token_id=0,
         pad_token_id=0,
         eos_token_id=3,
@@ -241,4 +243,4 @@ def test_t5_never_runs_in_float16(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 0))
     old_gpu = variant("fid", device="cuda", precision="auto")
     assert old_gpu.settings.precision == "float32"
-    assert old_gpu.parts["retriever"].settings.precision == "float16"
+    assert old_gpu.components["retriever"].settings.precision == "float16"

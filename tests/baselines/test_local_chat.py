@@ -10,7 +10,7 @@ import harness
 from baselines.chat.prompts import Material, Prompt
 from harness.errors import HarnessError
 from harness.records import Context, Document, Turn
-from harness.runs.scoring_stages import read_predictions
+from harness.store.outputs import read_predictions
 from harness.systems.selection import choose
 from tests.language_models import CHAT_TEMPLATE, save_language_model
 from tests.studies import demo_examples

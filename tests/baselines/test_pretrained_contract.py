@@ -9,9 +9,9 @@ import transformers
 from baselines.generation.seq2seq import Exchange
 from harness.engine.optimizer import Optimizer
 from harness.engine.tiny_backbones import tiny_backbone
-from harness.systems.model import Training
+from harness.model import Training
+from harness.systems.components import PretrainedSystem
 from harness.systems.selection import SYSTEMS
-from harness.systems.staged import PretrainedSystem
 from tests.multidoc import assert_same_gradients, contexts, gradients, model, split_for
 
 ALL = [

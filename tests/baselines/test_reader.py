@@ -6,9 +6,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baselines.retrieval.reader import Reading
+from baselines.retrieval.reader import ReaderInput
+from harness.model import Training
 from harness.records import Hit, Passage
-from harness.systems.model import Training
 from tests.multidoc import contexts, demo, model
 
 PHRASES = st.lists(
@@ -53,7 +53,7 @@ def test_spans_always_lie_on_phrase_boundaries(phrases):
 @given(PHRASES)
 def test_the_sliding_window_shows_every_boundary_token(phrases):
     network, passage = narrow().network, passage_of(phrases)
-    inputs, window, place = network._windows(Reading([5, 6, 7], passage))
+    inputs, window, place = network._windows(ReaderInput([5, 6, 7], passage))
     ids, edges = network.backbone.subwords.tokens(passage.text).ids, network._edges(passage)
     assert all(len(each.ids) <= 64 for each in inputs)
     for edge, number, at in zip(edges.flat, window.flat, place.flat, strict=True):

@@ -9,9 +9,9 @@ from baselines.scratch.recurrent_layers import Lstm
 from baselines.scratch.settings import RecurrentSettings
 from harness.engine.packing import Packed, Packing
 from harness.engine.vocabulary import SPECIAL_TOKENS, START, UNKNOWN, Vocabulary
+from harness.model import Training
 from harness.records import Context, Document, Turn
-from harness.suites.split import Split, conversation_of
-from harness.systems.model import Training
+from harness.split import Split, conversation_of
 from tests.networks import build, untrained
 
 CONTEXT = Context(

@@ -13,9 +13,9 @@ from baselines.retrieval.bm25 import OfficialIndex, best
 from baselines.retrieval.dense import Miner
 from baselines.retrieval.queries import query_text
 from harness.engine.tiny_backbones import tiny_backbone
+from harness.model import Training
 from harness.records import Context, Hit, Passage, Turn
-from harness.suites.passages import collect
-from harness.systems.model import Training
+from harness.split import collect
 from tests.multidoc import assert_same_gradients, contexts, demo, gradients, model
 
 TEXTS = st.lists(st.sampled_from(["a", "B", "c", "d", "e,"]), min_size=1, max_size=8).map(" ".join)

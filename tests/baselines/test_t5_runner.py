@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baselines.generation.library_runner import LibraryRunner
-from baselines.generation.runner import Targets
+from baselines.generation.runner import SubwordTargets
 from baselines.generation.t5_runner import T5Runner
 from harness.engine.backbone import Backbone
-from harness.engine.decoding import Marks, decode
+from harness.engine.decoding import SpecialTokens, decode
 from harness.engine.subwords import Input
 from harness.engine.tiny_backbones import tiny_backbone
 
@@ -36,8 +36,8 @@ def runners(kind):
 
 
 def sequences(lengths):
-    chance = np.random.default_rng(0)
-    return [chance.integers(2, 24, length).tolist() for length in lengths]
+    rng = np.random.default_rng(0)
+    return [rng.integers(2, 24, length).tolist() for length in lengths]
 
 
 def encode(runner, lengths):
@@ -51,7 +51,9 @@ def test_the_loss_and_every_gradient_agree(kind, lengths):
     sources, answers = zip(*lengths, strict=True)
     found = []
     for runner in runners(kind):
-        loss = runner.summed_nll(encode(runner, sources), Targets(sequences(answers), 0, CPU), 0.1)
+        loss = runner.summed_nll(
+            encode(runner, sources), SubwordTargets(sequences(answers), 0, CPU), 0.1
+        )
         found.append([loss, *torch.autograd.grad(loss, list(runner.backbone.parameters()))])
     torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
 
@@ -61,7 +63,7 @@ def test_the_loss_and_every_gradient_agree(kind, lengths):
 def test_decoding_agrees_while_examples_finish(kind, beams):
     def written(runner, end):
         state = runner.start_decoding(encode(runner, range(3, 60, 4)), beams)
-        return decode(state, 15, CPU, beams=beams, limit=9, marks=Marks(0, end, 0, ()))
+        return decode(state, 15, CPU, beams=beams, limit=9, special=SpecialTokens(0, end, 0, ()))
 
     with torch.no_grad():
         ours, theirs = ([written(each, end) for end in range(1, 9)] for each in runners(kind))

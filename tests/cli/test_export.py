@@ -7,7 +7,7 @@ import pytest
 import pytrec_eval
 
 import harness
-from harness.runs.scoring_stages import read_responses
+from harness.store.outputs import read_responses
 from tests.multidoc import document, write_corpus
 from tests.support import values, write_rows
 

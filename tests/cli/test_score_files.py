@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness.errors import InputError
-from harness.userfiles.predictions import Sheet
+from harness.userfiles.predictions import PredictionFile
 from harness.userfiles.row import MAX_TEXT_CHARACTERS
 from tests.support import values, write_rows
 
@@ -31,7 +31,7 @@ def delimited(delimiter=",", rows=ROWS, header=("id", "prediction", "reference")
 
 def read(name, content):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    sheet = Sheet.read(Path(name), "prediction")
+    sheet = PredictionFile.read(Path(name), "prediction")
     return {name: row.text("prediction") for name, row in sheet.rows.items()}
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.runs.scoring_stages import read_predictions
+from harness.store.outputs import read_predictions
 from tests.support import write_code
 
 RUN = "run --suite demo --limit 9 --metric f1 --no-floors"

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from harness.engine import decoding
-from harness.engine.decoding import Marks, decode
+from harness.engine.decoding import SpecialTokens, decode
 from harness.engine.vocabulary import END, PAD, START, UNKNOWN
 
 WORDS = (4, 5, 6)
@@ -98,7 +98,7 @@ def test_finished_examples_leave_the_batch():
 @pytest.mark.parametrize("beams", [1, 3])
 def test_a_forced_first_token_is_not_yet_a_response(beams):
     logits = torch.tensor([0.0, 0, 0, 9, 0, 3, 0])
-    found = run(lambda *_: logits, [0], beams, length_penalty=0, marks=Marks(first=START))
+    found = run(lambda *_: logits, [0], beams, length_penalty=0, special=SpecialTokens(first=START))
     assert found[0].tokens == [START, 5]
 
 

@@ -1,8 +1,8 @@
 from harness.engine.inputs import Encoder
 from harness.engine.vocabulary import END, SPECIAL_TOKENS, START, UNKNOWN, Vocabulary
 from harness.records import Context, Document, Turn
-from harness.suites.split import Split, conversation_of
-from harness.systems.settings import NetworkSettings
+from harness.settings import NetworkSettings
+from harness.split import Split, conversation_of
 
 WORDS = Vocabulary((*SPECIAL_TOKENS, *"abcde"), ("x", "y"))
 ENCODER = Encoder(WORDS, NetworkSettings())

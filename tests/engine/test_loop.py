@@ -9,7 +9,7 @@ from harness.engine.checkpoints import load_checkpoint
 from harness.engine.loop import Loop
 from harness.engine.optimizer import Optimizer
 from harness.errors import HarnessError
-from harness.systems.settings import TrainingSettings
+from harness.settings import TrainingSettings
 from tests.networks import demo, encoded, untrained
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from harness.engine.memory import BatchLimit, fitting_micro_batch
 from harness.engine.optimizer import Optimizer
 from harness.errors import HarnessError
+from harness.settings import TrainingSettings
 from harness.systems.selection import choose
-from harness.systems.settings import TrainingSettings
 from tests.multidoc import demo, model
 
 

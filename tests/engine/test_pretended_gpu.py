@@ -8,7 +8,7 @@ import textwrap
 import pytest
 import transformers
 
-from harness.checking.samples import COMPILED, FAMILIES
+from harness.commands.check.samples import COMPILED, FAMILIES
 from tests.isolation import isolated
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="the pretended GPU needs g++")
@@ -37,7 +37,7 @@ def test_the_device_refuses_and_waits_as_cuda_does():
     found = on_the_device(
         """
         import numpy, torch
-        from harness.checking.operations import watching
+        from harness.commands.check.operations import watching
         from harness.engine.transfers import to_device, to_host
 
         x, found = torch.ones(3, device="cuda"), {}
@@ -67,7 +67,7 @@ def test_the_host_asks_little_and_seldom_waits():
         """
         from pathlib import Path
         from benchmarks.operations import in_a_step, waits_a_token
-        from harness.checking import samples
+        from harness.commands.check import samples
 
         found = {"token": [waits_a_token(name, Path()) for name in ("triple_channel", "fid")]}
         for name, changes in {"triple_channel": {"layers": 4}, "fid": {}, "seq": {}}.items():

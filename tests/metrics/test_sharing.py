@@ -3,7 +3,7 @@ import multiprocessing
 import numpy as np
 import pytest
 
-from harness.metrics import sharing
+from harness.metrics import measuring as sharing
 from harness.metrics.catalog import find_metric
 from harness.metrics.metric import Outputs
 from harness.records import Context, Example

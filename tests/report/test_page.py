@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.runs.scoring_stages import read_responses
+from harness.store.outputs import read_responses
 from tests.studies import add_systems, backwards, by_quality, fill, good_and_bad
 from tests.support import write_rows
 

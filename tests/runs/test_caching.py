@@ -10,7 +10,7 @@ import pytest
 import harness
 from harness.runs.executor import Executor
 from harness.runs.stage import Stage
-from harness.runs.store import Store
+from harness.store.store import Store
 from harness.suites import demo
 from tests.support import stage_folders, to_run, values, write_code
 

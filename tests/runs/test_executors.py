@@ -12,9 +12,9 @@ import harness
 from harness.runs.executor import Executor
 from harness.runs.options import RunOptions
 from harness.runs.parallel import machine, slurm
-from harness.runs.parallel.tasks import Board
+from harness.runs.parallel.tasks import TaskBoard
 from harness.runs.planning import plan_run
-from harness.runs.store import Store
+from harness.store.store import Store
 from tests.isolation import isolated
 from tests.support import stage_folders, write_code
 
@@ -62,7 +62,7 @@ def names(store):
 def test_shared_stages_are_one_task_and_come_before_those_that_need_them():
     models = ["g4_base", "g4_aug", "fid", "fid,beams=2"]
     options = RunOptions(suite="demo_multidoc", models=models, preset="smoke", device="cpu")
-    tasks = Board(plan_run(options, "standard"), options, Executor(Store(options.out))).open
+    tasks = TaskBoard(plan_run(options, "standard"), options, Executor(Store(options.out))).open
     titles = [task.title.partition(": ")[2] for task in tasks]
     assert [titles.count(each) for each in ("train retriever", "train reader", "train")] == [
         1,
@@ -138,7 +138,7 @@ def test_small_models_share_a_card_and_a_pretrained_one_has_its_own(cards, monke
     options = RunOptions(suite="demo", models=models, preset="smoke", device="cpu", floors=False)
     plan, store = plan_run(options, "standard"), Store(Path("runs"))
     store.create()
-    workers = machine.Workers(Board(plan, options, Executor(store)), machine.places("cuda"))
+    workers = machine.Workers(TaskBoard(plan, options, Executor(store)), machine.places("cuda"))
     workers.wait_for(None)
     assert started == [("a", "4"), ("b", "GPU-ab"), ("c", "7"), ("e", "7")]
 

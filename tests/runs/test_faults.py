@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.runs.store import Finished
+from harness.store.store import StoredStage
 from tests.support import stage_folders, write_code
 
 COUNTER = """
@@ -84,7 +84,7 @@ def test_two_commands_on_one_store_do_the_work_once():
         results = [json.loads(each.communicate()[0]) for each in (first, second)]
     assert scores(results[0]) == scores(results[1])
     assert len(asked()) == 360
-    assert [Finished.check(folder).has_model for folder in stage_folders()] == [True] * 3
+    assert [StoredStage.check(folder).has_model for folder in stage_folders()] == [True] * 3
 
 
 @pytest.mark.parametrize("room", range(0, 22, 2))

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness.engine.tiny_backbones import tiny_backbone
-from harness.runs.scoring_stages import read_predictions
+from harness.store.outputs import read_predictions
 from harness.suites import catalog
 from harness.suites.demo_multidoc import DEMO_MULTIDOC
 from tests.support import stage_folders, to_run, values, write_code
@@ -54,7 +54,7 @@ def test_all_variants_together_train_each_retriever_and_reader_once():
 
 
 def test_the_default_line_up_depends_on_the_preset(monkeypatch):
-    monkeypatch.setattr("harness.systems.backbones.revision", lambda name: "1")
+    monkeypatch.setattr("harness.engine.backbone_files.revision", lambda name: "1")
 
     def names(preset):
         return [
@@ -70,9 +70,11 @@ def test_the_default_line_up_depends_on_the_preset(monkeypatch):
 def test_quick_has_one_dense_retriever(monkeypatch):
     from harness.systems.selection import choose
 
-    monkeypatch.setattr("harness.systems.backbones.revision", lambda name: "1")
+    monkeypatch.setattr("harness.engine.backbone_files.revision", lambda name: "1")
     keys = {
-        repr(choice.variants("quick", [1], "cpu")[0].parts["retriever"].identity(decoding=False))
+        repr(
+            choice.variants("quick", [1], "cpu")[0].components["retriever"].identity(decoding=False)
+        )
         for choice in choose(DEMO_MULTIDOC.models, {})
     }
     assert len(keys) == 1
@@ -272,7 +274,7 @@ def test_reproduce(cli, table):
 
 def test_at_paper_size_reproduce_uses_the_official_dpr(monkeypatch):
     asked = set()
-    monkeypatch.setattr("harness.systems.backbones.revision", lambda name: asked.add(name))
+    monkeypatch.setattr("harness.engine.backbone_files.revision", lambda name: asked.add(name))
     options = {"suite": "demo_multidoc", "preset": "paper", "dry_run": True, "floors": False}
     plan = harness.reproduce("g4/1", models=["fid"], **options).comparison.plan
     assert [(each.name, each.to_run[0]) for each in plan] == [

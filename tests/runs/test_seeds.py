@@ -13,7 +13,7 @@ from tests.trainees import SOURCE
 
 def titles(suite="demo", **options):
     plan = plan_run(RunOptions(suite=suite, floors=False, device="cpu", **options), "standard")
-    return [entry.title for entry in plan.entries]
+    return [entry.title for entry in plan.system_runs]
 
 
 @pytest.mark.parametrize(

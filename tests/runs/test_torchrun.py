@@ -29,7 +29,7 @@ RUNS = {
 PROGRAM = """
 import json, sys
 import harness
-from harness.team import Team
+from harness.process_group import ProcessGroup
 from baselines.scratch.transformer import Transformer
 
 seen, collate = [], Transformer.collate
@@ -44,8 +44,8 @@ runs, exact, out = json.loads(sys.argv[1])
 for suite, models in runs.items():
     result = harness.run(suite, models=models, settings=exact, preset="smoke", out=out,
                          floors=False, metrics=["f1", "ppl"], limit=150)
-    json.dump(result.to_dict(), open(f"{out}-{suite}-{Team.launched().rank}.json", "w"))
-json.dump(seen, open(f"{out}-seen-{Team.launched().rank}.json", "w"))
+    json.dump(result.to_dict(), open(f"{out}-{suite}-{ProcessGroup.launched().rank}.json", "w"))
+json.dump(seen, open(f"{out}-seen-{ProcessGroup.launched().rank}.json", "w"))
 """
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.runs.results import load_results
-from harness.runs.store import Store
+from harness.store.results import load_results
+from harness.store.store import Store
 from tests.support import stage_folders, to_run, write_code
 
 TINY = {"preset": "smoke", "metrics": ["f1", "ppl", "output-ppl"], "floors": False, "limit": 40}

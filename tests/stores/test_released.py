@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.analysis.comparer import compare
 from harness.leaderboards.reading import gap_between, read_entry
 from harness.leaderboards.standings import boards
-from harness.report.compare import compare
-from harness.runs.stored import Stored
+from harness.store.selection import StoredResults
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
 
@@ -36,7 +36,7 @@ def test_the_scores_are_the_same_here_and_after_a_move(cli, expected):
     harness.merge_results("moved.zip", "moved")
     for store in ("runs", "moved"):
         for run in expected["runs"]:
-            stored = Stored.open(store, run["suite"])
+            stored = StoredResults.open(store, run["suite"])
             found = compare(stored.store, stored.results, stored.examples).to_dict()
             assert values(found["systems"]) == pytest.approx(values(run["systems"]))
             assert cli(f"report {store} --suite {run['suite']}").status == 0

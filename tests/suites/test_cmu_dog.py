@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.split import Split
 from harness.suites import archives, cmu_dog
-from harness.suites.split import Split
 
 FILM = {
     "wikiDocumentIdx": 7,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.runs.stored import Stored
+from harness.store.selection import StoredResults
 from tests.suites.folders import scores
 from tests.support import write_code
 
@@ -15,7 +15,7 @@ def write_suite(name, context, references="('nine',)"):
         f"{name}.py",
         f"""
         from harness.records import *
-        from harness.suites.split import Split
+        from harness.split import Split
         from harness.suites.suite import Dataset, Suite
 
         def split():
@@ -31,16 +31,16 @@ def test_changed_questions_are_answered_again(cli):
     for name, question, wanted in (("first", "nine", 100), ("second", "ten", 0)):
         write_suite(name, f"Context(str(n), (Turn('user', '{question}'),), 'bot')")
         assert scores(cli, RUN.format(name, "echo")) == {"em": wanted}
-        assert Stored.open("runs").examples.examples[0].context.turns[0].text == question
+        assert StoredResults.open("runs").examples.examples[0].context.turns[0].text == question
 
 
 def test_documents_that_share_an_id_are_all_in_the_fingerprint(cli):
     for name, texts, wanted in (("third", ["nine", "nine"], 100), ("fourth", ["ten", "nine"], 50)):
         write_suite(name, f"Context(str(n), (), 'bot', Document('d', '', {texts}[n]))")
         assert scores(cli, RUN.format(name, "extract")) == {"em": wanted}
-        stored = Stored.open("runs").examples
+        stored = StoredResults.open("runs").examples
         assert [each.context.document.text for each in stored.examples] == texts
-        assert stored.fingerprint == Stored.open("runs").results[0].evaluation.fingerprint
+        assert stored.fingerprint == StoredResults.open("runs").results[0].evaluation.fingerprint
 
 
 def test_passages_that_a_suite_hands_over_are_in_the_fingerprint(cli):
@@ -49,7 +49,10 @@ def test_passages_that_a_suite_hands_over_are_in_the_fingerprint(cli):
         hits = f"(Hit(Passage(0, 'd', '{name}', 0, ())),)"
         write_suite(name, f"Context(str(n), (), 'bot', retrieved={hits})")
         found.add(cli(RUN.format(name, "echo"), "--json").json["fingerprint"])
-        assert Stored.open("runs").examples.examples[0].context.retrieved[0].passage.text == name
+        assert (
+            StoredResults.open("runs").examples.examples[0].context.retrieved[0].passage.text
+            == name
+        )
     assert len(found) == 2
 
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
+from harness.split import Split
 from harness.suites.library import Library
 from harness.suites.passages import Phrase, Source, cut_by_structure, cut_by_tokens
-from harness.suites.split import Split
 from harness.text import normalize
 from tests.multidoc import dialogue, document, write_corpus
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.records import Passage
+from harness.split import collect
 from harness.suites import passage_search
 from harness.suites.library import Library
 from harness.suites.own.documents import _source, cut_by_section
-from harness.suites.own.prose import Block
+from harness.suites.own.prose import TextBlock
 from harness.suites.own.quotes import Quotes
-from harness.suites.passages import collect
 from tests.suites.folders import exchange, exported, notes, scores, write_suite
 from tests.support import write_rows
 
@@ -41,7 +41,7 @@ def test_a_turn_that_rests_on_nothing_is_no_query(cli, none):
     assert scores(cli, SCORE, "knowledge-f1")["knowledge-f1"] > 75
     assert "over the 1 of 3 examples" in notes(cli, SCORE)
     signature = cli(f"{SCORE} --json").json["systems"][0]["scores"]["mrr"]["signature"]
-    assert signature.endswith("|v1|examples:grounded")
+    assert signature.endswith("|v1|examples:some")
     assert cli("export trec mine -o run.trec --qrels qrels").status == 0
     assert Path("qrels").read_text() == "a_1 0 2 1\n"
 
@@ -111,7 +111,7 @@ def test_groundings_of_a_single_document_suite_are_said_to_be_unused(cli):
     st.lists(st.text("ab", min_size=1, max_size=14), min_size=1, max_size=8),
 )
 def test_one_pass_finds_what_searching_each_document_finds(texts, quoted):
-    sources = [_source(str(n), None, [Block(text)], 150) for n, text in enumerate(texts)]
+    sources = [_source(str(n), None, [TextBlock(text)], 150) for n, text in enumerate(texts)]
     quotes = Quotes(Library(sources, cut_by_section), quoted)
     for quote in quoted:
         for source in sources:

@@ -16,7 +16,7 @@ function underlined(text, words) {
   return text.split(WORD).map((part) => (words.has(part.toLowerCase()) ? element("span", part, "used") : part));
 }
 
-function browse({ systems, documents, conversations, texts, filters, scores, gold, hits, passages }) {
+function browse({ systems, documents, conversations, texts, filters, scores, explanations, gold, hits, passages }) {
   const examples = conversations.flatMap((talk) =>
     talk.examples.map(([id, history, section, references, outputs]) => ({
       id: typeof id === "number" ? talk.id + texts[id] : id, talk, history, section, references, outputs,
@@ -55,10 +55,13 @@ function browse({ systems, documents, conversations, texts, filters, scores, gol
     const text = outputs[system] === null ? null : texts[outputs[system]];
     if (text === null && !own.length) return [];
     const said = text === null ? [] : text.trim() ? underlined(text, own.length ? wordsOf(own) : known) : element("small", "(empty)");
-    const score = found[system] ? element("span", `${found[system][place]}`, "tag") : "";
+    const value = found[system]?.[place] ?? null;
+    const score = value === null ? "" : element("span", `${value}`, "tag");
+    const reasons = Object.entries(explanations[system]).filter(([, own]) => place in own).map(([metric, own]) =>
+      element("p", element("small", `${metric}: ${typeof own[place] === "string" ? own[place] : JSON.stringify(own[place])}`)));
     return [
       element("dt", [systems[system], score], system === winner || system === loser ? "chosen" : ""),
-      element("dd", [said, own.length ? retrieved(own, contentWords(text ?? ""), place) : ""]),
+      element("dd", [said, reasons, own.length ? retrieved(own, contentWords(text ?? ""), place) : ""]),
     ];
   }
 
@@ -110,7 +113,7 @@ function browse({ systems, documents, conversations, texts, filters, scores, gol
     matching = searched(examples.filter(({ place }) => chosen.every(({ menu, of }) => of[place] === menu.selectedIndex - 1)));
     const { winner, loser, found } = contest();
     if (winner >= 0 && loser >= 0) {
-      const lead = ({ place }) => found[winner]?.[place] - found[loser]?.[place];
+      const lead = ({ place }) => (found[winner]?.[place] ?? NaN) - (found[loser]?.[place] ?? NaN);
       matching = matching.filter((each) => lead(each) > 0).sort((a, b) => lead(b) - lead(a));
     }
     first = 0;

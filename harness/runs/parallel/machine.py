@@ -11,12 +11,12 @@ from loky import ProcessPoolExecutor, cpu_count
 
 from harness.errors import InputError
 from harness.progress import say
-from harness.runs.parallel.tasks import Board, Order, Task
-from harness.runs.scorecard import Entry
+from harness.runs.metric_plan import SystemRun
+from harness.runs.parallel.tasks import Task, TaskBoard, WorkerRequest
 
 _CORES_A_WORKER = 4
-# A from-scratch model at paper size takes about half of this, and leaves a large card idle while
-# Python prepares its kernels.
+# A from-scratch model leaves a large card idle while Python launches its kernels, so several
+# share one. This is an estimate of ample room for one at paper size.
 _CARD_BYTES_A_WORKER = 16 << 30
 _MOST_WORKERS_A_CARD = 4
 
@@ -69,14 +69,14 @@ def _cards(device: str) -> dict[str, int]:
 class Workers:
     """They take the board's tasks in order, while the command reports on what has finished."""
 
-    def __init__(self, board: Board, room: list[Place]) -> None:
+    def __init__(self, board: TaskBoard, room: list[Place]) -> None:
         self._board, self._room = board, room
         self._running: dict[Future[None], tuple[Task, list[Place], Any]] = {}
         board.logs.mkdir(exist_ok=True)
 
-    def wait_for(self, entry: Entry) -> None:
+    def wait_for(self, system_run: SystemRun) -> None:
         self._start_ready_tasks()
-        while any(entry in task.entries for task in self._board.open):
+        while any(system_run in task.system_runs for task in self._board.open):
             for ended in wait(self._running, return_when=FIRST_COMPLETED).done:
                 task, _, pool = self._running.pop(ended)
                 pool.shutdown()
@@ -115,6 +115,6 @@ class Workers:
         return self._board.logs / f"{task.key}.log"
 
 
-def _work(order: Order, log: Path) -> None:
+def _work(order: WorkerRequest, log: Path) -> None:
     with log.open("a", 1, "utf-8") as file, redirect_stderr(file), redirect_stdout(file):
         order()

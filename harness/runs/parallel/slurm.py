@@ -13,7 +13,7 @@ from submitit.core.utils import FailedJobError
 from harness.errors import HarnessError, InputError
 from harness.files import hash_value
 from harness.progress import say
-from harness.runs.parallel.tasks import Board, Order, Task
+from harness.runs.parallel.tasks import Task, TaskBoard, WorkerRequest
 from harness.text import normalize
 
 _DEFAULTS = {"time": "240", "cpus-per-task": "4", "mem": "32G", "gpus-per-node": "1"}
@@ -26,13 +26,13 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 class _Requeued(submitit.helpers.Checkpointable):
     """submitit requeues this when it is pre-empted or out of time. Its progress is in the store."""
 
-    order: Order
+    order: WorkerRequest
 
     def __call__(self) -> None:
         self.order()
 
 
-def run_on_slurm(board: Board, options: Mapping[str, str], gpu: bool) -> None:
+def run_on_slurm(board: TaskBoard, options: Mapping[str, str], gpu: bool) -> None:
     if not all(map(shutil.which, ("sbatch", "srun", "squeue", "scancel"))):
         raise InputError("--executor slurm needs Slurm's commands; run it on a login node")
     # By its name, a repeated command knows a job that an earlier one left in the queue.
@@ -51,7 +51,7 @@ def run_on_slurm(board: Board, options: Mapping[str, str], gpu: bool) -> None:
                     if task in board.open:
                         after = [jobs[each] for each in task.needs if each in board.open]
                         jobs[task] = _submit(board, task, names[task], after, _asked(options, gpu))
-            time.sleep(pause * bool(board.open))
+            time.sleep(pause if board.open else 0)
             pause = min(pause * 1.05, _LONGEST_PAUSE)
     except (KeyboardInterrupt, HarnessError):
         if jobs:
@@ -81,7 +81,9 @@ def _asked(options: Mapping[str, str], gpu: bool) -> dict[str, Any]:
     return {key: value for key, value in (asked | dict(options)).items() if value}
 
 
-def _submit(board: Board, task: Task, name: str, after: list[str], asked: dict[str, Any]) -> str:
+def _submit(
+    board: TaskBoard, task: Task, name: str, after: list[str], asked: dict[str, Any]
+) -> str:
     executor = submitit.SlurmExecutor(board.logs, max_num_timeout=_MOST_TIME_OUTS)
     executor.update_parameters(
         job_name=name,
@@ -94,5 +96,5 @@ def _submit(board: Board, task: Task, name: str, after: list[str], asked: dict[s
         job = executor.submit(_Requeued(board.order(task)))
     except FailedJobError as error:
         raise InputError(f"Slurm refused a job: {normalize(str(error))}") from error
-    say(f"{task.title}: job {job.job_id}{f', after {len(after)} more' * bool(after)}")
+    say(f"{task.title}: job {job.job_id}{f', after {len(after)} more' if after else ''}")
     return str(job.job_id)

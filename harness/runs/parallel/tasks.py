@@ -1,21 +1,21 @@
 """A plan's model stages as tasks for other processes, and what such a process does with one."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.files import hash_value, write_bytes
 from harness.progress import say
 from harness.runs.executor import Executor
-from harness.runs.failures import explain_failure
 from harness.runs.freshness import Freshness
+from harness.runs.metric_plan import SystemRun
 from harness.runs.model_stages import ModelStage, Train
 from harness.runs.options import RunOptions
 from harness.runs.planning import Plan, plan_run
-from harness.runs.scorecard import Entry
 from harness.runs.stage import Stage
-from harness.runs.store import Store
+from harness.store.failures import explain_failure
+from harness.store.store import Store
 from harness.systems.system import NetworkSystem
 
 # A task whose process dies, rather than fails, goes on from its checkpoint this often.
@@ -23,7 +23,7 @@ ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkerRequest:
     """All that a worker needs. It plans the run again, since stages hold whole data sets."""
 
     options: RunOptions
@@ -57,7 +57,7 @@ class Task:
     label: str
     needs: set["Task"]
     stages: dict[str, Stage] = field(default_factory=dict)
-    entries: list[Entry] = field(default_factory=list)
+    system_runs: list[SystemRun] = field(default_factory=list)
     deaths: int = 0
 
     @property
@@ -71,41 +71,40 @@ class Task:
         return f"{self.label}: {', '.join(dict.fromkeys(s.title for s in self.stages.values()))}"
 
 
-class Board:
+class TaskBoard:
     """The tasks that the store lacks, each after those that it needs, and how they have ended."""
 
     def __init__(self, plan: Plan, options: RunOptions, executor: Executor) -> None:
         self._executor, self.logs = executor, executor.store.root.absolute() / "logs"
         # A worker sees only its own GPU.
         device = (plan.device or "auto").partition(":")[0]
-        settled = {"executor": "local", "preset": plan.preset, "device": device}
-        self.options = options.model_copy(update=settled)
+        self.options = replace(options, executor="local", preset=plan.preset, device=device)  # type: ignore[arg-type]
         self._tasks: dict[str, Task] = {}
-        for entry in plan.entries:
-            for stage in entry.targets:
-                self._add(stage, entry)
+        for system_run in plan.system_runs:
+            for stage in system_run.targets:
+                self._add(stage, system_run)
         self.open = list(self._tasks.values())
         self._failures: dict[Task, str] = {}
         for task in self.open:
             self._failure_file(task).unlink(missing_ok=True)
 
-    def _add(self, stage: Stage, entry: Entry) -> set[Task]:
+    def _add(self, stage: Stage, system_run: SystemRun) -> set[Task]:
         """The tasks after which `stage` is stored, or is cheap enough for anyone to run."""
         if self._executor.stored(stage):
             return set()
-        needs = {task for each in stage.upstream().values() for task in self._add(each, entry)}
+        needs = {task for each in stage.upstream().values() for task in self._add(each, system_run)}
         if not isinstance(stage, ModelStage) or stage.model.system.floor:
             return needs
         work = stage.recipe if isinstance(stage, Train) else stage.model.identity()
         key = hash_value([work, sorted(each.key for each in needs)])[:16]
-        task = self._tasks.setdefault(key, Task(key, entry.title, needs))
+        task = self._tasks.setdefault(key, Task(key, system_run.title, needs))
         task.stages[stage.recipe] = stage
-        task.entries.append(entry)
+        task.system_runs.append(system_run)
         return {task}
 
-    def order(self, task: Task) -> Order:
+    def order(self, task: Task) -> WorkerRequest:
         recipes, freshness = list(task.stages), self._executor.freshness
-        return Order(self.options, task.label, recipes, self._failure_file(task), freshness)
+        return WorkerRequest(self.options, task.label, recipes, self._failure_file(task), freshness)
 
     def is_ready(self, task: Task) -> bool:
         return task.needs.isdisjoint(self.open)
@@ -124,8 +123,12 @@ class Board:
             else:
                 self._fail(task, f"its process was ended {ATTEMPTS} times; see {log}")
 
-    def failures(self) -> dict[Entry, str]:
-        return {entry: why for task, why in self._failures.items() for entry in task.entries}
+    def failures(self) -> dict[SystemRun, str]:
+        return {
+            system_run: why
+            for task, why in self._failures.items()
+            for system_run in task.system_runs
+        }
 
     def _fail(self, task: Task, why: str) -> None:
         self.open.remove(task)

@@ -153,7 +153,7 @@ def _contents(row: Row) -> Iterator[str]:
 def _labels(row: Row) -> Labels:
     given = row.cells.get("labels") or {}
     if not isinstance(given, dict):
-        raise InputError(f'{row.place}: labels are an object, such as {{"team": "sales"}}')
+        raise InputError(f'{row.place}: labels are an object, such as {{"processes": "sales"}}')
     cells = {name: str(v).lower() if isinstance(v, bool) else v for name, v in given.items()}
     labels = Row(row.place, cells)
     return tuple((name, value) for name in sorted(cells) if (value := labels.optional(name)))

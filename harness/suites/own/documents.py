@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.errors import InputError, name_some, unknown_name
 from harness.notes import note
 from harness.suites.own.layout import TEXT_SUFFIXES, Layout
-from harness.suites.own.prose import Block, markdown_blocks, text_blocks
+from harness.suites.own.prose import TextBlock, markdown_blocks, text_blocks
 from harness.suites.passages import Phrase, Piece, Source
 from harness.text import normalize, sentences
 from harness.userfiles.tables import read_table
@@ -73,7 +73,7 @@ def _folded(name: str) -> str:
     return stem if dot + suffix in TEXT_SUFFIXES else name
 
 
-def _read(path: Path, root: Path) -> Iterator[tuple[str, str | None, list[Block], str]]:
+def _read(path: Path, root: Path) -> Iterator[tuple[str, str | None, list[TextBlock], str]]:
     """Each document's id, given title, blocks and place."""
     if path.suffix.lower() not in TEXT_SUFFIXES:
         for row in read_table(path, "text"):
@@ -95,13 +95,13 @@ def _read(path: Path, root: Path) -> Iterator[tuple[str, str | None, list[Block]
     yield name, None, blocks, str(path)
 
 
-def _source(name: str, title: str | None, blocks: Sequence[Block], most_words: int) -> Source:
+def _source(name: str, title: str | None, blocks: Sequence[TextBlock], most_words: int) -> Source:
     """A passage is whole sentences under one heading, and its header is the headings above it."""
     title = title or (blocks[0].text if blocks[0].level == 1 else name)
-    headings: list[Block] = []
+    headings: list[TextBlock] = []
     phrases: dict[str, Phrase] = {}
     text, start, section, size = " ".join(block.text for block in blocks), 0, 0, 0
-    for block, following in zip(blocks, [*blocks[1:], Block("", 1)], strict=True):
+    for block, following in zip(blocks, [*blocks[1:], TextBlock("", 1)], strict=True):
         if block.level:
             headings = [*(each for each in headings if each.level < block.level), block]
             section, size = section + 1, 0

@@ -1,14 +1,16 @@
 """A folder as a suite: of single documents if its dialogues name them, and else of retrieval."""
 
-from collections.abc import Callable, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.garbage import collection_paused
 from harness.notes import collected_notes, note
 from harness.records import Conversation, Example, Turn
+from harness.split import Split, conversation_of
 from harness.suites.cmu_dog import CMU_DOG
 from harness.suites.multidoc2dial import MULTIDOC2DIAL
 from harness.suites.overlaps import Overlap, audit_data
@@ -18,7 +20,6 @@ from harness.suites.own.examples import ExampleBuilder, names_documents
 from harness.suites.own.layout import Layout, find_files
 from harness.suites.own.loose_files import without_outputs
 from harness.suites.own.splitting import complete_splits
-from harness.suites.split import Split, conversation_of
 from harness.suites.suite import Dataset, Suite
 
 _NEED_TRAIN = ("generic", "lookup", "output-ppl")
@@ -50,12 +51,13 @@ def suite_of_folder(folder: Path) -> Suite:
     def possible(names: Sequence[str]) -> tuple[str, ...]:
         return tuple(name for name in names if name not in impossible)
 
+    untrained = ("bm25",) if retrieves else ()
     return Suite(
         description="Your own documents and dialogues",
         load=load,
         metrics=possible([*like.metrics, "knowledge-f1"]),
-        models=like.models if trains else ("bm25",) * retrieves,
-        quick_models=like.quick_models * trains,
+        models=like.models if trains else untrained,
+        quick_models=like.quick_models if trains else (),
         floors=possible(like.floors),
         slices=slices,
         split=scored,
@@ -164,3 +166,15 @@ def _slices(splits: Sequence[Split]) -> tuple[str, ...]:
     if many := [name for name in sorted(values) if len(values[name]) > _MOST_GROUPS]:
         note(f"Scores are not sliced by a label with over {_MOST_GROUPS} values", many)
     return tuple(name for name in sorted(values) if len(values[name]) <= _MOST_GROUPS)
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """For work that makes millions of objects which all stay: each collection would rescan them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

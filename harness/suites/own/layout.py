@@ -9,11 +9,10 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from harness.errors import InputError, name_some, unknown_name
+from harness.errors import InputError, explain, name_some, unknown_name
 from harness.notes import note
 from harness.suites.own.walking import entries_of, walk
 from harness.suites.suite import split_name
-from harness.systems.settings import explain
 from harness.userfiles.text import read_toml
 
 MOST_FILES = 100_000
@@ -33,7 +32,7 @@ _MARKS_OF_TOOLS = ("store.json", "pyvenv.cfg", "conda-meta")
 # How the Markdown of `harness report` and `harness leaderboard build` starts.
 _OUR_MARKDOWN = re.compile(rb"# Leaderboards\n|[^#\n].*\n\n\| .*\n\|(?::--\|)+(?:--:\|)+\n")
 
-Share = Annotated[float, Field(gt=0, le=0.45)]
+SplitShare = Annotated[float, Field(gt=0, le=0.45)]
 
 
 class Options(BaseModel):
@@ -42,8 +41,8 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     seed: int = 0
-    valid_share: Share = 0.1
-    test_share: Share = 0.1
+    valid_share: SplitShare = 0.1
+    test_share: SplitShare = 0.1
     passage_words: Annotated[int, Field(ge=10, le=10_000)] = 150
     retrieval: bool = False
 

@@ -22,30 +22,32 @@ _TITLE_FIELD = re.compile(
 _MDX_CODE = re.compile(r"""^(?:import [^\n]*["'];?|export (?:const|default) .*)$""", re.MULTILINE)
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """A paragraph, list item, table row or piece of code; or with a `level`, a heading."""
 
     text: str
     level: int = 0
 
 
-def text_blocks(text: str) -> list[Block]:
-    return [Block(each) for part in re.split(r"\n\s*\n", _unix(text)) if (each := normalize(part))]
+def text_blocks(text: str) -> list[TextBlock]:
+    return [
+        TextBlock(each) for part in re.split(r"\n\s*\n", _unix(text)) if (each := normalize(part))
+    ]
 
 
-def markdown_blocks(text: str, mdx: bool = False) -> list[Block]:
+def markdown_blocks(text: str, mdx: bool = False) -> list[TextBlock]:
     """Without the markup. Front matter is dropped, but for its title."""
     text, title = _unix(text), ""
     if matter := _FRONT_MATTER.match(text):
         text, title = text[matter.end() :], _title(matter["yaml"] or matter["toml"] or "")
     tokens = _parser().parse(text)
     blocks = [
-        Block(words, level)
+        TextBlock(words, level)
         for raw, level in _blocks(tokens)
         if (words := normalize(_MDX_CODE.sub("", raw) if mdx else raw))
     ]
     has_title = bool(blocks) and blocks[0].level == 1
-    return [Block(title, 1), *blocks] if title and not has_title else blocks
+    return [TextBlock(title, 1), *blocks] if title and not has_title else blocks
 
 
 @cache

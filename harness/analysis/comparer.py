@@ -1,0 +1,185 @@
+"""From stored results to a comparison: scores, intervals, slices and paired tests."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from harness.analysis.caveats import caveats, coverage_notes, spending_note, tokenization_notes
+from harness.analysis.comparison import Comparison, Score, Slice, SystemScores
+from harness.analysis.copying import copied_references
+from harness.analysis.estimator import Estimator, Measured
+from harness.analysis.slices import GOLD_PASSAGE, gold_retrieved, positions
+from harness.analysis.verdicts import Difference, judge
+from harness.errors import InputError
+from harness.metrics.catalog import stored_metric
+from harness.metrics.metric import Metric
+from harness.split import Split
+from harness.store.failures import FailedRun, open_failures
+from harness.store.outputs import read_predictions
+from harness.store.results import Result, named_rows
+from harness.store.store import Store
+from harness.text import normalize
+
+
+class Comparer:
+    """All the results are of `split`."""
+
+    def __init__(self, store: Store, results: Sequence[Result], split: Split) -> None:
+        self.store, self.split, self.rows = store, split, named_rows(results)
+        self.evaluation = results[-1].evaluation
+        self.metrics, self._unloaded = _installed_metrics(store, results)
+        shown = (name for result in results for name in result.shown if name in self.metrics)
+        self.shown = list(dict.fromkeys(shown))
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator(self.store, self.rows, self.metrics, self.split.examples)
+
+    @cached_property
+    def measured(self) -> dict[str, dict[str, Measured]]:
+        """By row and metric."""
+        return self.estimator.measure()
+
+    def comparison(self, more_slices: Sequence[str] = ()) -> Comparison:
+        labels = dict.fromkeys([*self.evaluation.slices, *more_slices])
+        slices = {label: self._slices(label) for label in labels}
+        comparison = Comparison.of(
+            self.evaluation,
+            units=self._conversations(range(len(self.split.examples))),
+            metrics=self.shown,
+            systems=[
+                self._system(name, {label: parts[name] for label, parts in slices.items()})
+                for name in self.rows
+            ],
+            comparisons=[gap for each in self.shown for gap in _differences(each, self.measured)],
+        )
+        return replace(comparison, notes=self.notes + caveats(comparison))
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """On the examples and the outputs. A scored file's own are stored with its result."""
+        results = (result for seeds in self.rows.values() for result in seeds)
+        notes = list(dict.fromkeys(note for each in results for note in each.evaluation.notes))
+        scores = {row: self._shown_scores(found) for row, found in self.measured.items()}
+        notes += coverage_notes(scores, len(self.split.examples))
+        for name, (first, *_) in self.rows.items():
+            if "predictions" in first.stages:
+                rows = read_predictions(self.store.stage(first.output).folder)
+                notes += tokenization_notes(name, (row["prediction"] for row in rows))
+            for metric, stages in first.metrics.items():
+                facts = (self.store.stage(stage).manifest["facts"] for stage in stages)
+                notes += [spending_note(name, metric, f["spent"]) for f in facts if "spent" in f]
+        return notes + self._unloaded
+
+    def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
+        seeds, size = self.rows[name], len(self.split.examples)
+        info, counts = seeds[0].info, _count_outputs(self.store, seeds)
+        scores = {metric: each.score for metric, each in self.measured[name].items()}
+        return SystemScores(
+            name=name,
+            examples=size,
+            scores={metric: scores[metric] for metric in self.shown if metric in scores},
+            checks={metric: scores[metric] for metric in scores if metric not in self.shown},
+            slices=self._by_retrieval(name) | slices,
+            counts=counts,
+            shares={what: 100 * count / size for what, count in counts.items()},
+            floor=info.floor,
+            preset=info.preset,
+            source=info.source,
+            overrides=info.overrides,
+            seeds=[each.info.seed for each in seeds if each.info.seed is not None],
+            folders={role: str(self.store.stages / each) for role, each in seeds[0].stages.items()},
+            oracle=info.oracle,
+            tokens=self.store.stage(seeds[0].output).manifest["facts"].get("tokens"),
+            suspect=self.suspicion(name),
+        )
+
+    @cached_property
+    def failures(self) -> list[FailedRun]:
+        """Of any system on these examples."""
+        return open_failures(self.store, self.evaluation)
+
+    def suspicion(self, name: str) -> str | None:
+        """Why a row's scores cannot be ranked, if they cannot."""
+        for result in self.rows[name]:
+            if any(failure.competes_with(result) for failure in self.failures):
+                return "its last run failed, so its scores are from an earlier one."
+            if why := copied_references(self.store, result, self.split):
+                return why
+        return None
+
+    def _slices(self, label: str) -> dict[str, dict[str, Slice]]:
+        """By row and value."""
+        slices: dict[str, dict[str, Slice]] = {name: {} for name in self.rows}
+        for value, places in positions(self.split.examples, label).items():
+            sizes = len(places), self._conversations(places)
+            for name, found in self.estimator.measure(places).items():
+                slices[name][value] = Slice(*sizes, self._shown_scores(found))
+        return slices
+
+    def _by_retrieval(self, name: str) -> dict[str, dict[str, Slice]]:
+        """Each system has its own examples here. The sizes are those of its first seed."""
+        found = [gold_retrieved(self.store, each, self.split.examples) for each in self.rows[name]]
+        hits = [each for each in found if each is not None]
+        if len(hits) < len(found):
+            return {}
+        slices = {}
+        grounded = np.array([each.grounding is not None for each in self.split.examples])
+        for value, masks in (("retrieved", hits), ("missed", [grounded & ~each for each in hits])):
+            if all(mask.any() for mask in masks):
+                places, scores = masks[0].nonzero()[0], self.estimator.measure_own(name, masks)
+                sizes = len(places), self._conversations(places)
+                slices[value] = Slice(*sizes, self._shown_scores(scores))
+        return {GOLD_PASSAGE: slices}
+
+    def _shown_scores(self, found: Mapping[str, Measured]) -> dict[str, Score]:
+        return {name: found[name].score for name in self.shown if name in found}
+
+    def _conversations(self, places: Iterable[int]) -> int:
+        return len({self.split.examples[place].conversation for place in places})
+
+
+def compare(store: Store, results: Sequence[Result], split: Split) -> Comparison:
+    return Comparer(store, results, split).comparison()
+
+
+def _installed_metrics(
+    store: Store, results: Sequence[Result]
+) -> tuple[dict[str, Metric], list[str]]:
+    metrics, notes = {}, []
+    for name in dict.fromkeys(name for each in results for name in (*each.shown, *each.metrics)):
+        stages = [stage for each in results for stage in each.metrics.get(name, ())]
+        signatures = (store.stage(stage).manifest["facts"]["signature"] for stage in stages)
+        try:
+            metrics[name] = stored_metric(name, signatures)
+        except InputError:
+            notes.append(f"{name} is stored but not shown: its code is not loaded here.")
+    return metrics, notes
+
+
+def _count_outputs(store: Store, seeds: Sequence[Result]) -> dict[str, float]:
+    """The mean over seeds."""
+    counts = Counter({"empty": 0, "commonest": 0})
+    for result in seeds:
+        if "predictions" not in result.stages:
+            return {}
+        rows = read_predictions(store.stage(result.output).folder)
+        texts = Counter(normalize(row["prediction"]) for row in rows)
+        counts.update({"empty": texts[""], "commonest": max(texts.values())})
+        counts.update(flag for row in rows for flag in row["flags"])
+    return {what: count / len(seeds) if len(seeds) > 1 else count for what, count in counts.items()}
+
+
+def _differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) -> list[Difference]:
+    having = {name: found[metric] for name, found in measured.items() if metric in found}
+    return judge(
+        {
+            (a, b, metric): having[a] - having[b]
+            for a, b in combinations(having, 2)
+            if having[a].score.signature == having[b].score.signature
+        }
+    )

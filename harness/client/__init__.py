@@ -1,0 +1,1 @@
+"""Asking a language model, behind an endpoint or on this machine."""

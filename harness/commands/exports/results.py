@@ -1,0 +1,107 @@
+"""Moving results between stores, as a zip archive without weights."""
+
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.files import replacing
+from harness.human.ratings import add_ratings, load_ratings, ratings_file
+from harness.human.study import load_studies, study_file
+from harness.store.results import Result, load_results
+from harness.store.store import MANIFEST, MARKER, MODEL_FOLDER, DamagedStage, Store, StoredStage
+from harness.suites.archives import UNREADABLE_ZIP
+
+MAX_UNPACKED_BYTES = 16 << 30
+_STAGE_NAME = re.compile(r"[\w.]+(-[\w.]+)*-[0-9a-f]{16}-[0-9a-f]{16}")
+
+
+def export_results(store: str | PathLike[str], archive: str | PathLike[str]) -> int:
+    """Write all that scoring and reporting need, and return the number of results."""
+    source = Store.existing(Path(store))
+    results = load_results(source)
+    if Path(archive).suffix.lower() != ".zip":
+        raise InputError(f"the export is a zip archive; end {archive} with .zip")
+    with (
+        replacing(Path(archive)) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed,
+    ):
+        paths = [source.root / MARKER, *source.results.glob("*.json")]
+        for study in load_studies(source):
+            paths.append(study_file(source, study.id))
+            paths += filter(Path.exists, [ratings_file(source, study.ratings_name)])
+        for stage in _stages_of(source, results):
+            paths += [stage.folder / name for name in _portable_files(stage)]
+            paths += filter(Path.exists, [ratings_file(source, stage.name)])
+        for path in paths:
+            packed.write(path, path.relative_to(source.root))
+    return len(results)
+
+
+def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "runs") -> int:
+    """Add an export's results to a store, and return how many were new. Nothing is overwritten."""
+    target = Store(Path(store))
+    target.create()
+    # Inside the store, so that each stage then moves in with one rename.
+    with tempfile.TemporaryDirectory(dir=target.root, prefix=".merge-") as unpacked:
+        _unpack(Path(archive), Path(unpacked))
+        try:
+            source = Store.existing(Path(unpacked))
+            results = load_results(source)
+            stages = _stages_of(source, results)
+            studies = load_studies(source)
+            rated = [*(stage.name for stage in stages), *(each.ratings_name for each in studies)]
+            ratings = {name: load_ratings(source, name) for name in rated}
+        except (DamagedStage, InputError) as error:
+            cause = str(error).replace(f"{unpacked}/", "").replace(unpacked, "it")
+            raise InputError(f"{archive} cannot be merged: {cause}") from error
+        for stage in stages:
+            with target.locked(stage.name.rpartition("-")[0]):
+                try:
+                    target.stage(stage.name)
+                except DamagedStage:
+                    target.adopt(stage.folder, stage.name)
+    for study in studies:
+        if not study_file(target, study.id).exists():
+            study.save(target)
+    for name in filter(ratings.get, ratings):
+        add_ratings(target, name, ratings[name], update=False)
+    known = {result.name for result in load_results(target)}
+    new = [result for result in results if result.name not in known]
+    for result in new:
+        result.save(target)
+    return len(new)
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(archive) as packed:
+            if MARKER not in packed.namelist():
+                raise zipfile.BadZipFile(f"it has no {MARKER}")
+            if sum(member.file_size for member in packed.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(f"{archive} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB")
+            packed.extractall(folder)  # which drops any `..` or root from a member's name
+    except (*UNREADABLE_ZIP, FileNotFoundError, IsADirectoryError) as error:
+        raise InputError(f"{archive} is not a file from `harness store export`: {error}") from error
+
+
+def _stages_of(store: Store, results: Iterable[Result]) -> list[StoredStage]:
+    """The checked stages that the results name, and all that those were made from."""
+    waiting = [name for result in results for name in result.stages.values()]
+    waiting += [name for result in results for names in result.metrics.values() for name in names]
+    found: dict[str, StoredStage] = {}
+    while waiting:
+        if not _STAGE_NAME.fullmatch(name := waiting.pop()):
+            raise InputError(f"{name!r} is not the name of a stage")
+        if name not in found:
+            found[name] = store.stage(name)
+            waiting += found[name].manifest["inputs"].values()
+    return list(found.values())
+
+
+def _portable_files(stage: StoredStage) -> list[str]:
+    names = [MANIFEST, *stage.manifest["files"]]
+    return [name for name in names if not name.startswith(f"{MODEL_FOLDER}/")]

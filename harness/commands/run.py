@@ -1,0 +1,232 @@
+"""`harness run`: plan each system's stages, run what the store lacks, compare and report."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from harness.analysis.comparer import compare
+from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
+from harness.commands.report import write_store_report
+from harness.credentials import has_hidden
+from harness.errors import HarnessError, InputError, describe
+from harness.files import hash_value, write_json
+from harness.progress import say
+from harness.runs.executor import Executor
+from harness.runs.history import with_origin
+from harness.runs.metric_plan import SystemRun
+from harness.runs.model_stages import ScoreReferences, release_model
+from harness.runs.options import RunOptions, run_options
+from harness.runs.parallel.delegation import delegating
+from harness.runs.planning import Plan, plan_run
+from harness.runs.reuse import (
+    command_of,
+    depends_on_outside,
+    freshness_of,
+    kept_answers,
+    plan_notes,
+)
+from harness.runs.scoring_stages import Measure
+from harness.runs.torchrun import follow, join_processes
+from harness.store.failures import explain_failure, record_failure
+from harness.store.results import Result, load_results
+from harness.store.store import MARKER, Store
+from harness.systems.system import Variant
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    with redirect_stdout(sys.stderr):
+        yield
+
+
+def run(
+    suite: str | PathLike[str] | None = None,
+    *,
+    config: str | PathLike[str] | None = None,
+    dry_run: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Train, generate and score, reusing what `out` holds, and write `report.html` there.
+
+    `options` are the fields of `RunOptions`, such as `models` and `seeds`. If a system fails, the
+    others finish, and then `SystemsFailed` is raised.
+    """
+    chosen = run_options({"suite": suite, **options}, Path(config) if config else None)
+    comparison = execute(chosen, dry_run)
+    if comparison.failures:
+        raise SystemsFailed(comparison)
+    return comparison
+
+
+# Standard output is for results, whatever a user's model prints.
+@_printing_to_stderr()
+def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") -> Comparison:
+    store, processes = Store(options.out), join_processes(options.device, options.executor_name)
+    plan = plan_run(options, gpu_preset)
+    if not processes.is_main:
+        return follow(processes, plan.stages)
+    plan = _with_origins(plan, store)
+    command = command_of(plan, options, store)
+    executor = Executor(
+        store, processes, freshness_of(plan, options, store, command), _metrics_device(options)
+    )
+    work = [_planned(system_run, executor) for system_run in plan.system_runs]
+    if dry_run:
+        comparison = Comparison.of(plan.asked[0].evaluation, plan=work)
+    else:
+        _check_ready(plan, work, options, store)
+        say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
+        store.create()
+        _mark_outdated(plan, work, store)
+        if (depends_on_outside(plan) or options.redo) and not store.read_only:
+            command.begin()
+        comparison = _carry_out(plan, work, options, executor)
+        if not (comparison.failures or store.read_only):
+            command.finish()
+    processes.gather(comparison)
+    return comparison
+
+
+def _mark_outdated(plan: Plan, work: Sequence[PlannedSystem], store: Store) -> None:
+    """A killed run records nothing, and the gate must not take an older score for its result."""
+    evaluation = plan.asked[0].evaluation
+    earlier = [each for each in load_results(store) if each.evaluation == evaluation]
+    for system_run, planned in zip(plan.system_runs, work, strict=True):
+        if set(planned.to_run) - {Measure.kind, ScoreReferences.kind}:
+            record_failure(
+                store, evaluation, system_run.info, "it did not finish", only_beside=earlier
+            )
+
+
+def _with_origins(plan: Plan, store: Store) -> Plan:
+    """On a read-only store there will be no report, and so no need for the floors that it adds."""
+    system_runs = {
+        system_run: replace(system_run, info=with_origin(system_run.info, store))
+        for system_run in plan.system_runs
+        if system_run in plan.asked or not store.read_only
+    }
+    return replace(
+        plan,
+        asked=[system_runs[system_run] for system_run in plan.asked],
+        system_runs=list(system_runs.values()),
+        variants={new: plan.variants[old] for old, new in system_runs.items()},
+    )
+
+
+def _metrics_device(options: RunOptions) -> str:
+    """Metrics run in this process, which under Slurm may have none of the jobs' GPUs."""
+    on_a_login_node = options.executor_name == "slurm" and options.device != "cpu"
+    return "auto" if on_a_login_node else options.device
+
+
+def _planned(system_run: SystemRun, executor: Executor) -> PlannedSystem:
+    stages = [
+        stage for stage in system_run.all_stages if stage is not system_run.stages["examples"]
+    ]
+    to_run = dict.fromkeys(stage.title for stage in stages if not executor.stored(stage))
+    stored = dict.fromkeys(stage.title for stage in stages if stage.title not in to_run)
+    about = system_run.title, system_run.info.preset, system_run.info.source
+    return PlannedSystem(*about, list(to_run), list(stored), plan_notes(system_run, executor))
+
+
+def _carry_out(
+    plan: Plan, work: list[PlannedSystem], options: RunOptions, executor: Executor
+) -> Comparison:
+    store, evaluation = executor.store, plan.asked[0].evaluation
+    notes = [f"{e.title} {note}." for e in plan.asked for note in kept_answers(e, executor)]
+    results, failures = _finish_runs(plan, work, options, executor)
+    finished = [results[system_run] for system_run in plan.asked if system_run in results]
+    comparison = compare(store, finished, plan.examples) if finished else Comparison.of(evaluation)
+    comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
+    if store.read_only:
+        note = f"{store.root} is read-only, so its report and scores.json are as they were."
+        return replace(comparison, notes=[*comparison.notes, note])
+    if results or any(each.evaluation == evaluation for each in load_results(store)):
+        page = write_store_report(store, evaluation, plan.examples)
+        comparison = replace(comparison, report=str(page))
+    if finished or (store.root / "scores.json").exists():
+        write_json(store.root / "scores.json", comparison.to_dict())
+    return comparison
+
+
+def _finish_runs(
+    plan: Plan, work: list[PlannedSystem], options: RunOptions, executor: Executor
+) -> tuple[dict[SystemRun, Result], dict[str, str]]:
+    """Returns the results, and why any system or metric failed."""
+    store, evaluation = executor.store, plan.asked[0].evaluation
+    # Slurm's jobs have all ended before the first system is looked at.
+    reports_progress = options.executor_name != "slurm" and not store.read_only
+    results: dict[SystemRun, Result] = {}
+    failures, stale = {}, False
+    with delegating(plan, options, executor) as wait_for:
+        for system_run, planned in zip(plan.system_runs, work, strict=True):
+            # Before each long wait, the report shows all that has finished.
+            if stale and reports_progress and planned.to_run and not system_run.info.floor:
+                say(f"Report so far: {write_store_report(store, evaluation, plan.examples)}")
+                stale = False
+            if why := wait_for(system_run):
+                failures[system_run.title] = why
+                record_failure(store, evaluation, system_run.info, why)
+                continue
+            try:
+                results[system_run] = system_run.finish(executor)
+                failures |= system_run.failures
+                stale = True
+            except Exception as error:
+                log = store.root / "logs" / f"{system_run.info.recipe}.txt"
+                failures[system_run.title] = why = explain_failure(error, log)
+                record_failure(store, evaluation, system_run.info, why)
+                if (
+                    executor.processes.size > 1
+                ):  # the others may be waiting in the middle of the stage
+                    raise HarnessError(f"{system_run.title} failed: {why}") from error
+                if system_run is not plan.system_runs[-1]:
+                    say(f"{system_run.title} failed, and the others go on: {why}")
+            finally:
+                release_model()
+    return results, failures
+
+
+def _check_ready(
+    plan: Plan, work: Sequence[PlannedSystem], options: RunOptions, store: Store
+) -> None:
+    """A backbone that will not load must stop the run now, not after hours of other training."""
+    executor, checked = options.executor_name, set()
+    for system_run, planned in zip(plan.system_runs, work, strict=True):
+        if not (stages := [each for each in planned.to_run if each != Measure.kind]):
+            continue
+        if store.read_only:
+            raise InputError(
+                f"{store.root} is read-only, and {system_run.title} needs to {' and '.join(stages)}"
+                + "".join(f" ({note})" for note in planned.notes[-1:])
+                + "; copy the store, or give another --out"
+            )
+        if executor == "slurm" and has_hidden(system_run.info.overrides):
+            raise InputError(
+                f"a job's options are saved to disk, and {system_run.title} has a secret among "
+                "them; have the model read it from the environment"
+            )
+        for variant in plan.variants[system_run].pipeline.values():
+            if (name := hash_value(variant.identity() | {"seed": None})) in checked:
+                continue
+            checked.add(name)
+            try:
+                here = executor in ("auto", "local")
+                _check_variant(variant if here else replace(variant, device="cpu"))
+            except HarnessError as error:
+                if (store.root / MARKER).exists():
+                    record_failure(store, system_run.evaluation, system_run.info, describe(error))
+                raise
+
+
+def _check_variant(variant: Variant) -> None:
+    try:
+        variant.system.check_ready(variant)
+    except (HarnessError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(f"{variant.name} cannot be built: {describe(error)}") from error

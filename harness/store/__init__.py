@@ -1,0 +1,1 @@
+"""The format on disk: stages with their manifests, results, and readers of their files."""
