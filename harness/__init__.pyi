@@ -25,6 +25,7 @@ from .metrics.metric import Outputs as Outputs
 from .metrics.metric import Statistic as Statistic
 from .metrics.metric import percentage as percentage
 from .metrics.metric import ratio as ratio
+from .records import Chunk as Chunk
 from .records import Collection as Collection
 from .records import Context as Context
 from .records import Conversation as Conversation

@@ -59,6 +59,17 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True)
+class Chunk:
+    """A text that a system reads, cut and named by its owner: one of a row's `contexts`.
+
+    One without an `id` is known by its place in its list, from 1.
+    """
+
+    text: str
+    id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Grounding:
     """What a response rests on.
 
@@ -92,7 +103,8 @@ class Turn:
 class Context:
     """All that a model may see. `turns` runs from the oldest to the newest.
 
-    It has a `document` or a `collection`. `retrieved` is what a pipeline's earlier stages found.
+    It has a `document`, a `collection`, or the `chunks` that every system is given, which may be
+    none. `retrieved` is what a pipeline's earlier components found.
     """
 
     id: str
@@ -101,6 +113,7 @@ class Context:
     document: Document | None = None
     collection: Collection | None = None
     retrieved: tuple[Hit, ...] = ()
+    chunks: tuple[Chunk, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +121,7 @@ class Example:
     """A context with its answers, and (name, value) labels to slice the scores by.
 
     It may have no reference. With retrieval, one without a `grounding` has nothing to retrieve.
+    `answerable` is False where the right response declines, and None where nobody said.
     """
 
     context: Context
@@ -115,6 +129,7 @@ class Example:
     conversation: str
     labels: Labels = ()
     grounding: Grounding | None = None
+    answerable: bool | None = None
 
     @property
     def id(self) -> str:
@@ -143,7 +158,8 @@ class Prediction:
     """A response. Each flag, such as `hit-limit`, is counted in the report.
 
     `passages` is a ranking, the best first, and `grounding` the text that the response rests on.
-    `tokens` are those that a language model read and wrote for it.
+    `tokens` are those that a language model read and wrote for it, and `seconds` how long a
+    service took. `contexts` are the texts that the system read, if it says: it may have read none.
     """
 
     text: str
@@ -151,6 +167,8 @@ class Prediction:
     passages: Sequence[Hit | Passage] | None = None
     grounding: str | None = None
     tokens: tuple[int, int] | None = None
+    contexts: Sequence[Chunk | str] | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

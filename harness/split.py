@@ -11,6 +11,7 @@ from harness.errors import InputError, name_some
 from harness.files import hash_bytes, json_lines, read_json_lines, write_bytes
 from harness.languages import often_need_search_terms
 from harness.records import (
+    Chunk,
     Collection,
     Context,
     Conversation,
@@ -201,6 +202,10 @@ def _example_row(talk: Conversation, example: Example, keys: dict[Document, str]
         row["conversation"] = example.conversation
     if context.retrieved:
         row["retrieved"] = [[hit.passage, float(hit.score), hit.spans] for hit in context.retrieved]
+    if context.chunks is not None:
+        row["chunks"] = context.chunks
+    if example.answerable is not None:
+        row["answerable"] = example.answerable
     return row
 
 
@@ -215,11 +220,17 @@ def _from_row(
         history = turns_of(each["turns"]) if "turns" in each else turns[: each["history"]]
         document = documents.get(each["document"])
         hits = tuple(_hit(*hit) for hit in each.get("retrieved", ()))
-        context = Context(each["id"], history, each["responder"], document, collection, hits)
+        given = chunks_of(each.get("chunks"))
+        context = Context(each["id"], history, each["responder"], document, collection, hits, given)
         labels, talk = tuple(each["labels"].items()), each.get("conversation", row["id"])
         grounding = _grounding(**each["grounding"]) if "grounding" in each else None
-        examples.append(Example(context, tuple(each["references"]), talk, labels, grounding))
+        references, answerable = tuple(each["references"]), each.get("answerable")
+        examples.append(Example(context, references, talk, labels, grounding, answerable))
     return Conversation(row["id"], turns, tuple(examples))
+
+
+def chunks_of(rows: Iterable[dict[str, Any]] | None) -> tuple[Chunk, ...] | None:
+    return None if rows is None else tuple(Chunk(**each) for each in rows)
 
 
 def _hit(passage: dict[str, Any], score: float, spans: list[Any]) -> Hit:

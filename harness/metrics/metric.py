@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from harness.errors import InputError, explain, unknown_name
 from harness.journal import Journal
 from harness.languages import Spelling, spelling_of
-from harness.records import Example, Likelihood
+from harness.records import Chunk, Example, Likelihood
 from harness.split import Split
 from harness.text import normalize
 
@@ -23,6 +23,10 @@ OutputKind = Literal["predictions", "evidence", "likelihood", "shuffled-likeliho
 
 # The metadata of a statistic's field that is not a setting.
 FIXED = {"fixed": True}
+# The parts of `Outputs` that have an item for each example.
+_BY_EXAMPLE = (
+    "examples", "predictions", "likelihoods", "rankings", "groundings", "contexts", "pairs",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,8 @@ class Outputs:
     groundings: Sequence[str | None] = ()
     train: Split | None = None
     work: Work | None = None
+    # What the system says that it read, or None where it does not say.
+    contexts: Sequence[Sequence[Chunk] | None] = ()
 
     @cached_property
     def spelling(self) -> Spelling:
@@ -105,7 +111,7 @@ class Outputs:
         """Some of the examples, tokenised as all of them are."""
         part, own = replace(self, work=work), vars(self)
         vars(part).update(spelling=self.spelling, pairs=self.pairs if self.predictions else [])
-        for name in ("examples", "predictions", "likelihoods", "rankings", "groundings", "pairs"):
+        for name in _BY_EXAMPLE:
             if own.get(name) and len(places) < len(self.examples):
                 vars(part)[name] = [own[name][place] for place in places]
         return part

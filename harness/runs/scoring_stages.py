@@ -15,7 +15,7 @@ from harness.metrics.metric import Outputs, Statistic, Work
 from harness.metrics.own import OwnCode
 from harness.records import Likelihood, Prediction
 from harness.runs.stage import Job, Stage
-from harness.split import Split
+from harness.split import Split, chunks_of
 from harness.store.outputs import (
     PREDICTIONS_FILE,
     evidence_fields,
@@ -52,7 +52,7 @@ class KeepPredictions(Stage):
 
     @cached_property
     def content(self) -> str:
-        if self.has_evidence:
+        if self.has_evidence or any(map(_says_more, self.predictions)):
             return hash_value(list(map(prediction_row, self.predictions)))
         return hash_value([each.text for each in self.predictions])
 
@@ -63,6 +63,11 @@ class KeepPredictions(Stage):
         pairs = zip(self.split.examples, self.predictions, strict=True)
         rows = ({"id": example.id} | prediction_row(each) for example, each in pairs)
         write_bytes(job.output / PREDICTIONS_FILE, json_lines(rows))
+
+
+def _says_more(prediction: Prediction) -> bool:
+    """Than its text, which alone names the predictions that have nothing else."""
+    return prediction != Prediction(prediction.text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,4 +127,5 @@ def _outputs(folder: Path, split: Split, train: Split | None) -> Outputs:
         train=train,
         rankings=[row.get("passages") for row in rows],
         groundings=[row.get("grounding") for row in rows],
+        contexts=[chunks_of(row.get("contexts")) for row in rows],
     )

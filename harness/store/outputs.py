@@ -12,7 +12,7 @@ from harness.errors import HarnessError
 from harness.evidence import as_hits
 from harness.files import read_json, read_json_lines, write_bytes
 from harness.metrics.metric import Measurements
-from harness.records import Collection, Hit, Prediction, Span
+from harness.records import Chunk, Collection, Hit, Prediction, Span
 from harness.split import Split
 from harness.store.store import Facts
 
@@ -79,7 +79,17 @@ def prediction_row(prediction: Prediction) -> dict[str, Any]:
     row: dict[str, Any] = {"prediction": str(prediction.text), "flags": prediction.flags}
     if prediction.tokens:
         row["tokens"] = dict(zip(_TOKEN_KINDS, map(int, prediction.tokens), strict=True))
+    if prediction.contexts is not None:
+        row["contexts"] = _as_chunks(prediction.contexts)
+    if prediction.seconds is not None:
+        row["seconds"] = float(prediction.seconds)
     return row | evidence_fields(prediction)
+
+
+def _as_chunks(contexts: Sequence[Chunk | str]) -> list[Chunk]:
+    if isinstance(contexts, str) or not all(isinstance(each, Chunk | str) for each in contexts):
+        raise HarnessError("a prediction's contexts are a list of texts, or of harness.Chunk")
+    return [Chunk(each) if isinstance(each, str) else each for each in contexts]
 
 
 def write_measurements(folder: Path, columns: Sequence[str], found: Measurements) -> None:
