@@ -76,7 +76,8 @@ class Grounding:
     `passages` are the gold ones by the published rule, which matches text and so mislabels short
     or repeated groundings. `places` are exact: a passage's id and a span of it, the longest first.
     A `derived` grounding was guessed from the response. `quote` is what a user gave, where `text`
-    widens it to whole sentences.
+    widens it to whole sentences. `relevant` are the gold passages or documents by the user's own
+    ids, each with its grade, where the user named them; there may then be no `text`.
     """
 
     text: str
@@ -85,6 +86,7 @@ class Grounding:
     places: tuple[tuple[int, Span], ...] = ()
     derived: bool = False
     quote: str | None = None
+    relevant: tuple[tuple[str, int], ...] = ()
 
     @property
     def sources(self) -> list[int]:

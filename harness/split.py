@@ -24,6 +24,8 @@ from harness.records import (
 )
 
 PASSAGES_FILE = "passages.jsonl"
+# The fields of a grounding that are stored only where they are set.
+_OPTIONAL = ("quote", "relevant")
 
 # How lexical systems split scripts without spaces. In the fingerprint of such data only, so that
 # a change to it leaves the stored work on other data in use.
@@ -194,7 +196,7 @@ def _example_row(talk: Conversation, example: Example, keys: dict[Document, str]
         "labels": dict(example.labels),
     }
     if gold := example.grounding:
-        names = [name for name in Grounding.__slots__ if name != "quote" or gold.quote]
+        names = [name for name in Grounding.__slots__ if getattr(gold, name) or name not in _OPTIONAL]
         row["grounding"] = {name: getattr(gold, name) for name in names}
     if turns := _own_turns(talk, example):
         row["turns"] = _turn_rows(turns, keys)
@@ -237,9 +239,12 @@ def _hit(passage: dict[str, Any], score: float, spans: list[Any]) -> Hit:
     return Hit(passage_of(passage), score, tuple(map(tuple, spans)))
 
 
-def _grounding(passages: list[int], places: list[Any], **rest: Any) -> Grounding:
+def _grounding(
+    passages: list[int], places: list[Any], relevant: Sequence[Any] = (), **rest: Any
+) -> Grounding:
     exact = tuple((passage, (start, end)) for passage, (start, end) in places)
-    return Grounding(passages=tuple(passages), places=exact, **rest)
+    graded = tuple((name, grade) for name, grade in relevant)
+    return Grounding(passages=tuple(passages), places=exact, relevant=graded, **rest)
 
 
 def collect(passages: Iterable[Passage]) -> Collection:

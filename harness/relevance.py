@@ -1,0 +1,110 @@
+"""Which of the things that a system retrieved are gold, be they our passages or its own."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from harness.records import Chunk, Collection, Example, Grounding
+from harness.text import normalize
+
+
+class JudgedRanking(NamedTuple):
+    """`gains` and `in_gold_document` are by rank. `ideal` are the gold grades, the highest first.
+
+    Whatever is gold gains only where it is first retrieved.
+    """
+
+    gains: list[int]
+    in_gold_document: list[bool]
+    ideal: list[int]
+
+
+class _Item(NamedTuple):
+    """Something retrieved: the user's id or its document's, and which of our passages it is."""
+
+    name: str | None
+    passage: int | None = None
+
+
+def judge_ranking(
+    example: Example, ranking: Sequence[int] | None, contexts: Sequence[Chunk] | None
+) -> JudgedRanking | None:
+    """A `ranking` of the collection's passages or, without one, the `contexts` that were read.
+
+    None where there is no gold, or no telling whether what was retrieved is gold.
+    """
+    gold, collection = example.grounding, example.context.collection
+    if not gold:
+        return None
+    if ranking is not None and collection:
+        items = [_Item(collection[each].document, each) for each in ranking]
+    elif contexts is not None:
+        items = [_identified(each, gold, collection) for each in contexts]
+        if not _can_be_judged(items, gold, collection):
+            return None
+    else:
+        return None
+    documents = {gold.document, *(name for name, _ in gold.relevant)} - {None}
+    if collection:
+        documents.update(collection[each].document for each in gold.passages)
+    grades: dict[str | int | None, int] = {name: grade for name, grade in gold.relevant}
+    grades = grades or dict.fromkeys(gold.passages, 1)
+    ideal = sorted(grades.values(), reverse=True)
+    gains = [grades.pop(each.name if gold.relevant else each.passage, 0) for each in items]
+    return JudgedRanking(gains, [each.name in documents for each in items], ideal)
+
+
+def _can_be_judged(items: Sequence[_Item], gold: Grounding, collection: Collection | None) -> bool:
+    """An empty list is a miss. So is any other, if its items are known as the gold is."""
+    if not items:
+        return True
+    if gold.relevant:
+        return any(each.name for each in items)
+    return bool(collection) and any(each.name for each in items)
+
+
+def _identified(chunk: Chunk, gold: Grounding, collection: Collection | None) -> _Item:
+    if not collection:
+        return _Item(chunk.id)
+    index = _index(collection)
+    name = chunk.id and index.name_of(chunk.id)
+    if name and gold.relevant:
+        return _Item(name)
+    text = normalize(chunk.text)
+    if name and len(index.by_document[name]) == 1:
+        passage = index.by_document[name][0]
+        if not text or collection[passage].text[collection[passage].body :] in text:
+            return _Item(name, passage)
+    if same := [p for p in index.by_text.get(text, ()) if name in (None, collection[p].document)]:
+        passage = next((each for each in same if each in gold.passages), same[0])
+        return _Item(collection[passage].document, passage)
+    # The user's system cut the documents in its own way, so its chunk is gold by what it holds.
+    if gold.passages and gold.text and (gold.quote or gold.text) in text:
+        return _Item(name or collection[gold.passages[0]].document, gold.passages[0])
+    return _Item(name or (index.document_with(text) if text else None))
+
+
+class _Index:
+    def __init__(self, collection: Collection) -> None:
+        self.by_document: dict[str, list[int]] = {}
+        self.by_text: dict[str, list[int]] = {}
+        bodies: dict[str, list[str]] = {}
+        for each in collection:
+            self.by_document.setdefault(each.document, []).append(each.id)
+            bodies.setdefault(each.document, []).append(each.text[each.body :])
+            for text in {each.text, each.text[each.body :]}:
+                self.by_text.setdefault(text, []).append(each.id)
+        self._texts = {name: " ".join(parts) for name, parts in bodies.items()}
+
+    def name_of(self, typed: str) -> str | None:
+        """A document's id, which a system may give with its file's suffix."""
+        names = typed, typed.rpartition(".")[0]
+        return next((name for name in names if name in self.by_document), None)
+
+    def document_with(self, text: str) -> str | None:
+        return next((name for name, whole in self._texts.items() if text in whole), None)
+
+
+@lru_cache(maxsize=2)
+def _index(collection: Collection) -> _Index:
+    return _Index(collection)
