@@ -10,9 +10,10 @@ from harness.languages import first_words, often_need_search_terms, search_terms
 from harness.model import Training
 from harness.records import Context, Prediction
 from harness.search import bm25_index
-from harness.text import sentences, words
+from harness.text import normalize, sentences, words
 
 _EXTRACTED_WORDS = 30
+_DECLINING = "I do not have that information."
 
 
 class Echo:
@@ -56,9 +57,32 @@ class Extract:
         if contexts and contexts[0].collection:
             return list(map(_opening_words, Bm25(stemmed=False, passages=10).generate(contexts)))
         return [
-            self._matcher(each.document.text).answer(_recent(each, 1)) if each.document else ""
+            self._matcher(text).answer(_recent(each, 1)) if (text := _given_text(each)) else ""
             for each in contexts
         ]
+
+
+class Paste:
+    def generate(self, contexts: Sequence[Context]) -> Sequence[Prediction | str]:
+        if contexts and contexts[0].collection:
+            return list(map(_top_passage, Bm25(stemmed=False, passages=10).generate(contexts)))
+        return [each.chunks[0].text if each.chunks else _given_text(each) for each in contexts]
+
+
+class Decline(Extract):
+    def generate(self, contexts: Sequence[Context]) -> Sequence[Prediction | str]:
+        return [each or _DECLINING for each in super().generate(contexts)]
+
+
+def _given_text(context: Context) -> str:
+    if context.chunks:
+        return normalize(" ".join(each.text for each in context.chunks))
+    return context.document.text if context.document else ""
+
+
+def _top_passage(found: Prediction) -> Prediction:
+    top = as_hits(found.passages or ())[0].passage
+    return Prediction(top.text[top.body :], passages=found.passages)
 
 
 def _opening_words(found: Prediction) -> Prediction:

@@ -20,6 +20,14 @@ extract = _floor(
     description="The best-matching sentence of the document, or the start of BM25's top passage",
     model="baselines.floors:Extract",
 )
+paste = _floor(
+    description="The first context, the document or BM25's top passage, word for word",
+    model="baselines.floors:Paste",
+)
+decline = _floor(
+    description="Declines where there is no context, and elsewhere answers as extract does",
+    model="baselines.floors:Decline",
+)
 
 seq = NetworkSystem(
     description="LSTMs with attention that read only the last utterance",

@@ -82,7 +82,7 @@ MTRAG_UN = Suite(
     description="MTRAG-UN: questions to an assistant with given passages, some unanswerable",
     load=load_tasks,
     metrics=("rouge-l", "avg-len"),
-    floors=("echo",),
+    floors=("echo", "paste", "decline"),
     slices=("answerability", "domain", "multi-turn"),
     # A floor reaches the top of faithfulness, and another that of answerability.
     headline="rouge-l",

@@ -12,7 +12,7 @@ from harness.notes import collected_notes, note
 from harness.records import Context, Conversation, Document, Example, Grounding, Passage, Prediction
 from harness.split import Split
 from harness.text import normalize
-from harness.userfiles import dialdoc
+from harness.userfiles import dialdoc, mtrag
 from harness.userfiles.lists import listed_texts, looks_like_list
 from harness.userfiles.order import check_order
 from harness.userfiles.row import Formatted, Row
@@ -59,6 +59,8 @@ class PredictionFile:
             found = read_table(path, column)
             if dialdoc.is_task_file(found):
                 found = dialdoc.in_our_columns(path, found, column)
+            elif mtrag.is_task_file(found):
+                found = mtrag.in_our_columns(path, found)
             columns = frozenset(name for row in found for name in row.cells)
             _note_unread(path, found, columns)
             if held := sorted(filter(_REFERENCE.fullmatch, columns)):
