@@ -1,47 +1,46 @@
-from .analysis.comparison import Comparison as Comparison
-from .analysis.comparison import SystemsFailed as SystemsFailed
+from .analysis.comparison import Comparison as Comparison, SystemsFailed as SystemsFailed
 from .commands.chat import Chat as Chat
 from .commands.check.check import check as check
 from .commands.compare import compare_systems as compare_systems
 from .commands.exports.dialdoc import export_dialdoc as export_dialdoc
-from .commands.exports.results import export_results as export_results
-from .commands.exports.results import merge_results as merge_results
+from .commands.exports.results import (
+    export_results as export_results,
+    merge_results as merge_results,
+)
 from .commands.exports.trec import export_trec as export_trec
 from .commands.listing import available as available
 from .commands.report import write_report as write_report
 from .commands.reproduce import reproduce as reproduce
 from .commands.run import run as run
 from .commands.score import score as score
-from .commands.sheets import export_sheets as export_sheets
-from .commands.sheets import import_sheets as import_sheets
-from .errors import HarnessError as HarnessError
-from .errors import InputError as InputError
+from .commands.sheets import export_sheets as export_sheets, import_sheets as import_sheets
+from .errors import HarnessError as HarnessError, InputError as InputError
 from .leaderboards.add import add_entries as add_entries
 from .leaderboards.build import build_leaderboard as build_leaderboard
-from .metrics.metric import Explained as Explained
-from .metrics.metric import Failed as Failed
-from .metrics.metric import Metric as Metric
-from .metrics.metric import Outputs as Outputs
-from .metrics.metric import Statistic as Statistic
-from .metrics.metric import percentage as percentage
-from .metrics.metric import ratio as ratio
-from .records import Collection as Collection
-from .records import Context as Context
-from .records import Conversation as Conversation
-from .records import Document as Document
-from .records import Example as Example
-from .records import Grounding as Grounding
-from .records import Hit as Hit
-from .records import Likelihood as Likelihood
-from .records import Passage as Passage
-from .records import Prediction as Prediction
-from .records import Turn as Turn
-from .split import Split as Split
-from .split import collect as collect
-from .split import conversation_of as conversation_of
-from .suites.inspection import data_stats as data_stats
-from .suites.inspection import load_suite as load_suite
+from .metrics.metric import (
+    Explained as Explained,
+    Failed as Failed,
+    Metric as Metric,
+    Outputs as Outputs,
+    Statistic as Statistic,
+    percentage as percentage,
+    ratio as ratio,
+)
+from .records import (
+    Collection as Collection,
+    Context as Context,
+    Conversation as Conversation,
+    Document as Document,
+    Example as Example,
+    Grounding as Grounding,
+    Hit as Hit,
+    Likelihood as Likelihood,
+    Passage as Passage,
+    Prediction as Prediction,
+    Turn as Turn,
+)
+from .split import Split as Split, collect as collect, conversation_of as conversation_of
+from .suites.inspection import data_stats as data_stats, load_suite as load_suite
 from .suites.overlaps import audit_data as audit_data
-from .suites.suite import Dataset as Dataset
-from .suites.suite import Suite as Suite
+from .suites.suite import Dataset as Dataset, Suite as Suite
 from .systems.system import System as System

@@ -250,9 +250,7 @@ def _users_modules(watch: Watch) -> dict[str, Path]:
 def _read_along_with(module_file: Path) -> list[Path]:
     """The data that other code's watch saw, any of which this module may have read and kept."""
     seen = (code.watch.files() for code in _known.values())
-    return [
-        each for files in seen if module_file in files for each in files if each.suffix != ".py"
-    ]
+    return [one for files in seen if module_file in files for one in files if one.suffix != ".py"]
 
 
 def _imported_names(path: Path, package: str | None) -> Iterator[str]:

@@ -52,9 +52,8 @@ class FusionInDecoder(Seq2Seq):
 
     def start_decoding(self, contexts: Sequence[Context]) -> tuple[DecoderState, list[Prediction]]:
         inputs = list(map(self.inputs, contexts))
-        found = [
-            Prediction("", ("cut-passage",) if any(c for _, c in own) else ()) for own in inputs
-        ]
+        cuts = [any(cut for _, cut in own) for own in inputs]
+        found = [Prediction("", ("cut-passage",) if cut else ()) for cut in cuts]
         return self.runner.start_decoding(self._fused(inputs), self.settings.beams), found
 
     def _fused(self, inputs: Sequence[Sequence[tuple[Input, bool]]]) -> list[Tensor]:

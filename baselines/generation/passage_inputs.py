@@ -65,10 +65,5 @@ class PassageInputs:
         """A window of `room` tokens, as nearly centred on the span as the passage allows."""
         start, end = span[0], min(span[1], span[0] + room)
         first = max(min(start - (room - (end - start)) // 2, len(ids) - room), 0)
-        return [
-            *ids[first:start],
-            *self.opening,
-            *ids[start:end],
-            *self.closing,
-            *ids[end : first + room],
-        ]
+        marked = [*self.opening, *ids[start:end], *self.closing]
+        return [*ids[first:start], *marked, *ids[end : first + room]]

@@ -68,9 +68,7 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
         return self.subwords.single(self.subwords.ids(reference)).ids
 
     def targets(self, items: Sequence[Exchange]) -> SubwordTargets:
-        return SubwordTargets(
-            [item.target for item in items], self.special_tokens.start, self.device
-        )
+        return SubwordTargets([i.target for i in items], self.special_tokens.start, self.device)
 
     def collate(self, items: Sequence[Exchange]) -> Sequence[Exchange]:
         """Left as they are, since some generators retrieve their inputs during the step."""
@@ -108,11 +106,7 @@ class Seq2Seq(PretrainedNetwork[Exchange, Sequence[Exchange]]):
                 special=self.special_tokens,
             )
         return [
-            Prediction(
-                self.subwords.text(best.tokens),
-                each.flags + best.flags,
-                each.passages,
-            )
+            Prediction(self.subwords.text(best.tokens), each.flags + best.flags, each.passages)
             for each, best in zip(found, hypotheses, strict=True)
         ]
 

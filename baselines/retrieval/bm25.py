@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from baselines.retrieval.queries import query_text
 from harness.languages import needs_search_terms, often_need_search_terms, search_terms
 from harness.records import Collection, Context, Hit, Prediction
-from harness.search import best as best
-from harness.search import bm25_index, stop_words
+from harness.search import best as best, bm25_index, stop_words
 
 Scores = NDArray[np.floating[Any]]
 

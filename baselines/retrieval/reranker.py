@@ -73,9 +73,7 @@ class Reranker(PretrainedNetwork[RankingQuery, Lists]):
         # Copies of a passage are scored once.
         texts = [dict.fromkeys(hit.passage.text for hit in c.retrieved[:depth]) for c in contexts]
         queries = map(self._query, contexts)
-        inputs = [
-            self._input(q, text) for q, own in zip(queries, texts, strict=True) for text in own
-        ]
+        inputs = [self._input(q, t) for q, own in zip(queries, texts, strict=True) for t in own]
         scores = iter(self._scores(inputs).tolist() if inputs else ())
         return [
             self._reordered(

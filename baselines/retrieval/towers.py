@@ -69,9 +69,8 @@ class Towers(nn.Module):
 
     def queries(self, inputs: Sequence[Input], recompute: int | None = None) -> Tensor:
         """[queries, width]. A score is the dot product of one with a passage's vector."""
-        return (self.settings.cosine_scale or 1) * self._embed(
-            self.query_encoder, inputs, recompute
-        )
+        scale = self.settings.cosine_scale or 1
+        return scale * self._embed(self.query_encoder, inputs, recompute)
 
     def passages(self, passages: Sequence[Passage], recompute: int | None = None) -> Tensor:
         return self._embed(self.passage_encoder, list(map(self._input, passages)), recompute)

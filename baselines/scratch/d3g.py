@@ -83,9 +83,7 @@ class D3g(Recurrent):
         with self.full_precision():
             generating, *gates = self.gate(attended.features).log_softmax(-1).unbind(-1)
         pairs = zip(gates, attended.weights, strict=True)
-        return generating, torch.cat(
-            [gate.exp()[..., None] * weights for gate, weights in pairs], -1
-        )
+        return generating, torch.cat([gate.exp()[..., None] * each for gate, each in pairs], -1)
 
     def _copy_ids(self, item: Encoded, segments: Sequence[Segment]) -> Integers:
         """The segments' tokens, where each of the example's extra words has an id of its own."""

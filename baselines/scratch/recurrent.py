@@ -91,9 +91,7 @@ class Recurrent(Network[RecurrentBatch]):
     def attend(self, states: Tensor, memories: Sequence[LstmMemory]) -> Attended:
         """`states` is [examples, queries, width]."""
         pairs = zip(self.attentions, memories, strict=True)
-        mixed, weights = zip(
-            *(attention(states, memory) for attention, memory in pairs), strict=True
-        )
+        mixed, weights = zip(*(attend(states, memory) for attend, memory in pairs), strict=True)
         return Attended(self.dropout(self.combine(torch.cat([states, *mixed], -1)).tanh()), weights)
 
     def forward(self, batch: RecurrentBatch) -> tuple[Attended, EncoderOutput]:

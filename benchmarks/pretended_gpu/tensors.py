@@ -36,7 +36,7 @@ class DeviceTensor(Tensor):
     def __torch_dispatch__(cls, *_: Any, **__: Any) -> Any:
         raise RuntimeError("a pretended GPU works only in the thread that started it")
 
-    def __repr__(self, *_: Any, **__: Any) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"DeviceTensor({self.held})"
 
     def tolist(self) -> Any:

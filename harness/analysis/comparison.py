@@ -140,7 +140,5 @@ class SystemsFailed(HarnessError):
     """Some systems or metrics failed. `comparison` holds the scores of the others."""
 
     def __init__(self, comparison: Comparison) -> None:
-        super().__init__(
-            "; ".join(f"{name} failed: {why}" for name, why in comparison.failures.items())
-        )
+        super().__init__("; ".join(f"{k} failed: {why}" for k, why in comparison.failures.items()))
         self.comparison = comparison

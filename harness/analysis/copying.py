@@ -13,12 +13,8 @@ from harness.store.store import Store
 
 # The share of telling references that a system may reproduce. People's small talk cannot be
 # guessed, agents' answers sometimes can, and other data may be made from a few templates.
-_PLAUSIBLE = {
-    "cmu_dog": 0.05,
-    "cmu_dog_paper": 0.05,
-    "multidoc2dial": 0.25,
-    "multidoc2dial_token": 0.25,
-}
+_PLAUSIBLE = dict.fromkeys(["cmu_dog", "cmu_dog_paper"], 0.05)
+_PLAUSIBLE |= dict.fromkeys(["multidoc2dial", "multidoc2dial_token"], 0.25)
 _PLAUSIBLE_ELSEWHERE = 0.75
 _FEWEST_COPIES, _FEWEST_WORDS = 20, 5
 # A system may have learned these examples from the training split, which is no fault of its own.

@@ -15,7 +15,7 @@ from harness.errors import InputError
 if TYPE_CHECKING:
     from harness.commands.chat import Chat
 
-_MOST_CHARACTERS_QUOTED = 300
+_LONGEST_QUOTE = 300
 
 Run = Annotated[
     str, Argument(metavar="RUN", help="A trained model's name in the store, or its train folder.")
@@ -69,9 +69,7 @@ def _cite(talk: "Chat") -> None:
     if hit := talk.cited:
         passage = hit.passage
         start, end = hit.spans[0] if hit.spans else (passage.body, len(passage.text))
-        quoted = textwrap.shorten(
-            passage.text[start:end], _MOST_CHARACTERS_QUOTED, placeholder=" …"
-        )
+        quoted = textwrap.shorten(passage.text[start:end], _LONGEST_QUOTE, placeholder=" …")
         print(f"  [{passage.document}, passage {passage.id}] {quoted}", flush=True)
 
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 app = Typer(help="Count, check, show or export a suite's data.")
 
 Suite = Annotated[str, Option("--suite", metavar="SUITE", help="A suite's name, or your folder.")]
+Ids = Annotated[list[str] | None, Argument(metavar="[ID]...", help="Default: the first 3.")]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Default: stdout.")]
 _MOST_NAMED = 10
 Found = TypeVar("Found")
 
@@ -33,15 +35,12 @@ def stats(suite: Suite, data: Data = None, as_json: Json = False) -> None:
             [name, *(f"{getattr(each, name):,}" for each in counts)]
             for name in ("conversations", "examples", "documents", "utterances")
         ]
-        rows.append(
-            ["words per utterance", *(f"{each.words_per_utterance:.2f}" for each in counts)]
-        )
+        rows.append(["words per utterance", *(f"{c.words_per_utterance:.2f}" for c in counts)])
         for name in dict.fromkeys(name for each in counts for name in each.retrieval):
             rows.append([name, *(f"{each.retrieval.get(name, 0):,}" for each in counts)])
         for label in sorted({label for each in counts for label in each.labels}):
-            rows.append(
-                [f"examples with {label}", *(f"{c.labels.get(label, 0):,}" for c in counts)]
-            )
+            found = (each.labels.get(label, 0) for each in counts)
+            rows.append([f"examples with {label}", *(f"{count:,}" for count in found)])
         rows.append(["fingerprint", *(each.fingerprint for each in counts)])
         print(columns([title, *splits], rows), end="\n\n")
 
@@ -56,10 +55,8 @@ def audit(suite: Suite, data: Data = None, as_json: Json = False) -> None:
             [f"{o.a} and {o.b}", f"{o.conversations:,}", f"{o.examples:,}", f"{len(o.near):,}"]
             for o in overlaps
         ]
-        print(
-            columns([title, "shared conversations", "their examples", "near-duplicates"], rows),
-            end="\n\n",
-        )
+        header = [title, "shared conversations", "their examples", "near-duplicates"]
+        print(columns(header, rows), end="\n\n")
         for each in overlaps:
             for name, twin in list(each.near.items())[:_MOST_NAMED]:
                 print(f"{each.b} {name} is nearly {each.a} {twin}")
@@ -69,13 +66,7 @@ def audit(suite: Suite, data: Data = None, as_json: Json = False) -> None:
 
 @app.command()
 def show(
-    suite: Suite,
-    ids: Annotated[
-        list[str] | None, Argument(metavar="[ID]...", help="Default: the first 3.")
-    ] = None,
-    data: Data = None,
-    split: SplitName = None,
-    as_json: Json = False,
+    suite: Suite, ids: Ids = None, data: Data = None, split: SplitName = None, as_json: Json = False
 ) -> None:
     """Show examples: the context that a model gets, and the reference."""
     from harness.suites.inspection import example_row
@@ -104,9 +95,7 @@ def export(
     suite: Suite,
     data: Data = None,
     split: SplitName = None,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Default: standard output.")
-    ] = None,
+    output: Output = None,
     passages: Annotated[bool, Option("--passages", help="The passages instead.")] = False,
     as_json: Annotated[bool, Option("--json", help="One JSON list, not JSON Lines.")] = False,
 ) -> None:

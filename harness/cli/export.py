@@ -1,4 +1,4 @@
-"""`harness export`."""
+"""`harness export` and `harness store`: results for other tools, and for other stores."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import harness
-from harness.cli.options import Device, Seed, SplitName, StoreOption, Suite
+from harness.cli.options import Device, Out, Seed, SplitName, StoreFolder, StoreOption, Suite
 
 app = Typer(help="Write a stored system's outputs for other tools.")
+store_app = Typer(help="Move results between stores.")
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A system's name in the store.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
@@ -67,3 +68,18 @@ def dialdoc(
         device=device or "auto",
     )
     print(f"Answers written to {output}: {count}")
+
+
+@store_app.command("export")
+def export_store(output: Output, store: StoreFolder = Path("runs")) -> None:
+    """Pack a store's results into a .zip, without weights."""
+    print(f"Results exported to {output}: {harness.export_results(store, output)}")
+
+
+@store_app.command()
+def merge(
+    archive: Annotated[Path, Argument(metavar="FILE", help="An export.")], out: Out = None
+) -> None:
+    """Add an export's results to a store."""
+    store = out or Path("runs")
+    print(f"New results in {store}: {harness.merge_results(archive, store)}")

@@ -10,8 +10,8 @@ from harness.cli.options import SplitName, StoreFolder, Suite
 
 app = Typer(help="Keep results as small files, and rank them.")
 
-_BOARD = "The folder of entries."
-
+Board = Annotated[Path, Argument(metavar="[FOLDER]", help="The folder of entries.")]
+BoardOption = Annotated[Path, Option("--board", "-o", metavar="FOLDER", help="For the entries.")]
 Models = Annotated[
     list[str] | None, Option("--model", metavar="NAME", help="Repeatable. Default: every system.")
 ]
@@ -22,9 +22,7 @@ Replace = Annotated[bool, Option("--replace", help="Overwrite an entry of the sa
 @app.command()
 def add(
     store: StoreFolder = Path("runs"),
-    board: Annotated[Path, Option("--board", "-o", metavar="FOLDER", help=_BOARD)] = Path(
-        "leaderboards"
-    ),
+    board: BoardOption = Path("leaderboards"),
     suite: Suite = None,
     split: SplitName = None,
     models: Models = None,
@@ -39,8 +37,6 @@ def add(
 
 
 @app.command()
-def build(
-    board: Annotated[Path, Argument(metavar="[FOLDER]", help=_BOARD)] = Path("leaderboards"),
-) -> None:
+def build(board: Board = Path("leaderboards")) -> None:
     """Check the entries, and rank them in Markdown and HTML."""
     print(*harness.build_leaderboard(board), sep="\n")

@@ -6,13 +6,11 @@ from typer import Argument
 
 from harness.cli.options import Json, print_json
 
-Kind = Annotated[
-    str | None, Argument(metavar="[suites|models|metrics|tables]", help="Default: all.")
-]
+Kind = Annotated[str | None, Argument(metavar="[suites|models|metrics|tables]")]
 
 
 def list_installed(kind: Kind = None, as_json: Json = False) -> None:
-    """List the suites, models, metrics or published tables."""
+    """List the suites, models, metrics or published tables; by default, all."""
     from harness.commands.listing import KINDS, available
 
     found = {each: available(each) for each in ([kind] if kind else KINDS)}

@@ -9,20 +9,8 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import (
-    chat,
-    check,
-    compare,
-    data,
-    export,
-    human,
-    leaderboard,
-    listing,
-    report,
-    run,
-    score,
-    store,
-)
+from harness.cli import chat, check, compare, data, export, human, leaderboard, report, run, score
+from harness.cli.listing import list_installed
 from harness.errors import HarnessError, InputError, describe
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
@@ -35,12 +23,12 @@ app.command()(compare.compare)
 app.command()(run.reproduce)
 app.command()(chat.chat)
 app.command()(check.check)
-app.command("list")(listing.list_installed)
+app.command("list")(list_installed)
 app.add_typer(human.app, name="human")
 app.add_typer(leaderboard.app, name="leaderboard")
 app.add_typer(data.app, name="data")
 app.add_typer(export.app, name="export")
-app.add_typer(store.app, name="store")
+app.add_typer(export.store_app, name="store")
 
 
 @app.callback(invoke_without_command=True)

@@ -120,10 +120,8 @@ class LocalClient:
         return predictions
 
     def _nll(self, pieces: Sequence[Continuation]) -> list[float]:
-        longest, words = (
-            max(len(each.target) for each in pieces),
-            len(self.format.subwords.tokenizer),
-        )
+        longest = max(len(each.target) for each in pieces)
+        words = len(self.format.subwords.tokenizer)
         if len(pieces) > 1 and len(pieces) * longest * words > _LOGITS_A_BATCH:
             return self._nll(pieces[: len(pieces) // 2]) + self._nll(pieces[len(pieces) // 2 :])
         gold, counted = self._padded([each.target for each in pieces], left=self._is_decoder)

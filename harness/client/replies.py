@@ -26,11 +26,9 @@ class Reply:
         """Raises AttributeError, LookupError or TypeError for anything else than a completion."""
         choice = completion["choices"][0]
         message = choice.get("message") or {}
-        content, refusal, in_parts = (
-            message.get("content") or "",
-            message.get("refusal") or "",
-            False,
-        )
+        content = message.get("content") or ""
+        refusal = message.get("refusal") or ""
+        in_parts = False
         if isinstance(content, list):
             parts = [{"text": each} if isinstance(each, str) else each for each in content]
             said = [

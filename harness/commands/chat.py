@@ -64,13 +64,8 @@ class Chat:
 
     def reply(self, message: str) -> str:
         self.turns.append(Turn(self._user, normalize(message), self.document))
-        context = Context(
-            f"chat_{len(self.turns)}",
-            tuple(self.turns),
-            self._responder,
-            self.document,
-            self.collection,
-        )
+        name, turns = f"chat_{len(self.turns)}", tuple(self.turns)
+        context = Context(name, turns, self._responder, self.document, self.collection)
         (response,) = self._model.generate([context])
         text, read = response.text, as_hits(response.passages or ())[: self.info.passages_read]
         self.cited = max(read, key=lambda hit: _shared_words(text, hit), default=None)

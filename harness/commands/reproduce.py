@@ -90,16 +90,13 @@ def _counts(table: PublishedTable, options: RunOptions, metrics: list[str]) -> O
     data = load_suite(options.suite, options.data)
     counts, ours = data_stats(data), {}
     everything = [talk for name in counts for talk in data.split(name).conversations]
-    counts["total"] = count_split(
-        Split("total", tuple(everything)), sum(data.blank_messages.values())
-    )
+    blank = sum(data.blank_messages.values())
+    counts["total"] = count_split(Split("total", tuple(everything)), blank)
     for name, each in counts.items():
         values = vars(each) | {
             "utterances_per_conversation": each.utterances / max(each.conversations, 1)
         }
-        scores = {
-            metric: Score(values[metric], None, None, f"{metric}|count") for metric in metrics
-        }
+        scores = {each: Score(values[each], None, None, f"{each}|count") for each in metrics}
         ours[name] = Subject(scores, differs=data_differences(table, options.suite, data.variant))
     return ours, list(data.notes), None
 
@@ -139,9 +136,7 @@ def _scores(
     run = _run(table, options, [*floors, *_systems(table, options)], metrics, dry_run)
     ours = {}
     for system in run.systems:
-        parts = {
-            name: part.scores for name, part in system.slices.get(run.headline_slice, {}).items()
-        }
+        parts = {k: part.scores for k, part in system.slices.get(run.headline_slice, {}).items()}
         ours[system.name] = _subject(table, run, system, system.scores, parts)
     return ours, [wording.method(run), *run.notes] if run.systems else [], run
 

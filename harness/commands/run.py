@@ -15,6 +15,7 @@ from harness.credentials import has_hidden
 from harness.errors import HarnessError, InputError, describe
 from harness.files import hash_value, write_json
 from harness.progress import say
+from harness.runs import reuse
 from harness.runs.executor import Executor
 from harness.runs.history import with_origin
 from harness.runs.metric_plan import SystemRun
@@ -22,13 +23,6 @@ from harness.runs.model_stages import ScoreReferences, release_model
 from harness.runs.options import RunOptions, run_options
 from harness.runs.parallel.delegation import delegating
 from harness.runs.planning import Plan, plan_run
-from harness.runs.reuse import (
-    command_of,
-    depends_on_outside,
-    freshness_of,
-    kept_answers,
-    plan_notes,
-)
 from harness.runs.scoring_stages import Measure
 from harness.runs.torchrun import follow, join_processes
 from harness.store.failures import explain_failure, record_failure
@@ -70,10 +64,9 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     if not processes.is_main:
         return follow(processes, plan.stages)
     plan = _with_origins(plan, store)
-    command = command_of(plan, options, store)
-    executor = Executor(
-        store, processes, freshness_of(plan, options, store, command), _metrics_device(options)
-    )
+    command = reuse.command_of(plan, options, store)
+    freshness = reuse.freshness_of(plan, options, store, command)
+    executor = Executor(store, processes, freshness, _metrics_device(options))
     work = [_planned(system_run, executor) for system_run in plan.system_runs]
     if dry_run:
         comparison = Comparison.of(plan.asked[0].evaluation, plan=work)
@@ -82,7 +75,7 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
         say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
         store.create()
         _mark_outdated(plan, work, store)
-        if (depends_on_outside(plan) or options.redo) and not store.read_only:
+        if (reuse.depends_on_outside(plan) or options.redo) and not store.read_only:
             command.begin()
         comparison = _carry_out(plan, work, options, executor)
         if not (comparison.failures or store.read_only):
@@ -97,9 +90,7 @@ def _mark_outdated(plan: Plan, work: Sequence[PlannedSystem], store: Store) -> N
     earlier = [each for each in load_results(store) if each.evaluation == evaluation]
     for system_run, planned in zip(plan.system_runs, work, strict=True):
         if set(planned.to_run) - {Measure.kind, ScoreReferences.kind}:
-            record_failure(
-                store, evaluation, system_run.info, "it did not finish", only_beside=earlier
-            )
+            record_failure(store, evaluation, system_run.info, "it did not finish", earlier)
 
 
 def _with_origins(plan: Plan, store: Store) -> Plan:
@@ -124,20 +115,18 @@ def _metrics_device(options: RunOptions) -> str:
 
 
 def _planned(system_run: SystemRun, executor: Executor) -> PlannedSystem:
-    stages = [
-        stage for stage in system_run.all_stages if stage is not system_run.stages["examples"]
-    ]
+    stages = [each for each in system_run.all_stages if each is not system_run.stages["examples"]]
     to_run = dict.fromkeys(stage.title for stage in stages if not executor.stored(stage))
     stored = dict.fromkeys(stage.title for stage in stages if stage.title not in to_run)
     about = system_run.title, system_run.info.preset, system_run.info.source
-    return PlannedSystem(*about, list(to_run), list(stored), plan_notes(system_run, executor))
+    return PlannedSystem(*about, list(to_run), list(stored), reuse.plan_notes(system_run, executor))
 
 
 def _carry_out(
     plan: Plan, work: list[PlannedSystem], options: RunOptions, executor: Executor
 ) -> Comparison:
     store, evaluation = executor.store, plan.asked[0].evaluation
-    notes = [f"{e.title} {note}." for e in plan.asked for note in kept_answers(e, executor)]
+    notes = [f"{e.title} {note}." for e in plan.asked for note in reuse.kept_answers(e, executor)]
     results, failures = _finish_runs(plan, work, options, executor)
     finished = [results[system_run] for system_run in plan.asked if system_run in results]
     comparison = compare(store, finished, plan.examples) if finished else Comparison.of(evaluation)
@@ -180,9 +169,7 @@ def _finish_runs(
                 log = store.root / "logs" / f"{system_run.info.recipe}.txt"
                 failures[system_run.title] = why = explain_failure(error, log)
                 record_failure(store, evaluation, system_run.info, why)
-                if (
-                    executor.processes.size > 1
-                ):  # the others may be waiting in the middle of the stage
+                if executor.processes.size > 1:  # the others may be waiting within the stage
                     raise HarnessError(f"{system_run.title} failed: {why}") from error
                 if system_run is not plan.system_runs[-1]:
                     say(f"{system_run.title} failed, and the others go on: {why}")

@@ -123,12 +123,8 @@ def _score(executor: Executor, sheets: Sequence[PredictionFile], key: _Key) -> C
             replace(system_run, evaluation=replace(system_run.evaluation, notes=list(own)))
         )
     store.create()
-    comparison = compare(
-        store, [system_run.finish(executor) for system_run in system_runs], examples
-    )
-    failures = {
-        what: why for system_run in system_runs for what, why in system_run.failures.items()
-    }
+    comparison = compare(store, [each.finish(executor) for each in system_runs], examples)
+    failures = {what: why for each in system_runs for what, why in each.failures.items()}
     if store.read_only:
         notes.append(f"{store.root} is read-only, so these scores were not added to it.")
     comparison = replace(comparison, failures=failures, notes=comparison.notes + notes)

@@ -63,12 +63,8 @@ def export_sheets(
     chosen_rubric = read_rubric(Path(rubric)) if rubric else default_rubric()
     stored, mode = StoredResults.open(store, suite, split), _mode(pairs)
     systems = _systems(stored, listed(models), reference)
-    examples = design.sample(
-        stored.examples.with_references() if reference else stored.examples,
-        items,
-        per_conversation,
-        seed,
-    )
+    pool = stored.examples.with_references() if reference else stored.examples
+    examples = design.sample(pool, items, per_conversation, seed)
     if not any(example.context.turns for example in examples):
         raise InputError("these predictions have no dialogues to show; score them with --suite")
     # Everything that shapes the study is in its seed, so the same command gives the same sheets.

@@ -84,9 +84,8 @@ def flash(
 
 
 def _real_rows(states: Tensor, packing: Packing) -> Tensor:
-    return (torch.arange(states.shape[0], device=states.device) < packing.offsets[-1])[
-        :, None, None
-    ]
+    rows = torch.arange(states.shape[0], device=states.device)
+    return (rows < packing.offsets[-1])[:, None, None]
 
 
 class _MaskGradient(torch.autograd.Function):

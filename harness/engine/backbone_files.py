@@ -12,23 +12,10 @@ from harness.progress import say
 # Random weights, made on the spot: for tests, with no download.
 TINY = ("tiny-encoder", "tiny-t5")
 
-_TOKENIZER_FILES = (
-    "tokenizer.json",
-    "vocab.txt",
-    "merges.txt",
-    "spiece.model",
-    "spm.model",
-    "tokenizer.model",
-)
-_SMALL_FILES = [
-    "config.json",
-    "generation_config.json",
-    "*token*.json",
-    "vocab.*",
-    "merges.txt",
-    "*.model",
-    "*.jinja",
-]
+_SENTENCEPIECE_FILES = ("spiece.model", "spm.model", "tokenizer.model")
+_TOKENIZER_FILES = ("tokenizer.json", "vocab.txt", "merges.txt", *_SENTENCEPIECE_FILES)
+_CONFIG_FILES = ["config.json", "generation_config.json"]
+_SMALL_FILES = [*_CONFIG_FILES, "*token*.json", "vocab.*", "merges.txt", "*.model", "*.jinja"]
 _WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
 
 

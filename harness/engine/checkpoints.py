@@ -19,9 +19,7 @@ _KEPT = 2
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], note: str = "") -> None:
     # Copies, because safetensors refuses tensors that share memory, as tied weights do.
-    copies = {
-        name: value.detach().to("cpu", copy=True).contiguous() for name, value in tensors.items()
-    }
+    copies = {key: each.detach().to("cpu", copy=True).contiguous() for key, each in tensors.items()}
     with replacing(path) as temporary:
         try:
             save_file(copies, temporary, {"note": note})

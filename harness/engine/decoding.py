@@ -70,10 +70,8 @@ def decode(
     end they are ranked by log-probability / length ** length_penalty.
     """
     results: dict[int, Hypothesis] = {}
-    active, banned = (
-        torch.arange(examples),
-        to_device(np.array([special.pad, *special.banned]), device),
-    )
+    active = torch.arange(examples)
+    banned = to_device(np.array([special.pad, *special.banned]), device)
     tokens = torch.full((examples, beams, 1), special.start, device=device)
     ended = torch.zeros((examples, beams), dtype=torch.bool, device=device)
     scores = torch.full((examples, beams), -torch.inf, device=device)
@@ -149,9 +147,5 @@ def _best(
         raise HarnessError("the model's output is not a number; try --set precision=float32")
     ranks = scores / (tokens != special.pad).sum(-1).clamp(min=1) ** length_penalty
     winners = tokens.take_along_dim(ranks.argmax(1)[:, None, None], 1)[:, 0].tolist()
-    return [
-        Hypothesis(row[: row.index(special.end)], False)
-        if special.end in row
-        else Hypothesis(row, True)
-        for row in winners
-    ]
+    ends = [row.index(special.end) if special.end in row else None for row in winners]
+    return [Hypothesis(row[:end], end is None) for row, end in zip(winners, ends, strict=True)]

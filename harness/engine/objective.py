@@ -18,10 +18,10 @@ from harness.process_group import current_processes
 
 class Objective:
     def __init__(self, network: Trainable[Any, Any], optimizer: Optimizer, precision: str) -> None:
-        self._network, self._optimizer, self._team = network, optimizer, current_processes()
+        self._network, self._optimizer, self._processes = network, optimizer, current_processes()
         self._weights = WeightCache(network)
         self._part: nn.Module = _Part(network, precision)
-        if self._team.size > 1:
+        if self._processes.size > 1:
             # A backbone may hold weights that no loss reaches, such as its pooler.
             self._part = DistributedDataParallel(self._part, find_unused_parameters=True)
 
@@ -36,9 +36,9 @@ class Objective:
                 loss = self._part(part, counts)
                 if torch.is_grad_enabled():
                     # Distributed data parallel averages over processes, and we want the sum.
-                    self._optimizer.accumulate(loss * self._team.size)
+                    self._optimizer.accumulate(loss * self._processes.size)
             losses.append(loss.detach())
-        return self._team.add_up(torch.stack(losses).sum())
+        return self._processes.add_up(torch.stack(losses).sum())
 
 
 class _Part(nn.Module):

@@ -81,18 +81,14 @@ class WordModel:
         self.network.load_state_dict(load_file(folder / "weights.safetensors"))
 
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
-        return self._batched(
-            self._generate, [self.encoder.context(_with_document(each)) for each in contexts]
-        )
+        items = [self.encoder.context(_with_document(each)) for each in contexts]
+        return self._batched(self._generate, items)
 
     def likelihood(
         self, contexts: Sequence[Context], references: Sequence[str]
     ) -> list[Likelihood]:
-        items = [
-            self.encoder.example(*pair)
-            for pair in zip(map(_with_document, contexts), references, strict=True)
-        ]
-        return self._batched(self._likelihood, items)
+        pairs = zip(map(_with_document, contexts), references, strict=True)
+        return self._batched(self._likelihood, [self.encoder.example(*pair) for pair in pairs])
 
     def _encode(self, split: Split) -> list[Encoded]:
         cap = self.settings.target_tokens
@@ -112,11 +108,8 @@ class WordModel:
             length_penalty=settings.length_penalty,
         )
         return [
-            Prediction(
-                self.vocabulary.decode(best.tokens, item.extra_words),
-                item.flags + best.flags,
-            )
-            for item, best in zip(items, hypotheses, strict=True)
+            Prediction(self.vocabulary.decode(h.tokens, item.extra_words), item.flags + h.flags)
+            for item, h in zip(items, hypotheses, strict=True)
         ]
 
     def _likelihood(self, items: Sequence[Encoded]) -> list[Likelihood]:
@@ -124,10 +117,8 @@ class WordModel:
         targets = [item.target.tokens for item in items if item.target]
         sums = np.add.reduceat(nll, np.cumsum([0, *map(len, targets[:-1])]))
         return [
-            Likelihood(
-                total, len(tokens), self.vocabulary.signature, int((tokens == UNKNOWN).sum())
-            )
-            for total, tokens in zip(sums.tolist(), targets, strict=True)
+            Likelihood(total, len(ids), self.vocabulary.signature, int((ids == UNKNOWN).sum()))
+            for total, ids in zip(sums.tolist(), targets, strict=True)
         ]
 
     def _batched(

@@ -141,10 +141,8 @@ def _system(
     scores = {}
     for criterion, found in outcomes.items():
         if values := found.values[name]:
-            estimate, signature = (
-                mean_estimate(values, conversations),
-                study.rubric.signature(criterion),
-            )
+            estimate = mean_estimate(values, conversations)
+            signature = study.rubric.signature(criterion)
             scale = list(map(float, study.rubric.criteria[criterion].scale))
             if study.mode == "pairs":
                 signature, scale = f"{criterion}|human|wins|study:{study.id}|v1", [0.0, 100.0]

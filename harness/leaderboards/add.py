@@ -40,9 +40,7 @@ def add_entries(
     if evaluation.limit is not None:
         raise InputError("these results are partial; score the whole split, without --limit")
     if not evaluation.suite:
-        raise InputError(
-            "these predictions came with their own references; score them with --suite"
-        )
+        raise InputError("these predictions brought their own references; score them with --suite")
     rows = stored.named(listed(models)) if models else stored.rows
     chosen = _rankable(stored, rows, named=bool(models))
     if name and len(chosen) > 1:
@@ -81,15 +79,13 @@ def _rankable(stored: StoredResults, rows: Rows, named: bool) -> list[list[Resul
 def _entry(stored: StoredResults, seeds: Sequence[Result], name: str | None) -> Entry:
     first, examples = seeds[0], stored.examples.examples
     info, evaluation = first.info, first.evaluation
-    comparer, origin = (
-        Comparer(stored.store, seeds, stored.examples),
-        provenance(stored.store, seeds),
-    )
+    comparer = Comparer(stored.store, seeds, stored.examples)
+    origin = provenance(stored.store, seeds)
     (measured,) = comparer.measured.values()
     conversations = Conversations.named([example.conversation for example in examples])
     public = PathShortener(stored.results)
     overrides = public(info.overrides)
-    unsaid = []
+    finished, unsaid = stored.store.stage(first.output).manifest["finished"], []
     if info.label == info.system:
         unsaid = [f"{k}={value}" for k, value in overrides.items() if f"{k}=" not in info.label]
     try:
@@ -112,9 +108,7 @@ def _entry(stored: StoredResults, seeds: Sequence[Result], name: str | None) -> 
             command=origin.command,
             hardware=cost_of(stored.store, first).hardware,
             versions=origin.versions,
-            date=datetime.date.fromisoformat(
-                stored.store.stage(first.output).manifest["finished"][:10]
-            ),
+            date=datetime.date.fromisoformat(finished[:10]),
             scores={
                 public(metric): EntryScore.of(found, comparer.metrics[metric].better, conversations)
                 for metric in comparer.shown
@@ -138,8 +132,5 @@ def _path(board: Path, entry: Entry) -> Path:
         return re.sub(r"[^\w]+", "-", text, flags=re.ASCII).strip("-")[:60] or "entry"
 
     identity = hash_value([entry.name, entry.preset, entry.split, entry.fingerprint])[:6]
-    return (
-        board
-        / slug(entry.suite)
-        / f"{slug(f'{entry.name} {entry.preset or str()}')}-{identity}.json"
-    )
+    name = slug(f"{entry.name} {entry.preset or ''}")
+    return board / slug(entry.suite) / f"{name}-{identity}.json"

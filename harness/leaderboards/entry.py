@@ -94,10 +94,7 @@ class EntryScore(ScoreFacts):
             changes = _packed((jackknife.changes / (step or 1)).round(), _CHANGE)
             if not np.array_equal(jackknife.conversations.sizes, everything.sizes):
                 sizes = packed_sizes(jackknife.conversations)
-        runs = [
-            EntryRun(value=run.value, trainings=sorted(run.trainings))
-            for run in found.estimate.runs
-        ]
+        runs = [EntryRun(value=r.value, trainings=sorted(r.trainings)) for r in found.estimate.runs]
         shown = ("value", "low", "high", "sd", "signature")
         fields = {name: getattr(found.score, name) for name in shown}
         fields["support"] = found.estimate.support
@@ -120,10 +117,8 @@ class Entry(EntryFacts):
         runs = [SeedValue(run.value, frozenset(run.trainings)) for run in found.runs]
         if found.changes is None:
             return Estimate(found.value, None, runs, "the entry has nothing to test it by")
-        sizes, changes = (
-            unpacked(found.sizes or self.sizes, _SIZE),
-            unpacked(found.changes, _CHANGE),
-        )
+        sizes = unpacked(found.sizes or self.sizes, _SIZE)
+        changes = unpacked(found.changes, _CHANGE)
         if len(sizes) < 2 or not sizes.all() or sizes.sum() > self.examples:
             raise ValueError("the sizes of the conversations do not fit its examples")
         if len(changes) != len(sizes):

@@ -41,9 +41,8 @@ def gap_between(a: AnyEntry, b: AnyEntry, metric: str) -> Gap:
         return a.estimate(metric) - b.estimate(metric)
     if not (a.can_be_ranked(metric) and b.can_be_ranked(metric)):
         return Gap(value, None, obstacle="an entry is a single run, or has too few conversations")
-    (ours, our_stream, our_runs), (theirs, their_stream, their_runs) = (
-        _bootstrap(each, metric) for each in (a, b)
-    )
+    ours, our_stream, our_runs = _bootstrap(a, metric)
+    theirs, their_stream, their_runs = _bootstrap(b, metric)
     paired = our_stream == their_stream
     spread = np.var(ours - theirs, ddof=1) if paired else ours.var(ddof=1) + theirs.var(ddof=1)
     # The bootstrap understates a variance by (count - 1) / count.

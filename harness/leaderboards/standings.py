@@ -76,9 +76,7 @@ class Leaderboard:
 def boards(entries: Iterable[AnyEntry]) -> list[Leaderboard]:
     groups: list[list[AnyEntry]] = []
     # Those with the most metrics first, so that the rest join them.
-    for entry in sorted(
-        entries, key=lambda each: (-len(each.scores), each.name, each.preset or "")
-    ):
+    for entry in sorted(entries, key=lambda e: (-len(e.scores), e.name, e.preset or "")):
         open_to_it = (group for group in groups if _metric(group[0]) in entry.scores)
         if home := next((g for g in open_to_it if all(_comparable(entry, e) for e in g)), None):
             home.append(entry)
@@ -90,9 +88,8 @@ def boards(entries: Iterable[AnyEntry]) -> list[Leaderboard]:
 
 
 def _metric(entry: AnyEntry) -> str:
-    return min(
-        headline_first(entry.scores, entry.headline), key=lambda name: not entry.scores[name].better
-    )
+    names = headline_first(entry.scores, entry.headline)
+    return min(names, key=lambda name: not entry.scores[name].better)
 
 
 def _comparable(a: AnyEntry, b: AnyEntry) -> bool:
@@ -110,9 +107,8 @@ def _board(entries: Sequence[AnyEntry]) -> Leaderboard:
     entries = sorted(entries, key=lambda each: -sign * each.scores[metric].value)
     names = unique(map(_name, entries))
     named = dict(zip(names, entries, strict=True))
-    family = {
-        (a, b, metric): gap_between(named[a], named[b], metric) for a, b in combinations(names, 2)
-    }
+    pairs = combinations(names, 2)
+    family = {(a, b, metric): gap_between(named[a], named[b], metric) for a, b in pairs}
     gaps = both_ways(judge(family))
     places = ranks([name for name in names if named[name].can_be_ranked(metric)], gaps)
     starred = leaders(names, gaps)

@@ -44,9 +44,7 @@ def training_curves(logs: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Cur
             continue
         steps = Axis.covering([0, *(row["step"] for row in rows)])
         # The first steps' loss is so high that it would flatten the rest, so it runs off the top.
-        losses = Axis.covering(
-            [row["loss"] for row in rows if row["step"] >= rows[-1]["step"] / 20]
-        )
+        losses = Axis.covering([r["loss"] for r in rows if r["step"] >= rows[-1]["step"] / 20])
         points: dict[str, list[tuple[float, float]]] = {}
         for row in rows:
             point = steps.at(row["step"]), round(100 - losses.at(row["loss"]), 2)

@@ -14,11 +14,9 @@ def method(findings: Findings) -> str:
     what = "Percentage of wins, a tie being half" if findings.mode == "pairs" else "Mean rating"
     people = wording.counted(sum(each.ratings > 0 for each in findings.annotators), "annotators")
     text = f"{what}, from {people} on {wording.counted(findings.conversations, 'conversations')}."
-    return (
-        text + " In brackets: the 95% interval, over conversations."
-        if findings.conversations > 1
-        else ("")
-    )
+    if findings.conversations > 1:
+        text += " In brackets: the 95% interval, over conversations."
+    return text
 
 
 def means_table(findings: Findings) -> Table:

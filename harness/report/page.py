@@ -58,7 +58,5 @@ def _logs(contents: Contents) -> dict[str, list[Any]]:
                 title += f", seed {result.info.seed}" if len(seeds) > 1 else ""
                 if not role or stage not in titles:
                     titles[stage] = title
-    logs = {
-        title: contents.store.stage(stage).folder / "log.jsonl" for stage, title in titles.items()
-    }
+    logs = {title: contents.store.stage(s).folder / "log.jsonl" for s, title in titles.items()}
     return {title: read_json_lines(path) for title, path in logs.items() if path.exists()}

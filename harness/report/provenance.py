@@ -60,11 +60,8 @@ def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> 
     info, evaluation = seeds[0].info, seeds[0].evaluation
     system = PurePath(info.system).name if imported else public(without_folders(info.system))
     overrides = [f"{key}={'none' if v is None else public(v)}" for key, v in info.overrides.items()]
-    options = [
-        ("--suite", evaluation.suite),
-        ("--data", evaluation.variant and "DATA"),
-        ("--split", evaluation.split),
-    ]
+    data = evaluation.variant and "DATA"
+    options = [("--suite", evaluation.suite), ("--data", data), ("--split", evaluation.split)]
     if not imported:
         options += [("--model", system), *(("--set", each) for each in overrides)]
         options += [("--preset", info.preset), ("--limit", str(evaluation.limit or ""))]

@@ -38,9 +38,7 @@ def placed(result: Result, store: Store) -> Result:
     earlier = [each for each in load_results(store) if each.evaluation == result.evaluation]
     if has_seeds:
         result = _with_recipe(result, earlier, store)
-    names = {
-        name: _free_name(name, origin_of(file, store), earlier) for name, file in files.items()
-    }
+    names = {old: _free_name(old, origin_of(file, store), earlier) for old, file in files.items()}
     return replace(
         result,
         metrics={names.get(name, name): stages for name, stages in result.metrics.items()},

@@ -25,12 +25,7 @@ from harness.records import Context, Likelihood
 from harness.runs.rows import write_rows
 from harness.runs.stage import Job, Stage
 from harness.split import Split
-from harness.store.outputs import (
-    PREDICTIONS_FILE,
-    prediction_row,
-    token_totals,
-    with_evidence,
-)
+from harness.store.outputs import PREDICTIONS_FILE, prediction_row, token_totals, with_evidence
 from harness.store.store import MODEL_FOLDER, Facts
 from harness.systems.system import Variant
 from harness.usercode import UserCode

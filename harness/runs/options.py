@@ -123,11 +123,9 @@ def typed_as(name: str) -> Any:
     kind: Any = FIELDS[name].type
     if kind is bool:
         return bool
-    parts = {
-        get_args(each)[0] if get_origin(each) is Annotated else each for each in get_args(kind)
-    }
-    one = next((each for each in (int, Path) if each in {kind, *parts}), str)
-    return (list[one] if get_origin(kind) in (tuple, Mapping) else one) | None  # type: ignore[valid-type]
+    parts = {get_args(one)[0] if get_origin(one) is Annotated else one for one in get_args(kind)}
+    item = next((each for each in (int, Path) if each in {kind, *parts}), str)
+    return (list[item] if get_origin(kind) in (tuple, Mapping) else item) | None  # type: ignore[valid-type]
 
 
 def _check_executor(name: str, options: Mapping[str, str]) -> None:

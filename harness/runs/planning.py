@@ -37,11 +37,7 @@ class Plan:
     @property
     def stages(self) -> dict[str, Stage]:
         """By recipe."""
-        return {
-            stage.recipe: stage
-            for system_run in self.system_runs
-            for stage in system_run.all_stages
-        }
+        return {stage.recipe: stage for each in self.system_runs for stage in each.all_stages}
 
 
 def plan_run(options: RunOptions, gpu_preset: str) -> Plan:

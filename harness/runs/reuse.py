@@ -39,9 +39,7 @@ def freshness_of(plan: Plan, options: RunOptions, store: Store, command: Command
 
 
 def depends_on_outside(plan: Plan) -> bool:
-    return any(
-        stage.code or stage.remote for system_run in plan.asked for stage in system_run.all_stages
-    )
+    return any(stage.code or stage.remote for each in plan.asked for stage in each.all_stages)
 
 
 def plan_notes(system_run: SystemRun, executor: Executor) -> list[str]:

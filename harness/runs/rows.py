@@ -29,9 +29,7 @@ def write_rows(
     chunks = chunks_by_round(rounds or [0] * len(ids), chunk)
     order = list(chain.from_iterable(chunks))
     done = {row["id"] for row in _rows_of(journal)} if processes.is_main else set()
-    already = processes.gather(sum(1 for _ in takewhile(lambda place: ids[place] in done, order)))[
-        0
-    ]
+    already, *_ = processes.gather(len([*takewhile(lambda place: ids[place] in done, order)]))
     # Chunks end where they would in an unbroken run of one process, so the batches are the same.
     ends = [already, *(end for end in accumulate(map(len, chunks)) if end > already)]
     spans = [slice(*each) for each in pairwise(ends)]

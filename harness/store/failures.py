@@ -42,10 +42,8 @@ def record_failure(
     only_beside: Sequence[Result] | None = None,
 ) -> None:
     """With `only_beside`, just if it makes one of those results out of date."""
-    now = datetime.now(UTC).isoformat(timespec="microseconds")
-    failure = FailedRun(
-        info.label, info.row, info.recipe, info.seed, evaluation.fingerprint, why, now
-    )
+    now, examples = datetime.now(UTC).isoformat(timespec="microseconds"), evaluation.fingerprint
+    failure = FailedRun(info.label, info.row, info.recipe, info.seed, examples, why, now)
     if only_beside is not None and not any(map(failure.competes_with, only_beside)):
         return
     name = hash_value([failure.fingerprint, failure.row, failure.seed])[:24]
@@ -67,11 +65,7 @@ def open_failures(store: Store, evaluation: Evaluation) -> list[FailedRun]:
     if not (found := [each for each in failures if each.fingerprint == evaluation.fingerprint]):
         return []
     results = [each for each in load_results(store) if each.evaluation == evaluation]
-    return [
-        failure
-        for failure in found
-        if not any(each.time > failure.time and failure.competes_with(each) for each in results)
-    ]
+    return [f for f in found if not any(r.time > f.time and f.competes_with(r) for r in results)]
 
 
 def _load(path: Path) -> FailedRun:

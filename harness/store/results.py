@@ -147,11 +147,8 @@ def load_results(store: Store) -> list[Result]:
     """Oldest first."""
     results = sorted(map(_load, sorted(store.results.glob("*.json"))), key=lambda each: each.time)
     # Release 0.2.0 stored no origin. Such a result is of the file that was next typed the same way.
-    origins = {
-        (each.info.label, each.info.system): each.info.origin
-        for each in reversed(results)
-        if each.info.origin
-    }
+    infos = [each.info for each in reversed(results) if each.info.origin]
+    origins = {(info.label, info.system): info.origin for info in infos}
     for place, result in enumerate(results):
         info = result.info
         if not info.origin and (origin := origins.get((info.label, info.system))):

@@ -55,11 +55,7 @@ class StoredResults:
         known = {*self.rows, *(result.info.label for result in self.results)}
         for model in set(models) - known:
             raise unknown_name("stored model", model, known)
-        return {
-            name: seeds
-            for name, seeds in self.rows.items()
-            if name in models or seeds[0].info.label in models
-        }
+        return {n: s for n, s in self.rows.items() if n in models or s[0].info.label in models}
 
     def one(self, model: str, seed: int | None = None) -> Result:
         """Of several seeds, the lowest unless one is given."""

@@ -182,10 +182,8 @@ class Store:
 
     def commit(self, key: str, output: Path, manifest: dict[str, Any]) -> StoredStage:
         files = hash_folder(output)
-        name, record = (
-            f"{key}-{hash_value(files)[:16]}",
-            {"format": FORMAT, **manifest, "files": files},
-        )
+        name = f"{key}-{hash_value(files)[:16]}"
+        record = {"format": FORMAT, **manifest, "files": files}
         self._opened.pop(name, None)
         with suppress(DamagedStage):
             # Work that was repeated and came out the same needs no second copy.

@@ -36,11 +36,7 @@ def load_without_duplicates(data: Path | None) -> Dataset:
     corpus = _read(data)
     source = _dataset(corpus)
     train, valid, test = (corpus.chats[name] for name in ("train", "valid", "test"))
-    chats = {
-        "train": _without(train, valid + test),
-        "valid": valid,
-        "test": _without(test, valid),
-    }
+    chats = {"train": _without(train, valid + test), "valid": valid, "test": _without(test, valid)}
     cleaned = _splits(corpus._replace(chats=chats))
     return replace(cleaned, notes=source.notes, variant=source.variant, source=source)
 

@@ -19,9 +19,7 @@ def load(data: Path | None) -> Dataset:
     parts, note = read_phrasings("demo_multidoc", data)
     domains = [name for name, value in parts.items() if isinstance(value, dict)]
     sources = [
-        _source(parts[domain]["sections"], service)
-        for domain in domains
-        for service in parts[domain]["services"]
+        _source(parts[d]["sections"], each) for d in domains for each in parts[d]["services"]
     ]
     dialogues = {
         split: [

@@ -54,7 +54,5 @@ def _runs(
                     shared += 1
             if not shared:  # a run that starts with no shared word is never the best
                 break
-            yield (
-                2 * shared / (length + size),
-                (passage.phrases[first][0], passage.phrases[last][1]),
-            )
+            span = passage.phrases[first][0], passage.phrases[last][1]
+            yield 2 * shared / (length + size), span

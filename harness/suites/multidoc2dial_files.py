@@ -144,9 +144,7 @@ def _dialogues(record: Any) -> list[ServiceDialogue]:
 def _message(turn: Any) -> ServiceMessage:
     if (role := turn["role"].strip().lower()) not in ("user", "agent"):
         raise ValueError(f"a role is {turn['role']!r}, not user or agent")
-    cited = tuple(
-        (_text(each["doc_id"]), str(each["id_sp"])) for each in turn.get("references", ())
-    )
+    cited = tuple((_text(r["doc_id"]), str(r["id_sp"])) for r in turn.get("references", ()))
     text = normalize(turn["utterance"])
     return ServiceMessage(str(turn["turn_id"]), role, _text(turn.get("da", "")), text, cited)
 

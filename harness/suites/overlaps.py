@@ -30,10 +30,8 @@ def audit_data(data: Dataset) -> list[Overlap]:
     pairs = {name: list(islice(coded, len(split))) for name, split in talks.items()}
     names, overlaps = list(talks), []
     for number, a in enumerate(names[:-1], 1):
-        known, index = (
-            {each for talk in talks[a] for each in _identities(data, talk)},
-            NearDuplicates(),
-        )
+        known = {each for talk in talks[a] for each in _identities(data, talk)}
+        index = NearDuplicates()
         for each in pairs[a]:
             index.add(each)
         for b in names[number:]:

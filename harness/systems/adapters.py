@@ -74,9 +74,8 @@ def adapt_class(found: object) -> System | None:
 
 
 def _adapter(found: Any, name: str, module: ModuleType, code: UserCode | None) -> System | None:
-    is_network, answers = (
-        callable(getattr(found, m, None)) for m in ("start_decoding", "generate")
-    )
+    is_network = callable(getattr(found, "start_decoding", None))
+    answers = callable(getattr(found, "generate", None))
     if not (isinstance(found, type) and (is_network or answers)):
         return None
     summary = (found.__doc__ or "Your own model").strip().partition("\n")[0]

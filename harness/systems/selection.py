@@ -116,11 +116,8 @@ def choose(specs: Sequence[str], shared: Mapping[str, Any]) -> list[Choice]:
 
 def require_used(shared: Iterable[str], variants: Iterable[Variant]) -> None:
     """A model's components depend on its preset, so `choose` cannot check their keys."""
-    known = {
-        key if "." in key else f"{variant.system.role}.{key}"
-        for variant in variants
-        for key in variant.all_settings()
-    }
+    keys = [(variant.system.role, key) for variant in variants for key in variant.all_settings()]
+    known = {key if "." in key else f"{role}.{key}" for role, key in keys}
     for key in filter(_is_for_a_component, set(shared) - known):
         raise unknown_name("setting", key, known)
 

@@ -198,10 +198,8 @@ class PredictionFile:
     def as_split(self, with_documents: bool) -> Split:
         """Sorted, so that the order of the rows changes no score or interval."""
         grounded, talks = "gold_grounding" in self.columns, dict[str, list[Example]]()
-        documented, grouped = (
-            with_documents and "document" in self.columns,
-            "conversation" in self.columns,
-        )
+        documented = with_documents and "document" in self.columns
+        grouped = "conversation" in self.columns
         answered, document = self.has("reference") or not (grounded or documented), cache(_document)
         for name, row in sorted(self.rows.items()):
             talk = row.name("conversation") if grouped else name

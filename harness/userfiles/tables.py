@@ -23,10 +23,8 @@ def read_table(path: Path, column: str, ragged: bool = False) -> list[Row]:
 
     With `ragged`, a row may lack its last cells, as when Excel leaves out empty ones.
     """
-    suffix, names = (
-        path.suffix.lower(),
-        {column, f"{column}s", f"{column}_1", f"{column} 1", f"{column}1"},
-    )
+    suffix = path.suffix.lower()
+    names = {column, f"{column}s", f"{column}_1", f"{column} 1", f"{column}1"}
     if suffix in WORKBOOKS:
         return _workbook_rows(path, column, names)
     if not (text := read_text(path)).strip():

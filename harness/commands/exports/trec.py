@@ -48,11 +48,8 @@ def _falling(scores: Sequence[float | None]) -> Iterator[float]:
     """trec_eval ignores ranks and sorts by float32 scores, so a tie would reorder the list."""
     ceiling = np.float32(np.inf)
     for score in scores:
-        below = (
-            ceiling - max(abs(np.spacing(ceiling)), np.float32(1e-6))
-            if ceiling < np.inf
-            else ceiling
-        )
+        step = max(abs(np.spacing(ceiling)), np.float32(1e-6)) if ceiling < np.inf else 0
+        below = ceiling - step
         ceiling = min(np.float32(score or 0), below)
         yield float(ceiling)
 

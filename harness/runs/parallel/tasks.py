@@ -124,11 +124,7 @@ class TaskBoard:
                 self._fail(task, f"its process was ended {ATTEMPTS} times; see {log}")
 
     def failures(self) -> dict[SystemRun, str]:
-        return {
-            system_run: why
-            for task, why in self._failures.items()
-            for system_run in task.system_runs
-        }
+        return {each: why for task, why in self._failures.items() for each in task.system_runs}
 
     def _fail(self, task: Task, why: str) -> None:
         self.open.remove(task)

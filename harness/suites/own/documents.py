@@ -77,10 +77,8 @@ def _read(path: Path, root: Path) -> Iterator[tuple[str, str | None, list[TextBl
     """Each document's id, given title, blocks and place."""
     if path.suffix.lower() not in TEXT_SUFFIXES:
         for row in read_table(path, "text"):
-            body, key = (
-                row.first_of("text", "content"),
-                row.first_of("id", "doc_id", "name", "title"),
-            )
+            body = row.first_of("text", "content")
+            key = row.first_of("id", "doc_id", "name", "title")
             if unread := sorted(row.cells.keys() - {body, key, "title"}):
                 note("These fields of documents are not read", unread)
             text = row.text(body, limit=MOST_CHARACTERS)
