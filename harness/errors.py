@@ -43,6 +43,6 @@ def explain(error: "ValidationError") -> str:
     if not where:
         return why
     if first["type"] == "missing":
-        return f"{where} has no default; set it"
+        return f"{where} is missing, and has no default"
     value = "" if isinstance(first["input"], dict) else f" cannot be {first['input']!r:.200}"
     return f"{where}{value}: {why[0].lower()}{why[1:]}"

@@ -14,6 +14,8 @@ SHARED = Path(os.environ.get("HARNESS_TEST_DATA", Path(__file__).parents[2] / "s
 
 # Test processes share the cores, and threads that wait by spinning would starve each other.
 os.environ["OMP_NUM_THREADS"] = "1"
+# No test may download a model.
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

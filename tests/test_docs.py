@@ -71,6 +71,14 @@ def test_the_metric(cli, plug_ins):
     assert 0 < system["scores"]["asks.py:asks"]["low"] < 100
 
 
+def test_the_metric_with_settings_and_the_suite(cli, plug_ins):
+    found = cli(plug_ins["figures"].removeprefix("harness"), "--json").json
+    (score,) = found["systems"][0]["scores"].values()
+    assert (score["examples"], found["systems"][0]["examples"]) == (22, 360)
+    (system,) = cli(plug_ins["quiz"].removeprefix("harness"), "--json").json["systems"]
+    assert system["scores"]["em"]["value"] == 100
+
+
 def test_the_gate(cli, plug_ins):
     for name, share in (("main", 1), ("branch", 2)):
         write_rows(

@@ -4,8 +4,7 @@ from functools import cache
 import pytest
 import torch
 import transformers
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from torch.nn.utils.rnn import pad_sequence
 
 from baselines.generation.passage_inputs import Marked, PassageInputs

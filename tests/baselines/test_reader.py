@@ -3,8 +3,7 @@ from functools import cache
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from baselines.retrieval.reader import ReaderInput
 from harness.model import Training

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from rank_bm25 import BM25Okapi
 
 from baselines.retrieval.bm25 import OfficialIndex, best

@@ -224,3 +224,11 @@ def test_an_adapter_that_now_raises_does_not_pass_on_its_old_score(cli):
     assert run("'the moon'", "branch") == 0
     assert gate(cli, "main branch").status == 0
     assert "Says failed" not in Path("branch/report.html").read_text()
+
+
+def test_a_run_that_was_stopped_does_not_pass_on_its_old_score(cli):
+    stops = SAYS.format("stop()") + "\ndef stop(): raise KeyboardInterrupt"
+    for source, status in ((SAYS.format("'the moon'"), 0), (stops, 130)):
+        write_code("says.py", source)
+        assert cli("run --suite demo --model says.py:Says --metric f1").status == status
+    assert "did not finish" in gate(cli, "runs runs").mistake

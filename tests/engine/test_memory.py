@@ -1,7 +1,6 @@
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from harness.engine.memory import BatchLimit, fitting_micro_batch
 from harness.engine.optimizer import Optimizer

@@ -8,8 +8,7 @@ from statistics import mean
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from nltk.tokenize import NLTKWordTokenizer, word_tokenize
 from nltk.translate.meteor_score import meteor_score
 from nltk.util import ngrams

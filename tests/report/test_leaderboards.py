@@ -115,7 +115,7 @@ def test_an_entry_is_replaced_only_when_asked(cli, three):
         (lambda entry: entry["scores"]["f1"].update(changes="AAAAAAAA"), "3 conversations"),
         (lambda entry: entry.update(partial=True), "partial"),
         (lambda entry: entry.update(format=3), "format"),
-        (lambda entry: entry.pop("fingerprint"), "fingerprint: Field required"),
+        (lambda entry: entry.pop("fingerprint"), "fingerprint is missing"),
     ],
 )
 def test_build_checks_each_entry(cli, three, change, said):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.engine import backbone_files
 from harness.engine.tiny_backbones import tiny_backbone
 from harness.store.outputs import read_predictions
 from harness.suites import catalog
@@ -53,9 +54,14 @@ def test_all_variants_together_train_each_retriever_and_reader_once():
     assert alone["reader"].folders["evidence"] == result["g4_base"].folders["evidence"]
 
 
-def test_the_default_line_up_depends_on_the_preset(monkeypatch):
-    monkeypatch.setattr("harness.engine.backbone_files.revision", lambda name: "1")
+@pytest.fixture
+def no_hub(monkeypatch):
+    """Every backbone exists, and says nothing of itself."""
+    for name, answer in (("revision", "1"), ("configuration", {}), ("side_file", None)):
+        monkeypatch.setattr(backbone_files, name, lambda *_, answer=answer, **__: answer)
 
+
+def test_the_default_line_up_depends_on_the_preset(no_hub):
     def names(preset):
         return [
             each.name for each in harness.run("demo_multidoc", preset=preset, dry_run=True).plan
@@ -67,10 +73,9 @@ def test_the_default_line_up_depends_on_the_preset(monkeypatch):
     assert set(names("standard")) == {*floors, *table, "g4_plus"}
 
 
-def test_quick_has_one_dense_retriever(monkeypatch):
+def test_quick_has_one_dense_retriever(no_hub):
     from harness.systems.selection import choose
 
-    monkeypatch.setattr("harness.engine.backbone_files.revision", lambda name: "1")
     keys = {
         repr(
             choice.variants("quick", [1], "cpu")[0].components["retriever"].identity(decoding=False)
@@ -272,7 +277,7 @@ def test_reproduce(cli, table):
     assert all(cell["ours"] and cell["difference"] is None and cell["differs"] for cell in printed)
 
 
-def test_at_paper_size_reproduce_uses_the_official_dpr(monkeypatch):
+def test_at_paper_size_reproduce_uses_the_official_dpr(no_hub, monkeypatch):
     asked = set()
     monkeypatch.setattr("harness.engine.backbone_files.revision", lambda name: asked.add(name))
     options = {"suite": "demo_multidoc", "preset": "paper", "dry_run": True, "floors": False}

@@ -1,5 +1,7 @@
 """A suite from the user's own code."""
 
+import re
+
 import pytest
 
 from harness.store.selection import StoredResults
@@ -80,3 +82,48 @@ def test_built_in_suites_keep_the_fingerprints_of_their_stored_results(cli, suit
     assert (
         cli(f"data stats --suite {suite} --json").json["splits"]["test"]["fingerprint"] == released
     )
+
+
+OWN_PROTOCOL = """
+    from harness import *
+
+    TEXTS = ["red apples", "green pears", "blue plums"]
+    POOL = collect(Passage(n, f"d{n}", text, 0, ((0, len(text)),)) for n, text in enumerate(TEXTS))
+
+    def talk(n, question, references, gold):
+        context = Context(str(n), (Turn("user", question),), "bot", collection=POOL)
+        grounding = Grounding(question, passages=gold) if gold else None
+        labels = (("tier", "paid" if n % 2 else "free"),)
+        return Conversation(str(n), (), (Example(context, references, str(n), labels, grounding),))
+
+    ROWS = [
+        ("pears", ("pears",), (0, 1)),
+        ("plums", (), (2, 1)),
+        ("apples", ("no",), (2,)),
+        ("thanks", ("thanks",), ()),
+    ]
+    test = Split("test", tuple(talk(n, *row) for n, row in enumerate(ROWS)))
+    SUITE = Suite(
+        "Fruit",
+        lambda path: Dataset({"test": lambda: test}),
+        metrics=("f1", "em", "recall@1"),
+        slices=("tier",),
+        headline="em",
+        headline_slice="tier",
+    )
+"""
+
+
+def test_an_example_may_lack_a_reference_and_have_any_number_of_gold_passages(cli):
+    write_code("fruit.py", OWN_PROTOCOL)
+    echo, bm25 = cli(RUN.format("fruit", "echo"), "--model", "bm25", "--json").json["systems"]
+    for found in (echo["scores"]["em"], bm25["scores"]["recall@1"]):
+        assert (found["value"], found["examples"]) == (pytest.approx(200 / 3), 3)
+
+
+def test_a_suite_chooses_its_headline_metric_and_slices(cli, open_page):
+    write_code("orchard.py", OWN_PROTOCOL)
+    assert "paid" in cli(RUN.format("orchard", "echo")).out
+    answer = open_page("runs/report.html").locator("#answer").inner_text()
+    assert re.search(r"\bem\b", answer)
+    assert "f1" not in answer
