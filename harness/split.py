@@ -196,7 +196,9 @@ def _example_row(talk: Conversation, example: Example, keys: dict[Document, str]
         "labels": dict(example.labels),
     }
     if gold := example.grounding:
-        names = [name for name in Grounding.__slots__ if getattr(gold, name) or name not in _OPTIONAL]
+        names = [
+            name for name in Grounding.__slots__ if getattr(gold, name) or name not in _OPTIONAL
+        ]
         row["grounding"] = {name: getattr(gold, name) for name in names}
     if turns := _own_turns(talk, example):
         row["turns"] = _turn_rows(turns, keys)
