@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.records import Chunk, Collection, Example, Grounding
 from harness.text import normalize
@@ -47,7 +47,7 @@ def judge_ranking(
     documents = {gold.document, *(name for name, _ in gold.relevant)} - {None}
     if collection:
         documents.update(collection[each].document for each in gold.passages)
-    grades: dict[str | int | None, int] = {name: grade for name, grade in gold.relevant}
+    grades: dict[Any, int] = dict(gold.relevant)
     grades = grades or dict.fromkeys(gold.passages, 1)
     ideal = sorted(grades.values(), reverse=True)
     gains = [grades.pop(each.name if gold.relevant else each.passage, 0) for each in items]

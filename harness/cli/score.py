@@ -10,9 +10,7 @@ from harness.cli.options import Data, Device, Json, Metrics, Out, SplitName, Sui
 
 Files = Annotated[
     list[Path],
-    Argument(
-        metavar="FILE...", help="Rows of id and prediction: JSON Lines, JSON, CSV, TSV or .xlsx."
-    ),
+    Argument(metavar="FILE...", help="Predictions or a log: JSON Lines, JSON, CSV, TSV or .xlsx."),
 ]
 References = Annotated[
     list[Path] | None,
@@ -20,7 +18,11 @@ References = Annotated[
 ]
 Ids = Annotated[
     Path | None,
-    Option("--ids", metavar="FILE", help="Score only the suite's examples listed here."),
+    Option("--ids", metavar="FILE", help="Score only the examples listed here."),
+]
+Qrels = Annotated[
+    Path | None,
+    Option("--qrels", metavar="FILE", help="Gold passages for logs, in TREC's or BEIR's format."),
 ]
 
 
@@ -31,6 +33,7 @@ def score(
     split: SplitName = None,
     references: References = None,
     ids: Ids = None,
+    qrels: Qrels = None,
     metrics: Metrics = None,
     out: Out = None,
     device: Device = None,
@@ -38,7 +41,7 @@ def score(
 ) -> None:
     """Score your own predictions, and add them to the store.
 
-    Rows that also have a reference need no suite. A .txt file has one prediction a line, in the
+    Logs, and rows with a reference, need no suite. A .txt file has one prediction a line, in the
     order of `harness data export`. DialDoc submissions and references are read as they are.
     """
     try:
@@ -49,6 +52,7 @@ def score(
             split=split,
             references=references,
             ids=ids,
+            qrels=qrels,
             metrics=metrics or (),
             out=out or "runs",
             device=device or "auto",

@@ -13,14 +13,15 @@ from harness.analysis.comparer import Comparer
 from harness.analysis.comparison import SystemScores
 from harness.analysis.gate import Gate, OutputCount, Version
 from harness.analysis.verdicts import Difference
-from harness.commands.score import PathName, score, score_beside
+from harness.commands.score import PathName, read_with_key, score_beside, score_sheets
 from harness.errors import InputError, name_some
+from harness.runs.executor import Executor
 from harness.runs.metric_plan import with_metrics
 from harness.specs import listed
 from harness.store.failures import open_failures
 from harness.store.results import Result
 from harness.store.selection import StoredResults
-from harness.store.store import MARKER, utc_minute
+from harness.store.store import MARKER, Store, utc_minute
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ def compare_systems(
     data: PathName | None = None,
     split: str | None = None,
     references: PathName | Sequence[PathName] = (),
+    ids: PathName | None = None,
+    qrels: PathName | None = None,
     metrics: Sequence[str] = (),
     tolerance: float = 0.0,
     this_run: bool = False,
@@ -74,19 +77,15 @@ def compare_systems(
         raise InputError(f"--tolerance is in a metric's own points, and cannot be {tolerance}")
     specs, wanted = [fspath(base), fspath(new)], listed(metrics)
     sides = {spec: _stored_side(spec, store, suite, split) for spec in specs if not isfile(spec)}
+    files = [spec for spec in dict.fromkeys(specs) if spec not in sides]
+    key = None
+    if files and (suite or references or qrels or not sides):
+        sheets, key = read_with_key(files, suite, data, split, references, ids, qrels, wanted)
     with tempfile.TemporaryDirectory() as scratch:
-        for number, file in enumerate(spec for spec in dict.fromkeys(specs) if spec not in sides):
+        for number, file in enumerate(files):
             out = Path(scratch, str(number))
-            if suite or references or not sides:
-                score(
-                    file,
-                    suite=suite,
-                    data=data,
-                    split=split,
-                    references=references,
-                    metrics=wanted,
-                    out=out,
-                )
+            if key:
+                score_sheets(Executor(Store(out)), [sheets[number]], key)
             else:
                 other = next(iter(sides.values()))
                 score_beside(file, other.stored, next(iter(other.rows.values()))[0], wanted, out)

@@ -2,29 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from os import PathLike, fspath
 from pathlib import Path
-from typing import NamedTuple
 
 from harness.analysis.comparer import compare
 from harness.analysis.comparison import Comparison, SystemsFailed
+from harness.commands.answer_key import AnswerKey, key_of_files, key_of_suite
 from harness.errors import InputError
 from harness.files import write_json
-from harness.metrics.catalog import WITHOUT_A_SUITE, find_metric, metric_names
+from harness.metrics.catalog import find_metric
 from harness.notes import collected_notes
 from harness.runs.executor import Executor
 from harness.runs.history import origin_of
-from harness.runs.metric_plan import MetricPlan, ScoredSplit
+from harness.runs.metric_plan import MetricPlan
 from harness.runs.scoring_stages import KeepPredictions
 from harness.runs.stage import Pipeline
 from harness.specs import check_device, listed, unique
-from harness.split import Split
-from harness.store.results import Evaluation, Result, SystemInfo
+from harness.store.results import Result, SystemInfo
 from harness.store.selection import StoredResults
 from harness.store.store import Store
-from harness.suites.catalog import find_suite
-from harness.userfiles.predictions import PredictionFile, read_by_id
+from harness.userfiles.predictions import PredictionFile, Target
 
 PathName = str | PathLike[str]
 
@@ -37,33 +34,46 @@ def score(
     split: str | None = None,
     references: PathName | Sequence[PathName] | None = None,
     ids: PathName | None = None,
+    qrels: PathName | None = None,
     metrics: Sequence[str] = (),
     out: PathName = "runs",
     device: str = "auto",
 ) -> Comparison:
-    """Score files of predictions against a suite, files of references, or their own references.
+    """Score files of predictions or logs, against a suite, files of references, or themselves.
 
-    `ids` is a file that lists the only examples of the suite to score. If a metric fails, the
-    others finish, and then `SystemsFailed` is raised.
+    `ids` is a file that lists the only examples to score, and `qrels` one of gold passages. If a
+    metric fails, the others finish, and then `SystemsFailed` is raised.
     """
+    executor = Executor(Store(Path(out)), device=check_device(device))
+    sheets, key = read_with_key(listed(files), suite, data, split, references, ids, qrels, metrics)
+    return score_sheets(executor, sheets, key)
+
+
+def read_with_key(
+    files: Sequence[PathName],
+    suite: PathName | None,
+    data: PathName | None,
+    split: str | None,
+    references: PathName | Sequence[PathName] | None,
+    ids: PathName | None,
+    qrels: PathName | None,
+    metrics: Sequence[str],
+) -> tuple[list[PredictionFile], AnswerKey]:
     if suite and references:
         raise InputError("--suite brings its own references; give it or --references, not both")
-    if not suite and (data or split or ids):
-        raise InputError("--data, --split and --ids choose within a suite; name it with --suite")
-    executor, metrics = Executor(Store(Path(out)), device=check_device(device)), listed(metrics)
-    sheets = [PredictionFile.read(Path(file), "prediction") for file in listed(files)]
+    if suite and qrels:
+        raise InputError("--suite brings its own gold passages; put the qrels in its folder")
+    if not suite and (data or split):
+        raise InputError("--data and --split choose within a suite; name it with --suite")
+    sheets = [PredictionFile.read(Path(file), "prediction") for file in files]
     if not sheets:
         raise InputError("name at least one file of predictions")
-    if not suite:
-        return _score(executor, sheets, _own_key(sheets, listed(references or ()), metrics))
-    with collected_notes() as notes:
-        spec, part = fspath(suite), list(read_by_id(Path(ids))) if ids else None
-    target = ScoredSplit.load(
-        spec, find_suite(spec), Path(data) if data else None, split, metrics, part
-    )
-    order = part or [each.id for each in target.split.examples]
-    owner = str(ids or f"{spec}'s {target.split.name} split")
-    return _score(executor, sheets, _Key(target.split, target.metric_plan, order, owner, notes))
+    listing, names = Path(ids) if ids else None, listed(metrics)
+    if suite:
+        folder = Path(data) if data else None
+        return sheets, key_of_suite(sheets, fspath(suite), folder, split, listing, names)
+    given = [Path(each) for each in listed(references or ())]
+    return sheets, key_of_files(sheets, given, listing, Path(qrels) if qrels else None, names)
 
 
 def score_beside(
@@ -78,42 +88,36 @@ def score_beside(
     if not like.evaluation.suite:  # references from a file are stored sorted, not in its order
         numbers = [str(number) for number in range(1, len(examples.examples) + 1)]
         order = numbers if set(numbers) == set(order or ()) else None
-        if not sheet.has_ids:
+        if not (sheet.has_ids or (sheet.asks and examples.examples[0].context.turns)):
             notes.append("Rows without ids were matched to the stored examples by their number.")
-    key = _Key(examples, metric_plan, order, like.info.label, notes)
-    return _score(Executor(Store(out)), [sheet], key)
+    target = Target(examples, order, like.info.label, suite=bool(like.evaluation.suite))
+    return score_sheets(Executor(Store(out)), [sheet], AnswerKey(target, metric_plan, notes))
 
 
-class _Key(NamedTuple):
-    """What to score against. `order` is that of a file without ids, and `owner` is for errors.
-
-    `notes` are those of the files that it was read from.
-    """
-
-    examples: Split
-    metric_plan: MetricPlan
-    order: Sequence[str] | None
-    owner: str
-    notes: Sequence[str]
-
-
-def _score(executor: Executor, sheets: Sequence[PredictionFile], key: _Key) -> Comparison:
-    store, examples, system_runs, notes = executor.store, key.examples, [], []
+def score_sheets(
+    executor: Executor, sheets: Sequence[PredictionFile], key: AnswerKey
+) -> Comparison:
+    store, examples, system_runs, notes = executor.store, key.target.examples, [], []
     by_origin: dict[str, PredictionFile] = {}
     for sheet in sheets:
         if (first := by_origin.setdefault(origin_of(sheet.path, store), sheet)) is not sheet:
             notes.append(f"{first.path} and {sheet.path} are one file, which was scored once.")
     labels = _labels([sheet.path for sheet in by_origin.values()])
-    judges_responses = bool(examples.documents) or any(e.references for e in examples.examples)
+    judges_responses = bool(examples.documents) or any(
+        each.references or each.context.turns for each in examples.examples
+    )
+    has_gold = any(each.grounding for each in examples.examples)
     for (origin, sheet), label in zip(by_origin.items(), labels, strict=True):
         with collected_notes() as of_joining:
-            stage = KeepPredictions(examples, sheet.predictions(key.order, examples, key.owner))
-        roles = ["predictions"] if sheet.responds and judges_responses else []
-        if stage.has_evidence:
+            stage = KeepPredictions(examples, sheet.predictions(key.target))
+        roles = ["predictions"] if sheet.responds and (judges_responses or sheet.exchanges) else []
+        if stage.has_evidence or (has_gold and stage.predictions[0].contexts is not None):
             roles.append("evidence")
         if not roles:
             has = "responses" if sheet.responds else "no responses"
-            raise InputError(f"{sheet.path} has {has}, and {key.owner} has nothing to score it by")
+            raise InputError(
+                f"{sheet.path} has {has}, and {key.target.owner} has nothing to score it by"
+            )
         info = SystemInfo(
             label, str(sheet.path), "Predictions from a file", stage.content[:16], origin=origin
         )
@@ -133,47 +137,6 @@ def _score(executor: Executor, sheets: Sequence[PredictionFile], key: _Key) -> C
     if failures:
         raise SystemsFailed(comparison)
     return comparison
-
-
-def _own_key(
-    sheets: Sequence[PredictionFile], files: Sequence[PathName], metrics: Sequence[str]
-) -> _Key:
-    given = [PredictionFile.read(Path(file), "reference") for file in files]
-    key = reduce(PredictionFile.with_references_of, given) if given else _own_references(sheets)
-    metrics = metrics or _metrics_for(key)
-    statistics = [each for name in metric_names(metrics) for each in find_metric(name).statistics]
-    examples = key.as_split(with_documents=any(each.needs_documents for each in statistics))
-    unit = "conversations" if "conversation" in key.columns else "rows"
-    evaluation = Evaluation(None, None, examples.fingerprint, resampled=unit)
-    metric_plan, notes = MetricPlan(evaluation, examples, metrics), list(key.notes)
-    if unit == "rows" and any("conversation" in sheet.columns for sheet in sheets):
-        notes.append("The column conversation is read only from the file that has the references.")
-    return _Key(examples, metric_plan, list(key.rows), str(key.path), notes)
-
-
-def _metrics_for(key: PredictionFile) -> Sequence[str]:
-    if "gold_grounding" in key.columns:
-        of_responses = [*WITHOUT_A_SUITE, "total", "em"] if key.has("reference") else []
-        return [*of_responses, "grounding"]
-    return WITHOUT_A_SUITE if key.has("reference") else ("knowledge-f1", "doc-bleu")
-
-
-def _own_references(sheets: Sequence[PredictionFile]) -> PredictionFile:
-    """The first file with references. Any others must agree with it."""
-    holders = [sheet for sheet in sheets if sheet.has("reference")]
-    if not holders and len(sheets) == 1 and "document" in sheets[0].columns:
-        return sheets[0]
-    if not holders:
-        raise InputError(f"{sheets[0].path} has no references; add --suite or --references")
-    first, *others = holders
-    wanted = first.references() if others else {}
-    for sheet in others:
-        for name, references in sheet.references().items():
-            if wanted.get(name, references) != references:
-                raise InputError(
-                    f"{first.path} and {sheet.path} differ in the reference of {name!r}"
-                )
-    return first
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:

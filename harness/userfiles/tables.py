@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,17 @@ _DELIMITERS = ",\t;|"
 _MOST_LINES_ABOVE_HEADER = 50
 
 
-def read_table(path: Path, column: str, ragged: bool = False) -> list[Row]:
-    """`column` marks the header. Each line of a .txt file is a cell of it.
+def read_table(
+    path: Path, column: str, ragged: bool = False, also: Iterable[str] = ()
+) -> list[Row]:
+    """`column`, or one of the names `also`, marks the header. A .txt file's lines are its cells.
 
     With `ragged`, a row may lack its last cells, as when Excel leaves out empty ones.
     """
-    suffix = path.suffix.lower()
-    names = {column, f"{column}s", f"{column}_1", f"{column} 1", f"{column}1"}
+    suffix, names = (
+        path.suffix.lower(),
+        {column, f"{column}s", f"{column}_1", f"{column} 1", f"{column}1", *also},
+    )
     if suffix in WORKBOOKS:
         return _workbook_rows(path, column, names)
     if not (text := read_text(path)).strip():
@@ -37,8 +41,12 @@ def read_table(path: Path, column: str, ragged: bool = False) -> list[Row]:
         lines = enumerate(_lines(text.removesuffix("\n").removesuffix("\r")), 1)
         return [Row(f"{path}, line {number}", {column: line}) for number, line in lines]
     if suffix in (".json", ".jsonl", ".ndjson") or text.lstrip()[0] in "[{":
-        return [_json_row(place, value, column) for place, value in _json_values(path, text)]
+        return json_rows(path, text, column)
     return list(_delimited_rows(path, text, column, names, ragged))
+
+
+def json_rows(path: Path, text: str, column: str) -> list[Row]:
+    return [_json_row(place, value, column) for place, value in _json_values(path, text)]
 
 
 def _lines(text: str) -> list[str]:

@@ -21,10 +21,10 @@ from harness.suites.own.layout import Layout, find_files
 from harness.suites.own.loose_files import without_outputs
 from harness.suites.own.splitting import complete_splits
 from harness.suites.suite import Dataset, Suite
+from harness.userfiles.examples import labels_to_slice_by
 
 _NEED_TRAIN = ("generic", "lookup", "output-ppl")
 _NEED_GROUNDING = ("recall", "grounding", "knowledge-f1")
-_MOST_GROUPS = 60
 
 
 def suite_of_folder(folder: Path) -> Suite:
@@ -35,7 +35,7 @@ def suite_of_folder(folder: Path) -> Suite:
             raise InputError(f"no dialogue in {folder} has an assistant's message after another")
         retrieves = layout.options.retrieval or not names_documents(dialogues)
         splits = _splits(layout, dialogues, retrieves)
-        slices = _slices(list(splits.values()))
+        slices = labels_to_slice_by(list(splits.values()))
     data, like = replace(_of(splits), notes=tuple(notes)), MULTIDOC2DIAL if retrieves else CMU_DOG
     trains = {"train", "valid"} <= data.builders.keys()
 
@@ -59,7 +59,7 @@ def suite_of_folder(folder: Path) -> Suite:
         models=like.models if trains else untrained,
         quick_models=like.quick_models if trains else (),
         floors=possible(like.floors),
-        slices=slices,
+        slices=tuple(slices),
         split=scored,
         retriever=like.retriever,
     )
@@ -156,16 +156,6 @@ def _overlap_note(overlap: Overlap) -> str:
         f"Leak: {overlap.b} has {len(overlap.ids):,} duplicates and {len(overlap.near):,} "
         f"near-duplicates of conversations in {overlap.a}. {effect}run `harness data audit`"
     )
-
-
-def _slices(splits: Sequence[Split]) -> tuple[str, ...]:
-    """The labels that have a few values."""
-    values: dict[str, set[str]] = {}
-    for name, value in {label for split in splits for e in split.examples for label in e.labels}:
-        values.setdefault(name, set()).add(value)
-    if many := [name for name in sorted(values) if len(values[name]) > _MOST_GROUPS]:
-        note(f"Scores are not sliced by a label with over {_MOST_GROUPS} values", many)
-    return tuple(name for name in sorted(values) if len(values[name]) <= _MOST_GROUPS)
 
 
 @contextmanager

@@ -1,0 +1,127 @@
+"""What files of predictions are scored against: a suite, files of references, or themselves."""
+
+from collections.abc import Sequence
+from functools import reduce
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import InputError
+from harness.metrics.catalog import WITHOUT_A_SUITE, find_metric, metric_names
+from harness.notes import collected_notes, note
+from harness.runs.metric_plan import MetricPlan, ScoredSplit
+from harness.split import Split
+from harness.store.results import Evaluation
+from harness.suites.catalog import find_suite
+from harness.userfiles.examples import examples_of, labels_to_slice_by, merged_with, with_qrels
+from harness.userfiles.predictions import PredictionFile, Target, read_by_id
+from harness.userfiles.qrels import read_qrels
+
+
+class AnswerKey(NamedTuple):
+    """`notes` are those of the files that it was read from."""
+
+    target: Target
+    metric_plan: MetricPlan
+    notes: Sequence[str]
+
+
+def key_of_suite(
+    sheets: Sequence[PredictionFile],
+    spec: str,
+    data: Path | None,
+    split: str | None,
+    ids: Path | None,
+    metrics: Sequence[str],
+) -> AnswerKey:
+    with collected_notes() as notes:
+        part = list(read_by_id(ids)) if ids else None
+    scored = ScoredSplit.load(spec, find_suite(spec), data, split, metrics, part)
+    order = part or [each.id for each in scored.split.examples]
+    owner = str(ids or f"{spec}'s {scored.split.name} split")
+    target = Target(scored.split, order, owner, partial=bool(ids), suite=True)
+    return AnswerKey(target, scored.metric_plan, notes)
+
+
+def key_of_files(
+    sheets: Sequence[PredictionFile],
+    references: Sequence[Path],
+    ids: Path | None,
+    qrels: Path | None,
+    metrics: Sequence[str],
+) -> AnswerKey:
+    given = [PredictionFile.read(file, "reference") for file in references]
+    key = reduce(PredictionFile.with_references_of, given) if given else _leading(sheets)
+    if not (key.exchanges or "gold_grounding" in key.columns or "document" in key.columns):
+        _require_references(key)
+    with collected_notes() as notes:
+        examples = examples_of(key, _shares_documents(key, metrics))
+        target = Target(examples, list(key.rows), str(key.path))
+        if ids:
+            part = list(read_by_id(ids))
+            target = Target(examples.only(part), part, str(ids), partial=True)
+        for sheet in sheets:
+            if sheet is not key:
+                target = target._replace(examples=merged_with(target, sheet, not given))
+        if qrels:
+            graded = with_qrels(target.examples, read_qrels(qrels), qrels.name)
+            target = target._replace(examples=graded)
+        examples = target.examples
+        grouped = "conversation" in key.columns or len(examples.conversations) < len(
+            examples.examples
+        )
+        if not grouped and any("conversation" in sheet.columns for sheet in sheets):
+            note("The column conversation is read only from the file that has the references")
+        slices = list(labels_to_slice_by([examples]))
+    evaluation = Evaluation(
+        None,
+        None,
+        examples.fingerprint,
+        limit=len(examples.examples) if len(examples.examples) < len(key.rows) else None,
+        resampled="conversations" if grouped else "rows",
+        slices=slices,
+    )
+    names = metrics or _default_metrics(key, sheets, examples)
+    return AnswerKey(target, MetricPlan(evaluation, examples, names), [*key.notes, *notes])
+
+
+def _leading(sheets: Sequence[PredictionFile]) -> PredictionFile:
+    """The file whose ids and conversations the others are joined to."""
+    for sheet in sheets:
+        if sheet.has("reference"):
+            return sheet
+    for sheet in sheets:
+        if sheet.exchanges or "document" in sheet.columns:
+            return sheet
+    raise InputError(f"{sheets[0].path} has no references; add --suite or --references")
+
+
+def _require_references(key: PredictionFile) -> None:
+    if not any(key.references().values()):
+        first = next(iter(key.rows.values()))
+        first.first_of("reference")
+        raise InputError(f"{first.place}: the reference is blank, as are all the others")
+
+
+def _shares_documents(key: PredictionFile, metrics: Sequence[str]) -> bool:
+    """Only where a metric reads them, since they are then part of the examples' fingerprint."""
+    names = metric_names(metrics or (() if key.exchanges else _for_plain_rows(key)))
+    statistics = [each for name in names for each in find_metric(name).statistics]
+    return any(
+        each.needs_documents or (getattr(each, "reads_contexts", False) and not key.exchanges)
+        for each in statistics
+    )
+
+
+def _for_plain_rows(key: PredictionFile) -> Sequence[str]:
+    answered = any(key.references().values())
+    if "gold_grounding" in key.columns:
+        return [*([*WITHOUT_A_SUITE, "total", "em"] if answered else []), "grounding"]
+    return WITHOUT_A_SUITE if answered else ("knowledge-f1", "doc-bleu")
+
+
+def _default_metrics(
+    key: PredictionFile, sheets: Sequence[PredictionFile], examples: Split
+) -> Sequence[str]:
+    if not any(each.exchanges for each in (key, *sheets)):
+        return _for_plain_rows(key)
+    return WITHOUT_A_SUITE if any(e.references for e in examples.examples) else ["distinct-1"]
