@@ -59,6 +59,7 @@ class RunOptions:
     limit: Annotated[int, Gt(0)] | None = _flag(
         "--limit", "N", "Score whole conversations, up to about N examples."
     )
+    ids: Path | None = _flag("--ids", "FILE", "Score only the examples listed here.")
     device: str = _flag("--device", "DEVICE", "auto, cpu, cuda or cuda:N.", "auto")
     executor: str = _flag(
         "--executor",
@@ -113,6 +114,8 @@ def run_options(given: Mapping[str, Any], config: Path | None, **defaults: Any) 
         checked = TypeAdapter(RunOptions).validate_python(options)
     except ValidationError as error:
         raise InputError(explain(error)) from error
+    if checked.ids and checked.limit:
+        raise InputError("--ids and --limit both choose the examples; give one")
     check_device(checked.device)
     _check_executor(*checked.executor_choice)
     return checked
@@ -170,7 +173,7 @@ def _read_config(path: Path) -> dict[str, Any]:
         options["settings"] = dict(pairs)
         if len(options["settings"]) < len(pairs):
             raise InputError(f"{path} gives one setting twice; keep one")
-    for name in ("data", "out"):
+    for name in ("data", "ids", "out"):
         if isinstance(options.get(name), str):
             options[name] = path.parent / Path(options[name]).expanduser()
     suite = options.get("suite")

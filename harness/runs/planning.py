@@ -17,6 +17,7 @@ from harness.store.store import Store
 from harness.suites.catalog import find_suite
 from harness.systems.selection import Choice, choose, require_used
 from harness.systems.system import NetworkSystem, Variant
+from harness.userfiles.predictions import read_by_id
 
 DEFAULT_SEEDS = (1, 2, 3)
 # `smoke` only tests a set-up, and `paper` repeats a published run.
@@ -71,8 +72,9 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
         for group in (asked, added)
     ]
     require_used(options.settings, [variant for _, variant in groups[0]])
+    part = list(read_by_id(options.ids)) if options.ids else options.limit
     target = ScoredSplit.load(
-        options.suite, suite, options.data, options.split, options.metrics, options.limit
+        options.suite, suite, options.data, options.split, options.metrics, part
     )
     if "train" not in target.data.builders:
         groups[1] = [pair for pair in groups[1] if not pair[0].system.can("fit")]

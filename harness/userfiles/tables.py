@@ -25,10 +25,8 @@ def read_table(
 
     With `ragged`, a row may lack its last cells, as when Excel leaves out empty ones.
     """
-    suffix, names = (
-        path.suffix.lower(),
-        {column, f"{column}s", f"{column}_1", f"{column} 1", f"{column}1", *also},
-    )
+    suffix = path.suffix.lower()
+    names = {column, f"{column}s", f"{column}_1", f"{column} 1", f"{column}1", *also}
     if suffix in WORKBOOKS:
         return _workbook_rows(path, column, names)
     if not (text := read_text(path)).strip():
