@@ -13,8 +13,10 @@ from torch.utils.checkpoint import checkpoint
 
 from harness.engine import backbone_files
 from harness.engine.checkpoints import save_tensors
+from harness.engine.devices import choose_device
 from harness.engine.hub_models import load_config, load_tokenizer, load_weights, quietly
 from harness.engine.length_groups import Group, length_groups
+from harness.engine.memory import reuse_freed_memory
 from harness.engine.subwords import Input, Subwords
 from harness.engine.tiny_backbones import tiny_backbone
 from harness.errors import InputError, describe, name_some
@@ -130,6 +132,13 @@ class BackboneLoader:
             enable = getattr(model, "activation_checkpointing_enable", None)
             (enable or model.gradient_checkpointing_enable)({"use_reentrant": False})
         return backbone
+
+
+def load_frozen(source: str, kind: Kind, device: str) -> Backbone:
+    """As it was published, to measure with."""
+    reuse_freed_memory()
+    device, settings = choose_device(device), PretrainedSettings(backbone=source)
+    return BackboneLoader(None, device).load([kind], source, kind, settings).to(device).eval()
 
 
 def _fetch(source: str) -> Path:

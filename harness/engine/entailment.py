@@ -7,14 +7,12 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from harness.engine.backbone import Backbone, BackboneLoader
+from harness.engine.backbone import Backbone, load_frozen
 from harness.engine.backbone_files import entailment_label
-from harness.engine.devices import autocast, choose_device
+from harness.engine.devices import autocast
 from harness.engine.length_groups import Group
-from harness.engine.memory import reuse_freed_memory
 from harness.engine.subwords import Input
 from harness.progress import progress
-from harness.settings import PretrainedSettings
 from harness.text import normalize
 
 _WINDOW = 512
@@ -29,12 +27,7 @@ def entailment_probabilities(
 
     A long hypothesis is judged in equal parts, and the least supported one counts.
     """
-    reuse_freed_memory()
-    device, label = choose_device(device), entailment_label(model)
-    judge = BackboneLoader(None, device).load(
-        ["judge"], model, "classifier", PretrainedSettings(backbone=model)
-    )
-    judge.to(device).eval()
+    label, judge = entailment_label(model), load_frozen(model, "classifier", device)
 
     def probability(group: Group) -> Tensor:
         return judge.model(**judge.arguments(group)).logits.float().softmax(-1)[:, label].cpu()
@@ -43,7 +36,7 @@ def entailment_probabilities(
     found: dict[tuple[str, str], float] = {}
     with (
         torch.no_grad(),
-        autocast(torch.device(device), precision),
+        autocast(judge.model.device, precision),
         progress("entailment", len(distinct), "responses") as bar,
     ):
         for start in range(0, len(distinct), _PAIRS_AT_ONCE):
@@ -57,6 +50,36 @@ def entailment_probabilities(
                 found[pair] = min([max(islice(scores, len(windows))) for windows in parts])
             bar.update(len(claims))
     return [found.get(pair, 0.0) for pair in pairs]
+
+
+def inference_logits(
+    title: str, model: str, pairs: Sequence[tuple[str, str]], device: str, precision: str
+) -> list[list[float]]:
+    """Of entailment, neutrality and contradiction, for pairs that are short enough to read whole.
+
+    A classifier with two labels is never neutral.
+    """
+    entails, judge = entailment_label(model), load_frozen(model, "classifier", device)
+    labels = judge.model.config.id2label
+    others = sorted(labels.keys() - {entails}, key=lambda n: "contra" in labels[n].lower())
+    subwords, width = judge.subwords, min(_WINDOW, judge.most_tokens)
+    inputs = {}
+    for premise, hypothesis in dict.fromkeys(pairs):
+        claim = subwords.ids(hypothesis, width // 2)
+        room = width - subwords.pair_overhead - len(claim)
+        inputs[premise, hypothesis] = subwords.pair(subwords.ids(premise, room), claim)
+
+    def logits(group: Group) -> Tensor:
+        bar.update(len(group.places))
+        return judge.model(**judge.arguments(group)).logits[:, [entails, others[0], others[-1]]]
+
+    with (
+        torch.no_grad(),
+        autocast(judge.model.device, precision),
+        progress(title, len(inputs), "claims") as bar,
+    ):
+        found = dict(zip(inputs, judge.each([*inputs.values()], logits), strict=True))
+    return [found[pair].tolist() for pair in pairs]
 
 
 def _parts(judge: Backbone, hypothesis: str) -> list[list[int]]:

@@ -1,17 +1,25 @@
 """The built-in metrics, by name."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import cache, partial
 from importlib import import_module
 
 from harness.errors import InputError
-from harness.metrics import likelihood, ngrams, own, retrieval
-from harness.metrics.faithfulness import Entailment, KnowledgeOverlap
+from harness.metrics import answers, likelihood, ngrams, own, retrieval
+from harness.metrics.faithfulness import (
+    Citations,
+    Entailment,
+    Faithfulness,
+    KnowledgeOverlap,
+    citation_precision,
+)
 from harness.metrics.meteor import Meteor
 from harness.metrics.meteor_java import MeteorJava, meteor_java
 from harness.metrics.metric import Metric, Numbers, Statistic, percentage, perplexity
 from harness.metrics.overlap import ExactMatch, RougeL, WordF1
+from harness.metrics.pretrained import BertScore
 from harness.metrics.trigram import OutputLikelihood
 from harness.registry import Registry
 from harness.specs import split_spec
@@ -24,6 +32,13 @@ GROUPS = {
     "recall": (*(f"{of}recall@{k}" for of in ("", "doc-") for k in retrieval.CUTOFFS), "mrr"),
     "doc-recall": tuple(f"doc-recall@{k}" for k in retrieval.CUTOFFS),
     "grounding": ("grounding-f1", "grounding-em"),
+}
+
+_AT_CUTOFF = {
+    "recall": "Queries with a gold passage",
+    "doc-recall": "Queries with a passage of the gold document",
+    "ndcg": "Normalised discounted cumulative gain",
+    "full-recall": "Share of the gold passages",
 }
 
 _percent = partial(Metric, bounds=(0.0, 100.0))
@@ -75,7 +90,11 @@ def _built_in() -> dict[str, Metric]:
             (Entailment(),),
             percentage,
         ),
-        "avg-len": _positive("Mean tokens an output", (lowered,), ngrams.mean_length, better=None),
+        **_of_assistants(),
+        "bertscore": _percent("BERTScore's F1", (BertScore(),), percentage),
+        "avg-len": _positive(
+            "Mean tokens an output", (ngrams.Length(),), ngrams.mean_length, better=None
+        ),
         **{
             f"distinct-{order}": _percent(
                 f"Distinct {order}-grams over all {order}-grams of the outputs",
@@ -125,6 +144,47 @@ def _built_in() -> dict[str, Metric]:
     }
 
 
+def _of_assistants() -> dict[str, Metric]:
+    citations = Citations()
+    return {
+        "faithfulness": _percent(
+            "How far what the outputs state is supported by what the system read",
+            (Faithfulness(),),
+            percentage,
+            checks=("relevance", "avg-len"),
+        ),
+        "relevance": _percent(
+            "How near the outputs are to their questions, in meaning",
+            (answers.Relevance(),),
+            percentage,
+        ),
+        "refusal": _percent(
+            "Share of outputs that decline", (answers.Refusals(),), percentage, better=None
+        ),
+        "answerability": _percent(
+            "Mean of the shares of unanswerable turns declined and of answerable ones answered",
+            (answers.Answerability(),),
+            answers.answerability,
+        ),
+        "citation-precision": _percent(
+            "Share of citations that support their sentence", (citations,), citation_precision
+        ),
+        "citation-recall": _percent(
+            "Share of claims that are supported by what they cite", (citations,), percentage
+        ),
+    }
+
+
+def _at_cutoff(name: str) -> Metric | None:
+    """Such as `ndcg@3`."""
+    kind, _, k = name.partition("@")
+    if kind not in _AT_CUTOFF or not re.fullmatch(r"[1-9][0-9]{0,5}", k):
+        return None
+    ranks = retrieval.RanksAt(int(k))
+    formula = partial(retrieval.share, column=ranks.columns.index(kind.replace("-", "_")))
+    return _percent(f"{_AT_CUTOFF[kind]} in the top {k}", (ranks,), formula)
+
+
 def _of_evidence() -> dict[str, Metric]:
     ranks, grounding = retrieval.Ranks(), retrieval.GroundingOverlap()
 
@@ -134,15 +194,11 @@ def _of_evidence() -> dict[str, Metric]:
 
     return {
         **{
-            f"{prefix}recall@{k}": share(
-                f"Queries with {found} in the top {k}", ranks, f"{unit}_in_{k}"
-            )
-            for prefix, unit, found in (
-                ("", "passage", "a gold passage"),
-                ("doc-", "document", "a passage of the gold document"),
-            )
+            f"{kind}@{k}": share(f"{_AT_CUTOFF[kind]} in the top {k}", ranks, f"{unit}_in_{k}")
+            for kind, unit in (("recall", "passage"), ("doc-recall", "document"))
             for k in retrieval.CUTOFFS
         },
+        **{name: each for name in ("ndcg@10", "full-recall@10") if (each := _at_cutoff(name))},
         "mrr": share(
             "Mean reciprocal rank of a gold passage in the top 10", ranks, "reciprocal_rank"
         ),
@@ -192,4 +248,5 @@ def find_metric(spec: str) -> Metric:
     if ":" in spec.partition(",")[0]:
         return own.own_metric(spec)
     name, settings = split_spec(spec)
-    return METRICS.get(name).with_settings(name, settings)
+    any_cutoff = None if METRICS.is_built_in(name) else _at_cutoff(name)
+    return (any_cutoff or METRICS.get(name)).with_settings(name, settings)

@@ -1,13 +1,18 @@
-"""Whether a response keeps to its document or, with retrieval, to the gold passage."""
+"""Whether a response keeps to what its system read, to what it cites, or to the gold passage."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
+import numpy as np
+
 from harness.engine import backbone_files
-from harness.metrics.metric import Measurement, OfWords, Outputs, Statistic
+from harness.metrics.claims import Sentence, declines
+from harness.metrics.metric import Explained, Measurement, Numbers, OfWords, Outputs, percentage
+from harness.metrics.pretrained import Pretrained
+from harness.metrics.support import Claim, Support, judge, mean_support
 
 
 class KnowledgeOverlap(OfWords):
@@ -28,35 +33,123 @@ class KnowledgeOverlap(OfWords):
 
 
 @dataclass(frozen=True)
-class Entailment(Statistic):
-    """`model` is a natural-language-inference classifier, by hub name or folder.
+class _Classified(Pretrained):
+    """`model` is a natural-language-inference classifier.
 
     The precision is the same on all hardware unless it is set, so that scores compare across it.
     """
 
-    name = "entailment"
-    columns = ("probability", "examples")
-    needs_documents = True
     needs_references = False
     model: str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
 
     @property
-    def definition(self) -> str:
-        name = self.model.rstrip("/").rpartition("/")[2]
-        revision = backbone_files.revision(self.model)[:8]
-        return f"model:{name}@{revision}|windows:max|precision:{self.precision}|v2"
+    def variant(self) -> str:
+        return self.method.format(precision=self.precision)
 
     def check_installed(self) -> None:
         backbone_files.entailment_label(self.model)
+        super().check_installed()
 
-    def adaptations(self, outputs: Outputs) -> list[str]:
-        return self.coverage(outputs)
+    def judge(self, claims: Sequence[Claim], outputs: Outputs) -> Iterator[Support]:
+        def classify(pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
+            from harness.engine.entailment import inference_logits
+
+            return inference_logits(self.name, self.model, pairs, outputs.device, self.precision)
+
+        return iter(judge(claims, classify))
+
+
+class Entailment(_Classified):
+    name = "entailment"
+    columns = ("probability", "examples")
+    method = "windows:max|precision:{precision}|v2"
+    needs_documents = True
 
     def rows(self, outputs: Outputs) -> Iterable[Measurement]:
         from harness.engine.entailment import entailment_probabilities
 
         premises = [example.knowledge for example in outputs.examples]
         pairs = list(zip(premises, outputs.predictions, strict=True))
-        device = outputs.work.device if outputs.work else "auto"
-        return [(p, 1) for p in entailment_probabilities(self.model, pairs, device, self.precision)]
+        found = entailment_probabilities(self.model, pairs, outputs.device, self.precision)
+        return [(each, 1) for each in found]
+
+
+class Faithfulness(_Classified):
+    """Its explanation has each sentence's `text` and `verdict`, and a claim's `evidence`."""
+
+    name = "faithfulness"
+    columns = ("support", "examples")
+    method = "sentences|precision:{precision}|v1"
+    reads_contexts = True
+
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
+        responses = list(_responses(outputs))
+        claims = [
+            Claim(e, texts, asked) for said, texts, asked in responses for e in said if e.claim
+        ]
+        found = self.judge(claims, outputs)
+        for said, *_ in responses:
+            supports = {place: next(found) for place, each in enumerate(said) if each.claim}
+            sentences = [{"text": each.text, "verdict": str(each.kind)} for each in said]
+            for place, support in supports.items():
+                sentences[place] |= {"verdict": support.verdict, "evidence": support.evidence}
+            if supports:
+                yield Explained((mean_support([*supports.values()]), 1), sentences)
+            else:
+                # Declining must count, or a version that invents instead has no pair to lose.
+                yield Explained((1, 1), sentences) if declines(said) else None
+
+
+class Citations(_Classified):
+    """As in ALCE (Gao et al., 2023), but summed over the responses."""
+
+    name = "citations"
+    columns = ("supported", "claims", "right", "citations")
+    method = Faithfulness.method
+    reads_contexts = True
+
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
+        responses = [
+            [Claim(each, texts, asked) for each in said if each.claim]
+            for said, texts, asked in _responses(outputs)
+        ]
+        # Each claim is tried on all that it cites, on each one alone, and on all but each one.
+        trials = {
+            _citing(claim, places): None
+            for claims in responses
+            for claim in claims
+            for one in claim.sentence.cited
+            for places in (claim.sentence.cited, [one], set(claim.sentence.cited) - {one})
+        }
+        found = zip(trials, self.judge([*trials], outputs), strict=True)
+        held = {trial for trial, support in found if support.verdict == "supported"}
+        for claims in responses:
+            backed = [each for each in claims if _citing(each, each.sentence.cited) in held]
+            right = sum(
+                _citing(each, [one]) in held
+                or _citing(each, {*each.sentence.cited} - {one}) not in held
+                for each in backed
+                for one in each.sentence.cited
+            )
+            cited = sum(len(each.sentence.cited) for each in claims)
+            yield (len(backed), len(claims), right, cited) if claims else None
+
+
+def citation_precision(sums: Numbers) -> Numbers:
+    """Absent for a system that cites nothing."""
+    return np.where(sums[..., 3] > 0, percentage(sums[..., 2:]), np.nan)
+
+
+def _citing(claim: Claim, places: Iterable[int]) -> Claim:
+    """With only these of its contexts. A marker may name one that does not exist."""
+    contexts = claim.contexts
+    return claim._replace(contexts=tuple(contexts[n] for n in sorted(places) if n < len(contexts)))
+
+
+def _responses(outputs: Outputs) -> Iterator[tuple[Sequence[Sentence], tuple[str, ...], str]]:
+    """Each one's sentences, contexts and user's turns. It has none if its contexts are unknown."""
+    for example, said, chunks in zip(outputs.examples, outputs.said, outputs.read, strict=True):
+        context = example.context
+        asked = " ".join(each.text for each in context.turns if each.speaker != context.responder)
+        yield () if chunks is None else said, tuple(each.text for each in chunks or ()), asked

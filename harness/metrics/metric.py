@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,13 @@ from numpy.typing import NDArray
 from harness.errors import InputError, explain, unknown_name
 from harness.journal import Journal
 from harness.languages import Spelling, spelling_of
+from harness.metrics.markers import cut_markers
 from harness.records import Chunk, Example, Likelihood
 from harness.split import Split
 from harness.text import normalize
+
+if TYPE_CHECKING:
+    from harness.metrics.claims import Sentence
 
 Numbers = NDArray[np.float64]
 OutputKind = Literal["predictions", "evidence", "likelihood", "shuffled-likelihood"]
@@ -90,6 +94,36 @@ class Outputs:
     work: Work | None = None
     # What the system says that it read, or None where it does not say.
     contexts: Sequence[Sequence[Chunk] | None] = ()
+    # Whether citation markers are left out of `texts`, as they are on a user's own data.
+    cuts_markers: bool = False
+
+    @property
+    def device(self) -> str:
+        return self.work.device if self.work else "auto"
+
+    @cached_property
+    def read(self) -> list[Sequence[Chunk] | None]:
+        """What the system read, or None where nobody knows. It is never the gold passages."""
+        stated = self.contexts or [None] * len(self.examples)
+        return list(map(_read, self.examples, stated))
+
+    @cached_property
+    def said(self) -> list[list["Sentence"]]:
+        """The sentences of each prediction."""
+        from harness.metrics.claims import read
+
+        return [read(*each) for each in zip(self.predictions, map(_ids, self.read), strict=True)]
+
+    @cached_property
+    def texts(self) -> list[tuple[str, Sequence[str]]]:
+        """Each prediction with its references."""
+        found = zip(self.predictions, (each.references for each in self.examples), strict=True)
+        if not self.cuts_markers:
+            return list(found)
+        return [
+            (cut_markers(text, ids)[0], [cut_markers(each, ids)[0] for each in references])
+            for (text, references), ids in zip(found, map(_ids, self.read), strict=True)
+        ]
 
     @cached_property
     def spelling(self) -> Spelling:
@@ -101,10 +135,10 @@ class Outputs:
 
     @cached_property
     def pairs(self) -> list[tuple[str, Sequence[str]]]:
-        """Each prediction with its references, ready to tokenise."""
+        """The `texts`, ready to tokenise."""
         return [
-            (self.prepare(text), tuple(map(self.prepare, example.references)))
-            for text, example in zip(self.predictions, self.examples, strict=True)
+            (self.prepare(text), tuple(map(self.prepare, references)))
+            for text, references in self.texts
         ]
 
     def only(self, places: Sequence[int], work: Work) -> "Outputs":
@@ -121,6 +155,20 @@ class Outputs:
         part = Outputs(())
         vars(part).update(pairs=self.pairs[span], spelling=self.spelling)
         return part
+
+
+def _read(example: Example, stated: Sequence[Chunk] | None) -> Sequence[Chunk] | None:
+    context = example.context
+    if stated is not None:
+        # Ids alone name what it read, but do not show it.
+        return stated if not stated or any(each.text for each in stated) else None
+    if context.chunks is not None:
+        return context.chunks
+    return [Chunk(context.document.text, context.document.id)] if context.document else None
+
+
+def _ids(chunks: Sequence[Chunk] | None) -> list[str | None]:
+    return [each.id for each in chunks or ()]
 
 
 def _wanted(example: Example) -> Sequence[str]:
@@ -143,6 +191,10 @@ class Statistic(ABC):
     needs_train: ClassVar[bool] = False
     needs_grounding: ClassVar[bool] = False
     needs_collection: ClassVar[bool] = False
+    # Whether it uses `Outputs.read`, for which a pipeline's passages are then looked up.
+    reads_contexts: ClassVar[bool] = False
+    # What the data lacks, if it applies to none of the examples.
+    lacking: ClassVar[str] = ""
     # Whether a row comes from its own pair alone, so that the cores can share the rows.
     by_pair: ClassVar[bool] = False
     source: OutputKind = "predictions"

@@ -55,7 +55,7 @@ class Tokenized(Statistic):
 
 
 class NgramMatches(Tokenized):
-    """One pass serves every order of BLEU, and the mean length."""
+    """One pass serves every order of BLEU."""
 
     name = "ngrams"
     by_pair = True
@@ -89,8 +89,19 @@ def bleu(sums: Numbers, order: int, smooth: bool = False) -> Numbers:
     return 100 * brevity * divide(matches, totals).prod(axis=-1) ** (1 / order)
 
 
+class Length(Tokenized):
+    name = "length"
+    columns = ("tokens", "examples")
+    needs_references = False
+
+    def rows(self, outputs: Outputs) -> Iterable[Measurement]:
+        return [(len(self.tokens(prediction)), 1) for prediction, _ in outputs.pairs]
+
+
 def mean_length(sums: Numbers) -> Numbers:
-    return divide(sums[..., len(ORDERS)], sums[..., -1])
+    """Results stored by 0.2.0 have the length among the columns of `NgramMatches`."""
+    column = len(ORDERS) if sums.shape[-1] == len(NgramMatches.columns) else 0
+    return divide(sums[..., column], sums[..., -1])
 
 
 class DocumentMatches(Tokenized):

@@ -1,10 +1,14 @@
 """The metrics of what a response rests on: its ranked passages and its grounding span."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from harness.metrics.metric import (
+    FIXED,
     Measurement,
     Numbers,
     OfWords,
@@ -15,6 +19,7 @@ from harness.metrics.metric import (
 )
 from harness.metrics.overlap import exact_match, word_f1
 from harness.records import Example
+from harness.relevance import JudgedRanking, judge_ranking
 
 CUTOFFS = (1, 5, 10)
 
@@ -33,32 +38,55 @@ class _AgainstGold(Statistic):
 
 class Ranks(_AgainstGold):
     name = "ranks"
-    columns = (
+    columns: ClassVar[tuple[str, ...]] = (
         *(f"passage_in_{k}" for k in CUTOFFS),
         *(f"document_in_{k}" for k in CUTOFFS),
         "reciprocal_rank",
         "examples",
         "ranked",
     )
-    definition = f"gold:text-match|depth:{CUTOFFS[-1]}|v1"
-    needs_collection = True
+
+    @property
+    def definition(self) -> str:
+        return f"gold:text-match|depth:{CUTOFFS[-1]}|v1"
 
     def adaptations(self, outputs: Outputs) -> list[str]:
         return self.coverage(outputs)
 
     def rows(self, outputs: Outputs) -> Iterable[Measurement]:
-        for ranking, example in zip(outputs.rankings, outputs.examples, strict=True):
-            gold, collection = example.grounding, example.context.collection
-            passage = document = np.inf
-            if gold and ranking and collection:
-                top = list(enumerate(ranking[: CUTOFFS[-1]], 1))
-                documents = {gold.document, *(collection[each].document for each in gold.passages)}
-                passage = next((rank for rank, each in top if each in gold.passages), np.inf)
-                document = next(
-                    (rank for rank, each in top if collection[each].document in documents), np.inf
-                )
-            found = [rank <= k for rank in (passage, document) for k in CUTOFFS]
-            yield *found, 1 / passage, 1, ranking is not None
+        stated = outputs.contexts or [None] * len(outputs.examples)
+        for judged in map(judge_ranking, outputs.examples, outputs.rankings, stated):
+            yield *self.values(judged or JudgedRanking([], [], [])), 1, judged is not None
+
+    def values(self, judged: JudgedRanking) -> list[float]:
+        passage, document = (
+            next((rank for rank, hit in enumerate(hits[: CUTOFFS[-1]], 1) if hit), np.inf)
+            for hits in (judged.gains, judged.in_gold_document)
+        )
+        return [*(rank <= k for rank in (passage, document) for k in CUTOFFS), 1 / passage]
+
+
+@dataclass(frozen=True)
+class RanksAt(Ranks):
+    """For any cutoff. `ndcg` and `full_recall` are trec_eval's `ndcg_cut` and `recall`."""
+
+    name = "ranks-at"
+    columns = ("recall", "doc_recall", "ndcg", "full_recall", "examples", "ranked")
+    k: int = field(metadata=FIXED)
+
+    @property
+    def definition(self) -> str:
+        return f"gold:text-match|depth:{self.k}|v1"
+
+    def values(self, judged: JudgedRanking) -> list[float]:
+        gains, relevant = judged.gains[: self.k], sum(grade > 0 for grade in judged.ideal)
+        found, best = (
+            sum(gain / math.log2(rank + 1) for rank, gain in enumerate(each, 1))
+            for each in (gains, judged.ideal[: self.k])
+        )
+        hits = sum(gain > 0 for gain in gains)
+        in_document = any(judged.in_gold_document[: self.k])
+        return [hits > 0, in_document, found / (best or 1), hits / (relevant or 1)]
 
 
 class GroundingOverlap(_AgainstGold, OfWords):

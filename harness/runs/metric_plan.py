@@ -9,8 +9,10 @@ from typing import Self
 
 from harness.errors import HarnessError, InputError
 from harness.metrics.catalog import find_metric, metric_code, metric_names
+from harness.metrics.defaults import default_metrics
 from harness.metrics.metric import Metric, Statistic
 from harness.metrics.own import OwnCode, is_users
+from harness.metrics.pretrained import Pretrained
 from harness.runs.executor import Executor, Existing, in_order
 from harness.runs.history import placed
 from harness.runs.scoring_stages import KeepExamples, Measure, MeasureFailed
@@ -18,7 +20,7 @@ from harness.runs.stage import Pipeline, Stage
 from harness.split import Split
 from harness.store.results import OUTPUTS, Evaluation, Result, SystemInfo
 from harness.store.store import Store
-from harness.suites.catalog import suite_name
+from harness.suites.catalog import SUITES, suite_name
 from harness.suites.suite import Dataset, Suite
 
 
@@ -83,16 +85,25 @@ class MetricPlan:
         split: Split,
         names: Sequence[str],
         train: Callable[[], Split] | None = None,
+        by_default: bool = False,
     ) -> None:
+        """If the metrics were chosen `by_default`, one whose model is not to be had is left out."""
         if not split.examples:
             raise InputError(f"the {split.name} split has no examples to score")
         self.evaluation, self._split, self._train = evaluation, split, train
-        self._shown = metric_names(names)
-        checks = [check for name in self._shown for check in find_metric(name).checks]
-        self._metrics = {name: find_metric(name) for name in self._shown + checks}
-        self._code = {name: metric_code(name) for name in self._metrics}
-        for name, metric in self._metrics.items():
+        asked = metric_names(names)
+        self._metrics = {name: find_metric(name) for name in asked}
+        for name in [check for metric in self._metrics.values() for check in metric.checks]:
+            # One that is asked for with other settings serves as well.
+            if not any(each.partition(",")[0] == name for each in asked):
+                check = find_metric(name)
+                if all(any(map(each.applies_to, split.examples)) for each in check.statistics):
+                    self._metrics[name] = check
+        for name, metric in list(self._metrics.items()):
             self._check(name, metric)
+            self._check_installed(name, optional=by_default or name not in asked)
+        self._shown = [name for name in asked if name in self._metrics]
+        self._code = {name: metric_code(name) for name in self._metrics}
 
     def system_run(self, info: SystemInfo, pipeline: Pipeline) -> SystemRun:
         stages: dict[str, Stage] = {"examples": KeepExamples(self._split)}
@@ -100,6 +111,7 @@ class MetricPlan:
             stages["training"] = pipeline.training
         stages |= {f"{role}-training": each for role, each in pipeline.earlier_training.items()}
         stages |= {role: pipeline.outputs[role] for role in OUTPUTS if role in pipeline.outputs}
+        own_data = not is_published(self.evaluation.suite)
         measures: dict[tuple[Statistic, OwnCode | None], Measure] = {}
         metrics: dict[str, list[Measure]] = {}
         for name, metric in self._metrics.items():
@@ -110,13 +122,32 @@ class MetricPlan:
                     train = self._train() if self._train and each.needs_train else None
                     own = self._code[name] if is_users(each) else None
                     measure = Measure(each, source, self._split, train, own)
+                    if each.source == "predictions" and own_data and not own:
+                        measure = replace(measure, cuts_markers=True)
+                    if each.reads_contexts and (evidence := pipeline.outputs.get("evidence")):
+                        measure = replace(measure, evidence=evidence, depth=info.passages_read)
                     metrics[name].append(measures.setdefault((each, own), measure))
         return SystemRun(self.evaluation, info, stages, metrics, self._shown)
 
+    def _check_installed(self, name: str, optional: bool) -> None:
+        for statistic in self._metrics[name].statistics:
+            try:
+                statistic.check_installed()
+            except InputError:
+                if not (optional and isinstance(statistic, Pretrained)):
+                    raise
+                note = (
+                    f"{name} was left out, as its model {statistic.model} is not here and could "
+                    f"not be downloaded. Run once online, or pass --metric {name},model=FOLDER"
+                )
+                self.evaluation = replace(self.evaluation, notes=[*self.evaluation.notes, note])
+                del self._metrics[name]
+
     def _check(self, name: str, metric: Metric) -> None:
         for statistic in metric.statistics:
-            statistic.check_installed()
             split = self._split
+            if statistic.lacking and not any(map(statistic.applies_to, split.examples)):
+                raise InputError(f"{name} needs {statistic.lacking}, and these examples have none")
             if statistic.needs_references and not any(each.references for each in split.examples):
                 raise InputError(f"{name} needs references; add them, or --suite")
             if statistic.needs_collection and not split.collection:
@@ -129,6 +160,11 @@ class MetricPlan:
                 raise InputError(
                     f"{name} needs a training split; use run or score, with a suite that has one"
                 )
+
+
+def is_published(suite: str | None) -> bool:
+    """Such a suite keeps its official scoring. The rest is a user's data."""
+    return suite in SUITES.names()
 
 
 def with_metrics(
@@ -167,8 +203,12 @@ class ScoredSplit:
         split: str | None,
         metrics: Sequence[str],
         limit: int | Sequence[str] | None,
+        has_contexts: bool = False,
     ) -> Self:
-        """`limit` is about how many examples to score, or the ids of those to score."""
+        """`limit` is about how many examples to score, or the ids of those to score.
+
+        `has_contexts` is whether a system will say what it read.
+        """
         data = suite.load(path)
         whole = data.split(split or suite.split)
         part = whole.only(limit) if isinstance(limit, Sequence) else whole.limited(limit)
@@ -185,5 +225,8 @@ class ScoredSplit:
             headline_slice=suite.headline_slice,
         )
         train = partial(data.split, "train") if "train" in data.builders else None
-        metric_plan = MetricPlan(evaluation, part, metrics or suite.metrics, train)
+        is_folder = not is_published(spec) and Path(spec).expanduser().is_dir()
+        own = default_metrics(whole, has_contexts) if is_folder else ()
+        names = metrics or own or suite.metrics
+        metric_plan = MetricPlan(evaluation, part, names, train, by_default=not metrics)
         return cls(data, part, metric_plan)

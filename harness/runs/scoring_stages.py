@@ -1,7 +1,7 @@
 """The stages that need no model: keeping examples and predictions, and measuring them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from harness.journal import Journal
 from harness.metrics.measuring import measure
 from harness.metrics.metric import Outputs, Statistic, Work
 from harness.metrics.own import OwnCode
-from harness.records import Likelihood, Prediction
+from harness.records import Chunk, Likelihood, Prediction
 from harness.runs.stage import Job, Stage
 from harness.split import Split, chunks_of
 from harness.store.outputs import (
@@ -78,6 +78,10 @@ class Measure(Stage):
     split: Split
     train: Split | None
     own: OwnCode | None = None
+    cuts_markers: bool = False
+    # For a statistic that reads contexts: a pipeline's ranking, and how much of it was read.
+    evidence: Stage | None = None
+    depth: int | None = None
 
     @property
     def code(self) -> UserCode | None:
@@ -85,8 +89,9 @@ class Measure(Stage):
 
     def identity(self) -> dict[str, Any]:
         identity = super().identity()
-        if not self.own:
-            del identity["own"]
+        for name in ("own", "cuts_markers", "evidence", "depth"):
+            if not getattr(self, name):
+                del identity[name]
         return identity | {"statistic": self._definition}
 
     @cached_property
@@ -96,7 +101,10 @@ class Measure(Stage):
         return [self.statistic.name, self.statistic.definition, *adapted]
 
     def run(self, job: Job) -> Facts:
-        statistic, outputs = self.statistic, _outputs(job.inputs["outputs"], self.split, self.train)
+        statistic = self.statistic
+        outputs = _outputs(job.inputs["outputs"], self.split, self.train, self.cuts_markers)
+        if self.evidence:
+            outputs = _with_passages(outputs, job.inputs["evidence"], self.depth)
         work = Work(job.device, Journal(job.scratch / "journal.jsonl"))
         try:
             found = measure(statistic, outputs, work)
@@ -115,7 +123,7 @@ class MeasureFailed(HarnessError):
 
 
 @lru_cache(maxsize=2)
-def _outputs(folder: Path, split: Split, train: Split | None) -> Outputs:
+def _outputs(folder: Path, split: Split, train: Split | None, cuts_markers: bool) -> Outputs:
     if (folder / "likelihood.jsonl").exists():
         rows = read_json_lines(folder / "likelihood.jsonl")
         found = [Likelihood(r["nll"], r["tokens"], r["tokenizer"], r["unknown"]) for r in rows]
@@ -128,4 +136,15 @@ def _outputs(folder: Path, split: Split, train: Split | None) -> Outputs:
         rankings=[row.get("passages") for row in rows],
         groundings=[row.get("grounding") for row in rows],
         contexts=[chunks_of(row.get("contexts")) for row in rows],
+        cuts_markers=cuts_markers,
     )
+
+
+def _with_passages(outputs: Outputs, folder: Path, depth: int | None) -> Outputs:
+    """A system that does not say what it read has read the top of its ranking."""
+    contexts = list(outputs.contexts)
+    for place, row in enumerate(read_predictions(folder)):
+        collection = outputs.examples[place].context.collection
+        if contexts[place] is None and collection and "passages" in row:
+            contexts[place] = [Chunk(collection[each].text) for each in row["passages"][:depth]]
+    return replace(outputs, contexts=contexts)
