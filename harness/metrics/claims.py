@@ -125,7 +125,8 @@ def read(response: str, ids: Sequence[str | None] = ()) -> list[Sentence]:
     ends = list(accumulate(map(_letters, texts)))
     for count, (_, place) in zip(counts, citations, strict=True):
         cited[min(bisect_left(ends, count), len(ends) - 1)][place] = None
-    found, declined = [], False
+    found: list[Sentence] = []
+    declined = False
     for number, text in enumerate(texts):
         kind, claim = _classify(text, declined)
         declined |= kind == "declines"
