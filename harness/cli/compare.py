@@ -7,14 +7,14 @@ from typer import Argument, Option
 
 import harness
 from harness.cli.options import Data, Json, Metrics, SplitName, StoreOption, Suite, print_json
-from harness.cli.score import References
+from harness.cli.score import Ids, Qrels, References
 from harness.errors import HarnessError, InputError
 
 if TYPE_CHECKING:
     from harness.analysis.verdicts import Difference
     from harness.commands.compare import Changes
 
-_SIDE = "A file of predictions, a system's name in the store, a store, or STORE:NAME."
+_SIDE = "A log or other file of predictions, a system's name in the store, a store, or STORE:NAME."
 
 FailOnDrop = Annotated[
     bool,
@@ -37,6 +37,8 @@ def compare(
     data: Data = None,
     split: SplitName = None,
     references: References = None,
+    ids: Ids = None,
+    qrels: Qrels = None,
     metrics: Metrics = None,
     fail_on_drop: FailOnDrop = False,
     tolerance: Tolerance = 0.0,
@@ -52,6 +54,8 @@ def compare(
         data=data,
         split=split,
         references=references or (),
+        ids=ids,
+        qrels=qrels,
         metrics=metrics or (),
         tolerance=tolerance,
         this_run=this_run,

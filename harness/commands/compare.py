@@ -22,6 +22,7 @@ from harness.store.failures import open_failures
 from harness.store.results import Result
 from harness.store.selection import StoredResults
 from harness.store.store import MARKER, Store, utc_minute
+from harness.userfiles.predictions import read_by_id
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,13 @@ def compare_systems(
     specs, wanted = [fspath(base), fspath(new)], listed(metrics)
     sides = {spec: _stored_side(spec, store, suite, split) for spec in specs if not isfile(spec)}
     files = [spec for spec in dict.fromkeys(specs) if spec not in sides]
+    if sides and qrels:
+        raise InputError("a stored system has its gold passages; give --qrels to `harness score`")
+    for spec, side in sides.items() if ids else ():
+        if {each.id for each in side.stored.examples.examples} != set(read_by_id(Path(ids or ""))):
+            raise InputError(f"{spec} was scored on other examples; run or score it with --ids")
     key = None
-    if files and (suite or references or qrels or not sides):
+    if files and (suite or references or not sides):
         sheets, key = read_with_key(files, suite, data, split, references, ids, qrels, wanted)
     with tempfile.TemporaryDirectory() as scratch:
         for number, file in enumerate(files):
@@ -128,7 +134,8 @@ def _changes(base: _Side, new: _Side, gate: Gate) -> Changes:
     if before.fingerprint != after.fingerprint:
         raise InputError(
             f"BASE and NEW were scored on different examples ({before.fingerprint} and "
-            f"{after.fingerprint}); score both on the same suite, split and limit"
+            f"{after.fingerprint}); score both on the same suite, split and limit, or two logs "
+            "in one command"
         )
     pairs, missing = _pairs(base, new)
     versions = []

@@ -15,6 +15,7 @@ from harness.userfiles.row import MAX_TEXT_CHARACTERS, Row
 
 MOST_CONTEXTS = 1000
 SECONDS_IN = {"seconds": 1.0, "latency_s": 1.0, "latency_seconds": 1.0, "latency_ms": 0.001}
+TOKENS = (("prompt_tokens", "completion_tokens"), ("input_tokens", "output_tokens"))
 
 _CHUNK_IDS = ("id", "_id", "chunk_id", "doc_id", "document_id")
 _CHUNK_TEXTS = ("text", "content", "page_content")
@@ -106,6 +107,20 @@ def seconds(row: Row) -> float | None:
             if not re.fullmatch(r"\s*[0-9]{1,12}(?:\.[0-9]*)?(?:[eE]-[0-9]+)?\s*", text):
                 raise InputError(f"{row.place}: {column} is {text[:40]!r}, not a number like 1.5")
             return float(text) * unit
+    return None
+
+
+def tokens(row: Row) -> tuple[int, int] | None:
+    """Those read and written, in the row itself or in its `usage`."""
+    usage = nested(row, "usage")
+    for cells in (usage if isinstance(usage, dict) else {}, row.cells):
+        for pair in TOKENS:
+            counts = [str(cells[name]).strip() for name in pair if not is_blank(cells.get(name))]
+            if len(counts) < len(pair):
+                continue
+            if not all(re.fullmatch(r"[0-9]{1,12}(?:\.0)?", each) for each in counts):
+                raise InputError(f"{row.place}: {' and '.join(pair)} must be whole numbers")
+            return int(float(counts[0])), int(float(counts[1]))
     return None
 
 

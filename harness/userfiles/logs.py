@@ -29,12 +29,13 @@ _OTHER_NAMES = {
 # Beside a column `prediction`, these have always been a user's own notes.
 _LOOSE_NAMES = {"question": ("query", "input"), "contexts": ("context",)}
 _MARKS_OF_A_LOG = ("question", "messages", "contexts", "context_ids", "answerable")
-COLUMNS = (*_MARKS_OF_A_LOG, "labels", "gold_passages", *fields.SECONDS_IN)
+_COSTS = (*fields.SECONDS_IN, "usage", *(name for pair in fields.TOKENS for name in pair))
+COLUMNS = (*_MARKS_OF_A_LOG, "labels", "gold_passages", *_COSTS)
 HEADERS = (*_RESPONSES, "question", "user_input", "messages", "conversations", "ground_truth")
 # A row with one of these is about one response, and its earlier messages are history.
 _OF_ONE_RESPONSE = (
     "prediction", "contexts", "context_ids", "document", "reference", "references", "answerable",
-    "gold_passages", *fields.SECONDS_IN,
+    "gold_passages", *_COSTS,
 )  # fmt: skip
 
 
@@ -50,6 +51,7 @@ class Exchange:
     gold_passages: tuple[str, ...] = ()
     contexts: tuple[Chunk, ...] | None = None
     seconds: float | None = None
+    tokens: tuple[int, int] | None = None
 
     @property
     def asked(self) -> tuple[str, ...]:
@@ -181,6 +183,7 @@ def _exchange(row: Row, turns: tuple[Turn, ...], whole: bool) -> Exchange:
         () if "history" in row.cells else tuple(fields.names(row, "gold_passages")),
         contexts,
         fields.seconds(row),
+        fields.tokens(row),
     )
 
 

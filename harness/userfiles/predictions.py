@@ -160,7 +160,12 @@ class PredictionFile:
             )
         texts = _texts_by_id(target.examples, logged)
         return [
-            replace(own, contexts=_with_texts(each.contexts, texts), seconds=each.seconds)
+            replace(
+                own,
+                contexts=_with_texts(each.contexts, texts),
+                seconds=each.seconds,
+                tokens=each.tokens,
+            )
             for own, each in zip(found, logged, strict=True)
         ]
 

@@ -104,9 +104,11 @@ def test_a_metric_covers_the_rows_that_have_a_reference():
 
 def test_a_table_has_answerable_labels_latency_and_ids():
     row = {"id": "7", "question": "Who?", "answer": "Me.", "answerable": "FALSE", "latency_ms": 250}
+    row |= {"usage": repr({"prompt_tokens": 9, "completion_tokens": 2})}
     row |= {"labels.team": "sales", "contexts": json.dumps([{"id": 12, "text": "Ann"}])}
     examples, (kept,) = stored(write_csv("a.csv", [row]))
     assert (examples.examples[0].answerable, kept["seconds"]) == (False, 0.25)
+    assert kept["tokens"] == {"prompt": 9, "completion": 2}
     assert kept["contexts"] == [{"text": "Ann", "id": "12"}]
     assert list(harness.score("a.csv", metrics="distinct-1").systems[-1].slices["team"]) == [
         "sales"
@@ -217,3 +219,18 @@ def test_history_and_tool_calls_are_not_scored_but_an_empty_answer_is():
 def test_a_bad_field_is_named(cli, change, message):
     write_rows("a.jsonl", [LOG[0] | change, *LOG[1:]])
     assert message in cli("score a.jsonl").mistake
+
+
+def test_ids_choose_the_examples_of_run_and_compare(cli):
+    examples = harness.load_suite("demo").split("test").examples
+    Path("ids.txt").write_text("".join(f"{each.id}\n" for each in examples[:40:2]))
+    ran = cli("run --suite demo --model echo --metric f1 --ids ids.txt --no-floors --json").json
+    assert ran["systems"][0]["examples"] == 20
+    write_rows("all.jsonl", [{"id": e.id, "prediction": e.references[0]} for e in examples])
+    found = cli("compare echo all.jsonl --suite demo --metric f1 --ids ids.txt --json").json
+    assert (found["examples"], found["systems"][1]["scores"]["f1"]["value"]) == (20, 100)
+    write_rows("base.jsonl", numbered(LOG)), write_rows("new.jsonl", numbered(LOG)[1:])
+    Path("ids.txt").write_text("2\n1\n")
+    assert (
+        cli("compare base.jsonl new.jsonl --metric f1 --ids ids.txt --json").json["examples"] == 2
+    )
