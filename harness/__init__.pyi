@@ -3,6 +3,7 @@ from .commands.chat import Chat as Chat
 from .commands.check.check import check as check
 from .commands.compare import compare_systems as compare_systems
 from .commands.exports.dialdoc import export_dialdoc as export_dialdoc
+from .commands.exports.mtrag import export_mtrag as export_mtrag
 from .commands.exports.results import (
     export_results as export_results,
     merge_results as merge_results,

@@ -8,6 +8,9 @@ from harness.analysis.verdicts import Gaps, both_ways, leaders
 from harness.metrics.catalog import find_metric
 
 _HEADLINES = ("total", "bleu-4", "f1", "grounding-f1", "recall@1")
+# Pasting the context tops the first, and declining where there is none may top the second. A floor
+# shows what such a score is worth, and is not the system to choose.
+_TOPPED_BY_FLOORS = ("faithfulness", "answerability")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,10 @@ class Ranking:
     @property
     def contenders(self) -> list[SystemScores]:
         """A system that was given the gold evidence, or whose scores are suspect, cannot lead."""
-        return [system for system in self.systems if not (system.oracle or system.suspect)]
+        fair = [system for system in self.systems if not (system.oracle or system.suspect)]
+        if self.metric.partition(",")[0] in _TOPPED_BY_FLOORS:
+            return [system for system in fair if not system.floor]
+        return fair
 
     @property
     def leaders(self) -> list[str]:

@@ -70,6 +70,20 @@ def dialdoc(
     print(f"Answers written to {output}: {count}")
 
 
+@app.command()
+def mtrag(
+    model: Model,
+    output: Output,
+    store: StoreOption = Path("runs"),
+    suite: Suite = None,
+    split: SplitName = None,
+    seed: Seed = None,
+) -> None:
+    """Write a submission to the MTRAG shared task."""
+    count = harness.export_mtrag(model, output, store=store, suite=suite, split=split, seed=seed)
+    print(f"Answers written to {output}: {count}")
+
+
 @store_app.command("export")
 def export_store(output: Output, store: StoreFolder = Path("runs")) -> None:
     """Pack a store's results into a .zip, without weights."""

@@ -26,8 +26,8 @@ TableName = Annotated[
     Option(
         "--table",
         metavar="NAME",
-        help="For .md, .tex and .csv: scores (the default), pairs, slices, cost, published, "
-        "human, human-pairs, annotators or correlations.",
+        help="For .md, .tex and .csv: scores (the default), pairs, slices, examples, cost, "
+        "published, human, human-pairs, annotators or correlations.",
     ),
 ]
 Text = Annotated[

@@ -45,7 +45,8 @@ def write_report(
     Of the splits that match, it takes the last one scored, and a whole one before a partial one.
     `metrics` replaces the stored list, and any that are new are measured from the predictions.
     `table` chooses what a file that is not a page holds. Without `text`, which is the default for
-    a table, it is fit to publish: it has no examples, no names from a user's data and no folders.
+    a table other than `examples`, it is fit to publish: it has no examples, no names from a user's
+    data and no folders.
     """
     path = Path(output) if output else Path(store, "report.html")
     form = path.suffix.lower()
@@ -57,10 +58,12 @@ def write_report(
         raise unknown_name("table", table, TABLES)
     if table and form == _PAGE:
         raise InputError(f"a page has every table; for one, end -o with one of {', '.join(FORMS)}")
+    if table == "examples" and text is False:
+        raise InputError("the examples table names each example by its id; leave out --no-text")
     stored = StoredResults.open(store, suite, split, limit)
     results = _chosen(stored, listed(models), listed(metrics), check_device(device))
     examples, shortener = stored.examples, None
-    text = form == _PAGE if text is None else text
+    text = (form == _PAGE or table == "examples") if text is None else text
     if not text:
         results, examples = without_data_names(results, examples)
         failures = open_failures(stored.store, results[-1].evaluation)

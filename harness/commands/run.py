@@ -14,6 +14,7 @@ from harness.commands.report import write_store_report
 from harness.credentials import has_hidden
 from harness.errors import HarnessError, InputError, describe
 from harness.files import hash_value, write_json
+from harness.human.published import add_study
 from harness.progress import say
 from harness.runs import reuse
 from harness.runs.executor import Executor
@@ -22,7 +23,9 @@ from harness.runs.metric_plan import SystemRun
 from harness.runs.model_stages import ScoreReferences, release_model
 from harness.runs.options import RunOptions, run_options
 from harness.runs.parallel.delegation import delegating
+from harness.runs.pasting import pasting_run
 from harness.runs.planning import Plan, plan_run
+from harness.runs.recorded import RECORDED
 from harness.runs.scoring_stages import Measure
 from harness.runs.torchrun import follow, join_processes
 from harness.store.failures import explain_failure, record_failure
@@ -104,7 +107,7 @@ def _with_origins(plan: Plan, store: Store) -> Plan:
         plan,
         asked=[system_runs[system_run] for system_run in plan.asked],
         system_runs=list(system_runs.values()),
-        variants={new: plan.variants[old] for old, new in system_runs.items()},
+        variants={system_runs[old]: v for old, v in plan.variants.items() if old in system_runs},
     )
 
 
@@ -128,6 +131,14 @@ def _carry_out(
     store, evaluation = executor.store, plan.asked[0].evaluation
     notes = [f"{e.title} {note}." for e in plan.asked for note in reuse.kept_answers(e, executor)]
     results, failures = _finish_runs(plan, work, options, executor)
+    if options.floors and not store.read_only:
+        pasting = pasting_run(store, list(results.values()), plan.examples, plan.target.metric_plan)
+        if pasting:
+            pasting.finish(executor)
+            failures |= pasting.failures
+    recorded = [each for each in results.values() if each.info.system == RECORDED]
+    if (rated := plan.target.data.rated) and recorded and not store.read_only:
+        add_study(store, rated, recorded, plan.examples)
     finished = [results[system_run] for system_run in plan.asked if system_run in results]
     comparison = compare(store, finished, plan.examples) if finished else Comparison.of(evaluation)
     comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
@@ -197,6 +208,8 @@ def _check_ready(
                 f"a job's options are saved to disk, and {system_run.title} has a secret among "
                 "them; have the model read it from the environment"
             )
+        if system_run not in plan.variants:
+            continue
         for variant in plan.variants[system_run].pipeline.values():
             if (name := hash_value(variant.identity() | {"seed": None})) in checked:
                 continue

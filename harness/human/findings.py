@@ -76,7 +76,9 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
     outcomes = {name: outcomes_of(study, each) for name, each in judged.items()}
     annotators = [_annotator(study, name, judged) for name in study.sheets]
     done, expected = len(ratings), sum(each.expected for each in annotators)
-    partly = [f"Partly filled: {done:,} of the {expected:,} ratings are in."]
+    notes = [study.credit] if study.credit else []
+    if done < expected:
+        notes.append(f"Partly filled: {done:,} of the {expected:,} ratings are in.")
     trainings = {
         name: trainings_behind(store, stage) for name, stage in study.systems.items() if stage
     }
@@ -97,7 +99,7 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
         agreement={name: _agreement(study, name, each) for name, each in judged.items()},
         annotators=annotators,
         correlations=list(correlations(store, study, split, outcomes)),
-        notes=(partly if done < expected else []) + _about_single_runs(comparisons),
+        notes=notes + _about_single_runs(comparisons),
     )
 
 

@@ -38,7 +38,8 @@ class Item(_Record):
 class Study(_Record):
     """`systems` has the stage of each one's predictions, which the human reference lacks.
 
-    `responses` are by example, and `sheets` are each annotator's items in order.
+    `responses` are by example, and `sheets` are each annotator's items in order. `credit` says
+    who made ratings that came with the data.
     """
 
     format: Literal[1] = 1
@@ -52,6 +53,7 @@ class Study(_Record):
     responses: dict[str, list[Response]]
     items: dict[str, Item]
     sheets: dict[str, list[str]]
+    credit: str | None = None
 
     @property
     def ratings_name(self) -> str:
@@ -65,7 +67,8 @@ class Study(_Record):
         return load_ratings(store, self.ratings_name, self.items)
 
     def save(self, store: Store) -> None:
-        write_sealed(study_file(store, self.id), self.model_dump(mode="json"))
+        record = self.model_dump(mode="json", exclude=None if self.credit else {"credit"})
+        write_sealed(study_file(store, self.id), record)
 
 
 def study_file(store: Store, name: str) -> Path:

@@ -12,6 +12,7 @@ from harness.human.findings import Findings, findings_of
 from harness.human.ratings import load_ratings, mean_ratings
 from harness.human.study import load_studies
 from harness.report import human_tables, wording
+from harness.report.example_table import examples_table
 from harness.report.published_values import published_tables
 from harness.report.score_tables import (
     cost_table,
@@ -99,6 +100,7 @@ TABLES: dict[str, Callable[[Contents], list[Table]]] = {
     "scores": lambda contents: [scores_table(contents.comparison())],
     "pairs": _pairs,
     "slices": lambda contents: list(slice_tables(contents.sliced)),
+    "examples": lambda contents: [examples_table(contents)],
     "cost": lambda contents: [cost_table(contents.costs)],
     "published": lambda contents: contents.published,
     "human": lambda each: _of_studies(human_tables.means_table)(each) + each.imported_ratings,

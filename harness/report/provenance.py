@@ -8,6 +8,7 @@ from typing import Any
 
 from harness.metrics.catalog import WITHOUT_A_SUITE, metric_names
 from harness.report.public import PathShortener
+from harness.runs.recorded import RECORDED
 from harness.store.results import Result, Rows
 from harness.store.store import Store, utc_minute
 from harness.suites.catalog import SUITES
@@ -58,6 +59,9 @@ def provenance(store: Store, seeds: Sequence[Result]) -> Provenance:
 
 def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> str:
     info, evaluation = seeds[0].info, seeds[0].evaluation
+    if imported and info.floor:
+        return "# Added by the command that scored the other systems"
+    recorded = info.system == RECORDED
     system = PurePath(info.system).name if imported else public(without_folders(info.system))
     overrides = [f"{key}={'none' if v is None else public(v)}" for key, v in info.overrides.items()]
     data = evaluation.variant and "DATA"
@@ -66,10 +70,13 @@ def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> 
         options += [("--model", system), *(("--set", each) for each in overrides)]
         options += [("--preset", info.preset), ("--limit", str(evaluation.limit or ""))]
         options += [("--seed", str(r.info.seed)) for r in seeds if r.info.seed is not None]
+    elif recorded:
+        options.append(("--limit", str(evaluation.limit or "")))
     if not _are_the_defaults(evaluation.suite, seeds[0].shown):
         options += [("--metric", public(name)) for name in seeds[0].shown]
     words = [word for option, value in options if value for word in (option, value)]
-    return shlex.join(["harness", *(["score", system] if imported else ["run"]), *words])
+    command = ["score", system] if imported and not recorded else ["run"]
+    return shlex.join(["harness", *command, *words])
 
 
 def _are_the_defaults(suite: str | None, metrics: Sequence[str]) -> bool:

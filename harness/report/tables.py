@@ -97,7 +97,8 @@ def _latex_float(table: Table, body: Sequence[Sequence[str]], continued: bool) -
 def spreadsheet(tables: Sequence[Table]) -> str:
     records = [record for table in tables for record in table.records]
     names = list(dict.fromkeys(name for record in records for name in record))
-    return csv_text([names, *([inert(record.get(name)) for name in names] for record in records)])
+    rows = [names, *(map(record.get, names) for record in records)]
+    return csv_text(map(inert, row) for row in rows)
 
 
 def csv_text(rows: Iterable[Iterable[Any]]) -> str:

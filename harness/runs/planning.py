@@ -8,6 +8,7 @@ from harness.files import hash_value
 from harness.runs.graph import build_pipeline
 from harness.runs.metric_plan import ScoredSplit, SystemRun
 from harness.runs.options import RunOptions
+from harness.runs.recorded import recorded_runs
 from harness.runs.stage import Stage
 from harness.settings import Affects
 from harness.split import Split
@@ -26,14 +27,21 @@ _PRESETS_WITH_ONE_SEED = ("smoke", "paper")
 
 @dataclass(frozen=True)
 class Plan:
-    """`system_runs` is in the order of work: those `asked` for, and the report's floors."""
+    """`system_runs` is in the order of work: those `asked` for, and the report's floors.
 
-    examples: Split
+    Systems whose responses come with the data have no entry in `variants`.
+    """
+
+    target: ScoredSplit
     asked: list[SystemRun]
     system_runs: list[SystemRun]
     variants: dict[SystemRun, Variant]
     device: str | None
     preset: str
+
+    @property
+    def examples(self) -> Split:
+        return self.target.split
 
     @property
     def stages(self) -> dict[str, Stage]:
@@ -54,8 +62,6 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
     except InputError:
         _record_broken_code(options)
         raise
-    if not asked:
-        raise InputError("there is no system to run; name one with --model")
     taken = {name for choice in asked for name in (choice.name, choice.label)}
     only_floors = all(choice.system.floor for choice in asked)
     added = [] if only_floors else choose([name for name in floors if name not in taken], {})
@@ -82,12 +88,16 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
         {_system_run(choice, variant, preset, target): variant for choice, variant in group}
         for group in groups
     )
+    recorded = recorded_runs(target)
+    if not (asked or recorded):
+        raise InputError("there is no system to run; name one with --model")
     # Every system's first seed comes before any second one, so the first report is soon whole.
     turns: dict[int | None, int] = {seed: turn for turn, seed in enumerate(seeds or DEFAULT_SEEDS)}
     system_runs = sorted(
-        wanted | extra, key=lambda each: (not each.info.floor, turns.get(each.info.seed, 0))
+        [*wanted, *extra, *recorded],
+        key=lambda each: (not each.info.floor, turns.get(each.info.seed, 0)),
     )
-    return Plan(target.split, list(wanted), system_runs, wanted | extra, device, preset)
+    return Plan(target, [*wanted, *recorded], system_runs, wanted | extra, device, preset)
 
 
 def _record_broken_code(options: RunOptions) -> None:

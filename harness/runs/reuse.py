@@ -77,12 +77,12 @@ def _recipes_to_redo(plan: Plan, names: Sequence[str]) -> frozenset[str]:
         return frozenset()
     known: dict[str, list[Stage]] = {}
     for system_run in plan.system_runs:
-        variant, label = plan.variants[system_run], system_run.info.label
+        variant, label = plan.variants.get(system_run), system_run.info.label
         for stage in system_run.all_stages:
             if not isinstance(stage, ModelStage):
                 continue
             aliases = [stage.model.name, without_folders(stage.model.name)]
-            if stage.model is variant or stage.code:
+            if variant and (stage.model is variant or stage.code):
                 aliases += [label, label.partition(",")[0], variant.name]
             for alias in aliases:
                 known.setdefault(alias, []).append(stage)

@@ -12,7 +12,7 @@ def _built_in() -> dict[str, Suite]:
     from harness.suites.cmu_dog import CMU_DOG, CMU_DOG_PAPER
     from harness.suites.demo import DEMO
     from harness.suites.demo_multidoc import DEMO_MULTIDOC
-    from harness.suites.mtrag import MTRAG_UN
+    from harness.suites.mtrag import MTRAG_RATED, MTRAG_UN
     from harness.suites.multidoc2dial import MULTIDOC2DIAL, MULTIDOC2DIAL_TOKEN
 
     return {
@@ -21,6 +21,7 @@ def _built_in() -> dict[str, Suite]:
         "multidoc2dial": MULTIDOC2DIAL,
         "multidoc2dial_token": MULTIDOC2DIAL_TOKEN,
         "mtrag_un": MTRAG_UN,
+        "mtrag_rated": MTRAG_RATED,
         "demo": DEMO,
         "demo_multidoc": DEMO_MULTIDOC,
     }

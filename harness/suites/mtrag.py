@@ -9,8 +9,8 @@ from harness.errors import InputError, name_some
 from harness.files import hash_bytes
 from harness.split import Split
 from harness.suites.archives import Archive, read_members
-from harness.suites.suite import Dataset, Suite
-from harness.userfiles import mtrag
+from harness.suites.suite import Dataset, PublishedRating, RatedResponses, Suite
+from harness.userfiles import mtrag, mtrag_ratings
 from harness.userfiles.row import Row
 from harness.userfiles.tables import _json_row, _json_values
 from harness.userfiles.text import read_text
@@ -26,10 +26,23 @@ TASKS = Archive(
     sha256="68053f709c928570718fd2c88455eccf974746f5bfa2206d7fd39b969acb21d4",
     size=3_836_136,
 )
+RATED_PATH = "mtrag-human/evaluations/reference_subset_with_human_evaluations.json"
+RATED = Archive(
+    name="mtrag-rated.json",
+    url=_SITE + RATED_PATH,
+    sha256="ba8518617eca8dd31cadfcbbec1e3b38464e3c6cea33d902865e4acd05e8673e",
+    size=2_190_566,
+)
+_CREDIT = (
+    "These ratings come with the data. They were made by the annotators of MTRAG (Katsis et al., "
+    "2025; IBM, Apache-2.0)."
+)
 
 
 def load_tasks(data: Path | None) -> Dataset:
     rows, official = _read(data, TASKS, TASKS_PATH)
+    if "evaluations" in rows[0].cells:
+        raise InputError(f"{data} is a file of rated responses; its suite is mtrag_rated")
     split = mtrag.split_of(rows)
     note = (
         "These are the 507 released tasks of MTRAG-UN. Its paper has 666, so the scores there do "
@@ -37,6 +50,38 @@ def load_tasks(data: Path | None) -> Dataset:
     )
     dataset = Dataset({"test": lambda: split}, notes=(note,))
     return dataset if official else _as_other_data(dataset, split)
+
+
+def load_rated(data: Path | None) -> Dataset:
+    (file, *more), official = _read(data, RATED, RATED_PATH)
+    if more or "evaluations" not in file.cells:
+        raise InputError(
+            f"{data} is not one object with tasks and evaluations; tasks alone are for mtrag_un"
+        )
+    file = replace(file, place=file.place.rpartition(", ")[0])
+    split = mtrag.split_of(mtrag_ratings.tasks_of(file))
+    credit = _CREDIT if official else "These ratings come with the data."
+    dataset = Dataset({"test": lambda: split}, rated=_rated_responses(file, split, credit))
+    return dataset if official else _as_other_data(dataset, split)
+
+
+def _rated_responses(file: Row, split: Split, credit: str) -> RatedResponses:
+    criteria, evaluations = mtrag_ratings.criteria_of(file), mtrag_ratings.evaluations_of(file)
+    responses: dict[str, dict[str, str]] = {}
+    for (system, task), row in evaluations.items():
+        responses.setdefault(system, {})[task] = row.text("model_response")
+    for system, said in responses.items():
+        if lone := sorted(said.keys() ^ {each.id for each in split.examples}):
+            raise InputError(
+                f"{file.place}: {name_some(lone)} must be both a task and answered by {system}"
+            )
+    ratings = [
+        PublishedRating(system, task, annotator, criterion, value)
+        for (system, task), row in evaluations.items()
+        for criterion, (_, scale) in criteria.items()
+        for annotator, value in mtrag_ratings.ratings_of(row, criterion, scale).items()
+    ]
+    return RatedResponses(responses, criteria, ratings, credit)
 
 
 def _read(data: Path | None, pinned: Archive, inner: str) -> tuple[Sequence[Row], bool]:
@@ -87,4 +132,10 @@ MTRAG_UN = Suite(
     # A floor reaches the top of faithfulness, and another that of answerability.
     headline="rouge-l",
     headline_slice="answerability",
+)
+
+MTRAG_RATED = replace(
+    MTRAG_UN,
+    description="MTRAG's rated tasks, with three systems' responses and people's ratings of them",
+    load=load_rated,
 )

@@ -1,10 +1,11 @@
 """What a suite is: a way to load a data set, and the protocol that it is scored by."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import InputError, unknown_name
 from harness.files import hash_value
@@ -15,13 +16,35 @@ _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 150
 
 
+class PublishedRating(NamedTuple):
+    system: str
+    example: str
+    annotator: str
+    criterion: str
+    value: int
+
+
+@dataclass(frozen=True, eq=False)
+class RatedResponses:
+    """Responses that come with a data set, by system and example, and what people made of them.
+
+    A criterion is a question and the meaning of each value. `credit` says who did the rating.
+    """
+
+    responses: Mapping[str, Mapping[str, str]]
+    criteria: Mapping[str, tuple[str, Mapping[int, str]]]
+    ratings: Sequence[PublishedRating]
+    credit: str
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Loaded data. A split's records are built when it is first asked for.
 
     `notes` are caveats that go wherever the scores go. `variant` is a hash of data that is not the
     official release. `source` is the data as distributed, where the suite has cleaned it.
-    `blank_messages` counts, by split, the messages that were dropped.
+    `blank_messages` counts, by split, the messages that were dropped. `rated` responses join every
+    run.
 
     With `holds_out`, validation is a reported split. Models then learn from the `fit` part of
     train, and their checkpoints are chosen on its `heldout` part. With `ids_span_splits`, two
@@ -35,6 +58,7 @@ class Dataset:
     blank_messages: Mapping[str, int] = field(default_factory=dict)
     holds_out: bool = False
     ids_span_splits: bool = True
+    rated: RatedResponses | None = None
     _built: dict[str, Split] = field(default_factory=dict, init=False, repr=False)
 
     def split(self, name: str) -> Split:

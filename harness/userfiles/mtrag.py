@@ -144,9 +144,11 @@ def _answerable(row: Row) -> bool | None:
 def _labels(row: Row) -> Labels:
     # Some files name a search index, such as mt-rag-govt-elser-512-100-20240611.
     collection, kind = _tag(row, "collection"), _tag(row, "multi-turn")
+    domain = next((each for each in _DOMAINS if each in collection.split("-")), collection)
     labels = {
         "answerability": _tag(row, "answerability"),
-        "domain": next((each for each in _DOMAINS if each in collection.split("-")), collection),
+        "domain": domain,
+        "collection": "" if collection == domain else collection,
         "multi-turn": "" if kind == "n/a" else kind,
     }
     return tuple((name, value) for name, value in labels.items() if value)

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from harness.commands.exports.submission import submitted
 from harness.errors import InputError, name_some
 from harness.files import write_json
 from harness.progress import progress
@@ -46,11 +47,7 @@ def export_dialdoc(
     With `inputs` that hold only ids, its stored answers to those are written.
     """
     stored = StoredResults.open(store, suite, split)
-    result = stored.one(model, seed)
-    if "predictions" not in result.stages:
-        raise InputError(f"{model} only ranks passages; name a reader or a generator")
-    if result.info.oracle:
-        raise InputError(f"{model} was given gold evidence, so its answers are no submission")
+    result = submitted(stored, model, seed)
     if inputs and Path(output).resolve() == Path(inputs).resolve():
         raise InputError(f"{output} is the file of inputs; write the submission to another")
     rows = read_by_id(Path(inputs)) if inputs else {}

@@ -1,0 +1,55 @@
+"""The floor that stands beside `faithfulness`: a system that pastes what it read is faithful."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness.records import Chunk, Example, Prediction
+from harness.runs.metric_plan import MetricPlan, SystemRun
+from harness.runs.scoring_stages import KeepPredictions
+from harness.runs.stage import Pipeline
+from harness.split import Split, chunks_of
+from harness.store.outputs import read_predictions
+from harness.store.results import Result, SystemInfo
+from harness.store.store import Store
+
+PASTE = "paste"
+
+
+def pasting_run(
+    store: Store, results: Sequence[Result], split: Split, metric_plan: MetricPlan
+) -> SystemRun | None:
+    """It pastes from the first system that has a faithfulness, unless `paste` has run already.
+
+    The registered floor cannot do this: logs and endpoints bring contexts that no suite has.
+    """
+    if any(PASTE in (each.info.label, each.info.system) for each in results):
+        return None
+    for result in results:
+        scored = (name.partition(",")[0] for name in result.metrics)
+        if result.info.floor or "faithfulness" not in scored:
+            continue
+        said, ranked = (
+            read_predictions(store.stage(result.stages.get(role, result.output)).folder)
+            for role in ("predictions", "evidence")
+        )
+        read = list(map(_first_read, split.examples, said, ranked))
+        if any(read):
+            pasted = [Prediction(each[0].text if each else "", contexts=each) for each in read]
+            stage = KeepPredictions(split, pasted)
+            about = f"The first context that {result.info.label} read, word for word"
+            info = SystemInfo(PASTE, PASTE, about, stage.content[:16], floor=True)
+            return metric_plan.system_run(info, Pipeline({"predictions": stage}))
+    return None
+
+
+def _first_read(
+    example: Example, said: Mapping[str, Any], ranked: Mapping[str, Any]
+) -> Sequence[Chunk] | None:
+    context = example.context
+    for chunks in (chunks_of(said.get("contexts")), context.chunks):
+        if chunks is not None:
+            return chunks[:1]
+    if context.collection and ranked.get("passages"):
+        top = context.collection[ranked["passages"][0]]
+        return [Chunk(top.text[top.body :])]
+    return [Chunk(example.knowledge)] if example.knowledge else None
