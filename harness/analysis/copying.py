@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import regex
 
+from harness.runs.recorded import is_the_reference
 from harness.split import Split
 from harness.store.outputs import read_predictions
 from harness.store.results import Result
@@ -26,6 +27,8 @@ def copied_references(store: Store, result: Result, split: Split) -> str | None:
     """Why the result's outputs cannot be ranked, if they cannot."""
     if "predictions" not in result.stages or result.info.floor or result.info.oracle:
         return None
+    if is_the_reference(result.info):
+        return "its responses are the references."
     rows = read_predictions(store.stage(result.stages["predictions"]).folder)
     holding = {
         place: found

@@ -131,14 +131,8 @@ def _carry_out(
     store, evaluation = executor.store, plan.asked[0].evaluation
     notes = [f"{e.title} {note}." for e in plan.asked for note in reuse.kept_answers(e, executor)]
     results, failures = _finish_runs(plan, work, options, executor)
-    if options.floors and not store.read_only:
-        pasting = pasting_run(store, list(results.values()), plan.examples, plan.target.metric_plan)
-        if pasting:
-            pasting.finish(executor)
-            failures |= pasting.failures
-    recorded = [each for each in results.values() if each.info.system == RECORDED]
-    if (rated := plan.target.data.rated) and recorded and not store.read_only:
-        add_study(store, rated, recorded, plan.examples)
+    if not store.read_only:
+        failures |= _add_for_the_report(plan, list(results.values()), options, executor)
     finished = [results[system_run] for system_run in plan.asked if system_run in results]
     comparison = compare(store, finished, plan.examples) if finished else Comparison.of(evaluation)
     comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
@@ -151,6 +145,20 @@ def _carry_out(
     if finished or (store.root / "scores.json").exists():
         write_json(store.root / "scores.json", comparison.to_dict())
     return comparison
+
+
+def _add_for_the_report(
+    plan: Plan, results: Sequence[Result], options: RunOptions, executor: Executor
+) -> dict[str, str]:
+    """The data's own ratings, and the floor that pastes. Returns why any of its metrics failed."""
+    store, target = executor.store, plan.target
+    recorded = [each for each in results if each.info.system == RECORDED]
+    if target.data.rated and recorded:
+        add_study(store, target.data.rated, recorded, target.split)
+    if options.floors and (floor := pasting_run(store, results, target.split, target.metric_plan)):
+        floor.finish(executor)
+        return floor.failures
+    return {}
 
 
 def _finish_runs(

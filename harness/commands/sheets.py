@@ -18,8 +18,8 @@ from harness.notes import collected_notes
 from harness.records import Example
 from harness.report import rating_sheets as sheets
 from harness.specs import listed
-from harness.split import Split
-from harness.store.outputs import read_responses
+from harness.split import Split, chunks_of
+from harness.store.outputs import read_predictions, read_responses
 from harness.store.selection import StoredResults
 from harness.store.store import Store
 
@@ -66,15 +66,20 @@ def export_sheets(
     pool = stored.examples.with_references() if reference else stored.examples
     examples = design.sample(pool, items, per_conversation, seed)
     if not any(example.context.turns for example in examples):
-        raise InputError("these predictions have no dialogues to show; score them with --suite")
+        raise InputError(
+            "these predictions have no dialogues to show; add a question column, or --suite"
+        )
     # Everything that shapes the study is in its seed, so the same command gives the same sheets.
     shape = [mode, seed, systems, [each.id for each in examples], annotators, ratings_per_item]
     rng = random.Random(
         hash_value([*shape, chosen_rubric.model_dump_json(), stored.examples.fingerprint])
     )
     name, said = design.code(rng), _said(stored, systems, examples)
+    read = _read(stored, systems)
     responses = {
-        each.id: design.distinct_responses({s: said[s][each.id] for s in systems}, rng)
+        each.id: design.distinct_responses(
+            {s: said[s][each.id] for s in systems}, rng, {s: read[s].get(each.id) for s in systems}
+        )
         for each in examples
     }
     count = sum(len(own) * (len(own) - 1) // 2 if pairs else len(own) for own in responses.values())
@@ -157,6 +162,19 @@ def _said(
         name: read_responses(stored.store.stage(stage).folder) if stage else references
         for name, stage in systems.items()
     }
+
+
+def _read(stored: StoredResults, systems: Mapping[str, str | None]) -> dict[str, dict[str, str]]:
+    """By system and example, the contexts that it says it read.
+
+    The reference is shown with the first system's, since having none would give it away.
+    """
+    first, found = next(filter(None, systems.values())), {}
+    for name, stage in systems.items():
+        rows = read_predictions(stored.store.stage(stage or first).folder)
+        read = {row["id"]: chunks_of(row.get("contexts")) for row in rows}
+        found[name] = {key: sheets.numbered(own) for key, own in read.items() if own is not None}
+    return found
 
 
 def _files(study: Study, examples: Mapping[str, Example]) -> dict[str, bytes]:

@@ -33,12 +33,14 @@ def sample(split: Split, size: int, per_conversation: int | None, seed: int) -> 
     return chosen
 
 
-def distinct_responses(said: Mapping[str, str], rng: random.Random) -> list[Response]:
-    """`said` is by system. Those that look the same once disguised are one response."""
-    by_text: dict[str, list[str]] = {}
+def distinct_responses(
+    said: Mapping[str, str], rng: random.Random, read: Mapping[str, str | None] | None = None
+) -> list[Response]:
+    """By system. Those that look the same once disguised, and read the same, are one response."""
+    alike: dict[tuple[str, str | None], list[str]] = {}
     for system, text in said.items():
-        by_text.setdefault(disguise(text), []).append(system)
-    responses = [Response(text=text, systems=systems) for text, systems in by_text.items()]
+        alike.setdefault((disguise(text), (read or {}).get(system)), []).append(system)
+    responses = [Response(text=t, systems=systems, read=r) for (t, r), systems in alike.items()]
     rng.shuffle(responses)
     return responses
 

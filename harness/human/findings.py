@@ -77,7 +77,7 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
     annotators = [_annotator(study, name, judged) for name in study.sheets]
     done, expected = len(ratings), sum(each.expected for each in annotators)
     notes = [study.credit] if study.credit else []
-    if done < expected:
+    if done < expected and not study.credit:
         notes.append(f"Partly filled: {done:,} of the {expected:,} ratings are in.")
     trainings = {
         name: trainings_behind(store, stage) for name, stage in study.systems.items() if stage

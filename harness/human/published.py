@@ -10,17 +10,18 @@ from harness.files import hash_value
 from harness.human import design
 from harness.human.ratings import Rating, add_ratings
 from harness.human.rubric import Rubric
-from harness.human.study import REFERENCE, Item, Response, Study, study_file
+from harness.human.study import Item, Response, Study, study_file
+from harness.runs.recorded import is_the_reference
 from harness.split import Split
 from harness.store.results import Result
 from harness.store.store import Store
 from harness.suites.suite import RatedResponses
-from harness.text import normalize
 
 
 def add_study(store: Store, rated: RatedResponses, results: Sequence[Result], split: Split) -> None:
     """`results` are those of the rated systems, on `split`, which may be part of the data."""
-    systems = {each.info.label: _stage(each, rated, split) for each in results}
+    # The references get no stage, which keeps their perfect overlap out of the correlations.
+    systems = {r.info.label: None if is_the_reference(r.info) else r.output for r in results}
     places = {name: place for place, name in enumerate(systems)}
     ids = {each.id for each in split.examples}
     kept = [each for each in rated.ratings if each.example in ids and each.system in systems]
@@ -60,16 +61,6 @@ def add_study(store: Store, rated: RatedResponses, results: Sequence[Result], sp
     if not study_file(store, study.id).exists():
         add_ratings(store, study.ratings_name, ratings)
         study.save(store)
-
-
-def _stage(result: Result, rated: RatedResponses, split: Split) -> str | None:
-    """None for the references: their perfect overlap would flatter a metric's correlation."""
-    said = rated.responses[result.info.label]
-    if result.info.label == REFERENCE and all(
-        normalize(said[each.id]) in each.references for each in split.examples
-    ):
-        return None
-    return result.output
 
 
 def _rubric(rated: RatedResponses) -> Rubric:

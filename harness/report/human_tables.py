@@ -71,14 +71,18 @@ def annotators_table(findings: Findings) -> Table:
 def correlations_table(findings: Findings) -> Table:
     found = {(each.metric, each.criterion): each for each in findings.correlations}
     metrics = dict.fromkeys(each.metric for each in findings.correlations)
+    by_system = any(each.by_system is not None for each in findings.correlations)
+    caption = "Spearman's correlation of each metric with the ratings, over responses"
+    if by_system:
+        caption += ", and in parentheses over systems, which says little where they are few"
     return Table(
-        "Spearman's correlation of each metric with the ratings: over responses, and in "
-        "parentheses over systems, which says little where they are few.",
+        f"{caption}.",
         ["metric", *findings.criteria],
         [
             [metric]
             + [
-                f"{wording.number(each.by_response)} ({wording.number(each.by_system)})"
+                wording.number(each.by_response)
+                + (f" ({wording.number(each.by_system)})" if by_system else "")
                 for each in (found[metric, criterion] for criterion in findings.criteria)
             ]
             for metric in metrics

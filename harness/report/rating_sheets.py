@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.human.study import Study, header
-from harness.records import Example
+from harness.human.study import Response, Study, header
+from harness.records import Chunk, Example
 from harness.report.html import embedded, render
 from harness.report.tables import csv_text, inert
 
@@ -11,19 +11,38 @@ PAIR_CHOICES = {"a": "A is better", "tie": "Neither is better", "b": "B is bette
 
 _TURNS_SHOWN = 10
 # A spreadsheet's cell holds 32,767 characters.
-_MOST_CHARACTERS = {"document": 30_000, "turn": 2_000, "response": 10_000}
+_MOST_CHARACTERS = {
+    "document": 30_000,
+    "one of two documents": 15_000,
+    "turn": 2_000,
+    "response": 10_000,
+}
 
 
 def shown_rows(study: Study, annotator: str, examples: Mapping[str, Example]) -> list[list[str]]:
     """Each item's id, document, history and one or two responses."""
-    names, contexts = study.sheets[annotator], dict[str, list[str]]()
-    for name in dict.fromkeys(study.items[each].example for each in names):
-        contexts[name] = [_cut(examples[name].knowledge, "document"), _history(examples[name])]
-    return [
-        [name, *contexts[study.items[name].example]]
-        + [_cut(each.text, "response") for each in study.shown(name)]
-        for name in names
-    ]
+    rows = []
+    for name in study.sheets[annotator]:
+        example, shown = examples[study.items[name].example], study.shown(name)
+        responses = [_cut(each.text, "response") for each in shown]
+        rows.append([name, _document(example, shown), _history(example), *responses])
+    return rows
+
+
+def numbered(chunks: Sequence[Chunk]) -> str:
+    """With the numbers that a response may cite."""
+    texts = (f"[{number}] {each.text}" for number, each in enumerate(chunks, 1))
+    return "\n\n".join(texts) or "(no contexts)"
+
+
+def _document(example: Example, shown: Sequence[Response]) -> str:
+    chunks = example.context.chunks
+    given = example.knowledge if chunks is None else numbered(chunks)
+    read = [given if each.read is None else each.read for each in shown]
+    if len(set(read)) == 1:
+        return _cut(read[0], "document")
+    first, second = (_cut(each, "one of two documents") for each in read)
+    return f"A read:\n\n{first}\n\nB read:\n\n{second}"
 
 
 def sheet(study: Study, rows: Sequence[Sequence[str]]) -> str:

@@ -17,3 +17,8 @@ def recorded_runs(target: ScoredSplit) -> list[SystemRun]:
         info = SystemInfo(name, RECORDED, "Responses that come with the data", stage.content[:16])
         system_runs.append(target.metric_plan.system_run(info, Pipeline({"predictions": stage})))
     return system_runs
+
+
+def is_the_reference(info: SystemInfo) -> bool:
+    """The data's references are among its rated responses under this name."""
+    return (info.system, info.label) == (RECORDED, "reference")

@@ -131,7 +131,6 @@ MTRAG_UN = Suite(
     slices=("answerability", "domain", "multi-turn"),
     # A floor reaches the top of faithfulness, and another that of answerability.
     headline="rouge-l",
-    headline_slice="answerability",
 )
 
 MTRAG_RATED = replace(

@@ -51,3 +51,8 @@ def test_a_faulty_file_is_refused(cli, damage, message):
     damage(content := rated())
     write_rated(content)
     assert message in cli(RUN).mistake
+
+
+def test_the_references_never_lead_however_few_they_are(cli):
+    write_rated(rated())
+    assert "reference (not ranked)" in cli(f"{RUN} --no-floors").out
