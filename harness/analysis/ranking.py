@@ -8,9 +8,9 @@ from harness.analysis.verdicts import Gaps, both_ways, leaders
 from harness.metrics.catalog import find_metric
 
 _HEADLINES = ("total", "bleu-4", "f1", "grounding-f1", "recall@1")
-# Pasting the context tops the first, and declining where there is none may top the second. A floor
-# shows what such a score is worth, and is not the system to choose.
-_TOPPED_BY_FLOORS = ("faithfulness", "answerability")
+# Copying from the context, or declining where there is none, can top these without helping anyone.
+# A floor shows what such a score is worth, and is not the system to choose.
+_TOPPED_BY_FLOORS = ("faithfulness", "answerability", "relevance")
 
 
 @dataclass(frozen=True)

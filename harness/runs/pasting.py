@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from harness.metrics.metric import Outputs
 from harness.records import Chunk, Example, Prediction
 from harness.runs.metric_plan import MetricPlan, SystemRun
 from harness.runs.scoring_stages import KeepPredictions
@@ -45,11 +46,9 @@ def pasting_run(
 def _first_read(
     example: Example, said: Mapping[str, Any], ranked: Mapping[str, Any]
 ) -> Sequence[Chunk] | None:
-    context = example.context
-    for chunks in (chunks_of(said.get("contexts")), context.chunks):
-        if chunks is not None:
-            return chunks[:1]
-    if context.collection and ranked.get("passages"):
-        top = context.collection[ranked["passages"][0]]
+    stated, collection = chunks_of(said.get("contexts")), example.context.collection
+    if stated is None and collection and ranked.get("passages"):
+        top = collection[ranked["passages"][0]]
         return [Chunk(top.text[top.body :])]
-    return [Chunk(example.knowledge)] if example.knowledge else None
+    (read,) = Outputs([example], contexts=[stated]).read
+    return read and [each for each in read if each.text][:1]

@@ -12,7 +12,7 @@ from harness.suites.archives import Archive, read_members
 from harness.suites.suite import Dataset, PublishedRating, RatedResponses, Suite
 from harness.userfiles import mtrag, mtrag_ratings
 from harness.userfiles.row import Row
-from harness.userfiles.tables import _json_row, _json_values
+from harness.userfiles.tables import json_rows
 from harness.userfiles.text import read_text
 
 _SITE = (
@@ -91,8 +91,7 @@ def _read(data: Path | None, pinned: Archive, inner: str) -> tuple[Sequence[Row]
         path, text = _member(path, pinned, inner)
     else:
         text = read_text(path)
-    rows = [_json_row(place, value, "input") for place, value in _json_values(path, text)]
-    if not rows:
+    if not (rows := json_rows(path, text, "input")):
         raise InputError(f"{path} has no tasks")
     # Git on Windows changes the line ends of a checkout.
     return rows, hash_bytes(text.replace("\r\n", "\n").encode()) == pinned.sha256
@@ -126,7 +125,7 @@ def _as_other_data(dataset: Dataset, split: Split) -> Dataset:
 MTRAG_UN = Suite(
     description="MTRAG-UN: questions to an assistant with given passages, some unanswerable",
     load=load_tasks,
-    metrics=("rouge-l", "avg-len"),
+    metrics=("faithfulness", "answerability", "relevance", "refusal", "rouge-l", "avg-len"),
     floors=("echo", "paste", "decline"),
     slices=("answerability", "domain", "multi-turn"),
     # A floor reaches the top of faithfulness, and another that of answerability.

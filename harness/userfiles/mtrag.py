@@ -20,6 +20,7 @@ _ANSWERABLE = {
     "underspecified": None,
     "conversational": None,
 }
+_CONTEXT_FIELDS = {"document_id": "id", "text": "text"}
 _DOMAINS = ("clapnq", "fiqa", "govt", "ibmcloud")
 
 
@@ -72,9 +73,10 @@ def _our_cells(row: Row) -> dict[str, Any]:
         cells["prediction"] = _prediction(row)
     if "input" in row.cells:
         cells["messages"] = [{"role": _ROLES[t.speaker], "content": t.text} for t in _turns(row)]
-    if (chunks := _chunks(row)) is not None:
+    if (contexts := _contexts(row)) is not None:
         cells["contexts"] = [
-            {"id": each.id, "text": each.text} if each.id else each.text for each in chunks
+            {ours: each.cells[name] for name, ours in _CONTEXT_FIELDS.items() if name in each.cells}
+            for each in contexts
         ]
     if references := _references(row):
         cells["reference"] = list(references)
@@ -121,10 +123,13 @@ def _turns(row: Row) -> tuple[Turn, ...]:
     return tuple(turns)
 
 
+def _contexts(row: Row) -> list[Row] | None:
+    return None if row.cells.get("contexts") is None else objects(row, "contexts")[:MOST_CONTEXTS]
+
+
 def _chunks(row: Row) -> tuple[Chunk, ...] | None:
-    if row.cells.get("contexts") is None:
+    if (given := _contexts(row)) is None:
         return None
-    given = objects(row, "contexts")[:MOST_CONTEXTS]
     return tuple(Chunk(each.text("text").strip(), each.optional("document_id")) for each in given)
 
 

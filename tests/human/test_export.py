@@ -1,3 +1,4 @@
+import csv
 import random
 import re
 from collections import Counter
@@ -13,6 +14,7 @@ from harness.human.study import Item
 from harness.report.tables import inert
 from harness.text import detokenize, words
 from tests.studies import CRITERIA, add_systems, by_quality, fill, good_and_bad, read_sheet
+from tests.support import write_rows
 
 
 def sheets(folder="sheets"):
@@ -209,3 +211,18 @@ def test_with_retrieval_the_document_is_the_gold_passage():
     harness.export_sheets("sheets", models=["extract"])
     gold = {each.knowledge for each in harness.load_suite("demo_multidoc").split("test").examples}
     assert {row["document"] for row in sheets()[0]} == gold
+
+
+@pytest.mark.parametrize("pairs", [False, True])
+def test_a_sheet_shows_what_each_assistant_read(pairs):
+    for name, read in (("old", ["It opens at 9."]), ("new", [])):
+        write_rows(f"{name}.jsonl", [{"question": "When?", "response": "At 9.", "contexts": read}])
+    harness.score(["old.jsonl", "new.jsonl"], metrics=["avg-len"])
+    harness.export_sheets("sheets", annotators=1, pairs=pairs)
+    with open("sheets/annotator-1.csv", encoding="utf-8-sig", newline="") as file:
+        documents = [row["document"] for row in csv.DictReader(file)]
+    both = ["(no contexts)", "[1] It opens at 9."]
+    if pairs:
+        assert sorted(documents[0].split("\n\n")[1::2]) == both
+    else:
+        assert sorted(documents) == both

@@ -87,7 +87,7 @@ def test_every_table_in_every_form(table):
     harness.import_sheets("sheets")
     markdown, latex = (written(name, table=table) for name in ("t.md", "t.tex"))
     rules = markdown.count("\n|:--")
-    assert markdown.count("\n| ") - rules == latex.count(" \\\\\n") - rules > 0
+    assert markdown.count("\n| ") - rules == latex.count(" \\\\\n") - latex.count("\\toprule") > 0
     header, *records = csv.reader(written("t.csv", table=table).splitlines())
     assert {len(record) for record in records} == {len(header)}
 
