@@ -25,7 +25,7 @@ _ON_A_GPU = {"inference_batch": 1024}
 class TransformerSettings(NetworkSettings):
     """`layers` is the depth of every stack, unless `encoder_layers` sets the encoders' apart.
 
-    Unless `compile` is set, the step is compiled where that has been measured to pay.
+    The step is compiled only if `compile` is set, since no GPU has yet shown that it pays.
     """
 
     gpu_defaults = _ON_A_GPU

@@ -5,9 +5,10 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from harness.cli import chat, check, compare, data, export, human, leaderboard, report, run, score
 from harness.cli.listing import list_installed
@@ -15,7 +16,24 @@ from harness.errors import HarnessError, InputError, describe
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+class _OneValueEach(TyperGroup):
+    """Refuses `--suite a --suite b`, of which the parser would keep the last without a word."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        found = _, command, given = super().resolve_command(ctx, args)
+        if isinstance(command, TyperGroup) and given:
+            command, given = command.commands.get(given[0]), given[1:]
+        _, _, used = command.make_parser(ctx).parse_args(list(given)) if command else ({}, [], [])
+        for option in used:
+            if used.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", True)):
+                raise InputError(f"{option.opts[0]} takes one value, and was given twice")
+        return found
+
+
+app = typer.Typer(
+    cls=_OneValueEach, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 app.command()(run.run)
 app.command()(score.score)
 app.command()(report.report)

@@ -83,6 +83,8 @@ def test_flags_override_a_configuration_file(cli):
         ("run --suite demo --model transformer --set heads=7", "must be a multiple of heads"),
         ("run --suite demo --metric bleu4", "did you mean 'bleu-4'?"),
         ("run --suite demo --metric f1,tokenizer=zh", "has no settings"),
+        ("run --suite demo --suite cmu_dog", "--suite takes one value"),
+        ("data stats --suite=demo --suite cmu_dog", "--suite takes one value"),
         ("run --suite demo --metric bleu-1,tokenizer=moses", "cannot be 'moses'"),
         ("run --suite demo --preset fast", "preset cannot be 'fast'"),
         ("run --suite demo --split tst", "did you mean 'test'?"),
