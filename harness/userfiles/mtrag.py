@@ -12,11 +12,12 @@ from harness.userfiles.row import Row
 
 MOST_CONTEXTS = 10
 _ROLES = {"user": "user", "agent": "assistant"}
-# In the last three kinds the right response neither plainly answers nor plainly declines.
+# A partial answer is an answer. In the last two kinds the right response neither answers a
+# question nor declines one.
 _ANSWERABLE = {
     "answerable": True,
     "unanswerable": False,
-    "partial": None,
+    "partial": True,
     "underspecified": None,
     "conversational": None,
 }

@@ -35,7 +35,7 @@ def test_tasks_become_examples_with_their_first_ten_contexts(tasks):
     data = harness.load_suite("mtrag_un", "tasks.jsonl")
     split = data.split("test")
     assert [len(talk.examples) for talk in split.conversations] == [4, 4, 4]
-    assert [each.answerable for each in split.examples[:4]] == [True, False, None, None]
+    assert [each.answerable for each in split.examples[:4]] == [True, False, True, None]
     assert [len(each.context.chunks) for each in split.examples[8:]] == [10, 0, 10, 10]
     first = split.examples[0]
     assert first.context.chunks[0] == harness.Chunk("Gate 0 opens at 1.\nIt is blue.", "d0-0")
