@@ -11,7 +11,7 @@ from typing import Literal
 from harness.metrics.markers import cut_markers
 from harness.text import normalize, sentences
 
-Kind = Literal["claim", "declines", "question", "courtesy"]
+Kind = Literal["claim", "declines", "question", "no claim"]
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -25,6 +25,10 @@ _SOURCES = (
     rf"|search results|conversation(?: history)?)(?: (?:you )?{_GIVEN})?"
 )
 _NOT = r"(?: not|n't|not|'t)"
+_CANNOT = (
+    rf"(?: \w+ly)?(?: (?:do|did|can?|could|wo|will){_NOT}"
+    r"|(?:'m|'re| am| are| was| were) (?:not able|unable) to)(?: \w+ly| be able to)?"
+)
 _KNOWLEDGE = r"(?:information|details?|data|answer|knowledge|mention|idea|access|context)"
 _DO_NOT_SAY = (
     rf"(?:do|does|did){_NOT}(?: \w+ly| seem to| appear to)? (?:contain|provide|include|specify"
@@ -32,10 +36,13 @@ _DO_NOT_SAY = (
     r"|describe|define|have)\b"
 )
 _DECLINES = _any_of(
-    rf"\b(?:I|we)(?: \w+ly)?(?: (?:do|did|can?|could|wo|will){_NOT}|(?:'m|'re| am| are| was| were)"
-    r" (?:not able|unable) to)(?: \w+ly| be able to)? (?:know(?! that)|answer|find|locate|provide"
-    r"|say|tell|give|confirm|determine|identify|verify|help (?:you )?with|assist|share"
+    rf"\b(?:I|we){_CANNOT} (?:know(?! that)|answer|find|locate"
     rf"|(?:have|see) .{{0,40}}?{_KNOWLEDGE})",
+    # Not "we", since "We do not provide refunds" is an answer.
+    rf"\bI{_CANNOT} (?:provide|say|tell|give|confirm|determine|identify|verify|help (?:you )?with"
+    r"|assist|share)",
+    r"\b(?:not|n't) (?:something|a question) I can\b|^(?:\w+, )?(?:that|this|such|the requested)"
+    rf" information is{_NOT} available\W*$",
     r"\bI(?:'m| am)(?: \w+ly)? (?:not (?:\w+ )?(?:sure|certain|aware|able)|unable|unsure)\b",
     rf"\b(?:I|we) (?:have|found|see) no (?:\w+ )?{_KNOWLEDGE}",
     rf"\b{_SOURCES}(?: [\w']+){{0,4}}? (?:{_DO_NOT_SAY}|(?:contains?|provides?|has|have) no\b)",
@@ -55,16 +62,19 @@ _EXCUSES = _any_of(
     rf"^{_SOURCES} (?:only )?(?:discuss|mention|cover|focus|provide)(?!\w* that)",
     rf"^(?:it |they )?{_DO_NOT_SAY}",
 )
-_COURTESY = _any_of(
+_NO_CLAIM = _any_of(
     r"^(?:(?:hi|hello|hey|good (?:morning|afternoon|evening)|(?:good)?bye|sure|certainly|of course"
     r"|ok(?:ay)?|great|no problem|my pleasure|good luck|take care|have an? \w+ day|unfortunately"
     r"|you(?:'re| are)(?: very)? welcome|(?:I )?hope (?:this|that) helps|I'm afraid"
+    r"|I can help(?: you)?(?: with that)?|is there anything else(?: I can help(?: you)? with)?"
     r"|(?:that(?:'s| is) an? )?(?:great|good|excellent) question)(?: there)?\W*){1,4}$",
     r"^(?:(?:hi|hello|hey)[,!]? (?:and )?)?(?:thanks(?! to)|thank you|I apologi[sz]e"
     r"|(?:I(?:'m| am) )?(?:so )?(?:sorry|glad|happy to))\b(?:(?! but | that )[^\d,;:]){0,50}$",
     r"^(?:(?:if|should) you [^\d]{0,100})?(?:please |just )?(?:let me know|feel free to (?:ask"
     r"|reach)|don't hesitate|I(?:'m| am|'d be| would be) (?:here|happy|glad) to (?:help|assist)"
     r"|provide more|clarify|rephrase)[^\d]*$",
+    # A bare yes or no, and the lead-in to a list, leave the claims to the sentences after them.
+    r"^(?:yes|no|sources?|references?)[\W_]*$|^[^\d]{0,80}:$",
 )
 # A question that tells, as "Did you know that it is free?" does.
 _TELLS = (
@@ -81,14 +91,14 @@ _PREAMBLE = re.compile(
     rf"|{_TELLS})+",
     re.IGNORECASE,
 )
-_CLAUSE_BREAK = _any_of(r",? (?:but|however|although|though),? |; |(?<=not sure), ")
+_CLAUSE_BREAK = _any_of(r",? (?:but|however|although|though),? |; |(?<=not sure), |, and (?=I )")
 _ASKS = _any_of(
     r"(?:^|, )(?:(?:and|so|but) )?"
-    r"(?:wh(?:at|o|y|en|ere)|how|(?:do|did|have|are|would|can|could) you)\b"
+    r"(?:wh(?:at|o|y|en|ere)|how|right(?=\?)|(?:do|did|have|are|would|can|could) you)\b"
 )
 _ANSWERS_ANYWAY = _any_of(r"(?:however|but|generally|typically|in general|that said)\b")
 _LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\s]*\)")
-_MARKUP = re.compile(r"^\s*(?:[-*•>]|#+|\d{1,2}[.)])\s+|\*\*|`+")
+_MARKUP = re.compile(r"^\s*(?:[-*•>]|#+|\d{1,2}[.)])\s+|^\s*```\w*|\*\*|`+")
 # Tokenised text, as older models write it: "i don ' t know ."
 _LOOSE_APOSTROPHE = re.compile(r"(?<=\w) ?' ?(?=(?:s|t|m|d|re|ve|ll)\b)")
 _LOOSE_MARK = re.compile(r" (?=[.,!?;:](?: |$)|n't)")
@@ -140,15 +150,15 @@ def _letters(text: str) -> int:
 
 def _classify(text: str, declined: bool) -> tuple[Kind, str]:
     if _DECLINES.search(text):
-        empty = _DECLINES, _COURTESY, _EXCUSES
+        empty = _DECLINES, _NO_CLAIM, _EXCUSES
         clauses = _CLAUSE_BREAK.split(text)
         claim = " ".join(each for each in clauses if not any(e.search(each) for e in empty))
         return ("claim", claim) if len(_PREAMBLE.sub("", claim).split()) > 2 else ("declines", "")
-    if _COURTESY.search(text) or (declined and _EXCUSES.search(text)):
-        return "courtesy", ""
+    if _NO_CLAIM.search(text) or (declined and _EXCUSES.search(text)):
+        return "no claim", ""
     if text.endswith(("?", "？")) and not re.search(_TELLS, text, re.IGNORECASE):
         claim = _ASKS.split(text)[0] if _ASKS.search(text) else ""
-        return ("claim", claim) if len(claim.split()) > 3 else ("question", "")
+        return ("claim", claim) if len(claim.split()) > 2 else ("question", "")
     return "claim", text
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-# Code is matched only to be passed over: `items[1]` cites nothing. Nor does a link's text.
+# Code is matched only to be passed over: `items[1]` cites nothing.
 _MARKER = re.compile(
-    r"```.*?```|`[^`\n]*`| ?[\[【]\^?([^\[\]【】\n]{1,200})[\]】](\(\S*\))?", re.DOTALL
+    r"```.*?```|`[^`\n]*`| ?[\[【]\^?([^\[\]【】\n]{1,200})[\]】](?:\([^()\s]*\))?", re.DOTALL
 )
 _NUMBERS = re.compile(
     r"(?:(?:doc(?:ument)?|source|context|passage)s?[ _:#]{0,2})?([1-9]\d?)(?: ?[-–] ?([1-9]\d?))?",

@@ -24,7 +24,7 @@ _TEMPERATURE = 3
 # and it is the better guide only in responses that are shorter than this.
 _EVEN_LENGTH = 25
 # It is often neutral on a claim that sums up several sentences, which its words then vouch for.
-_ENOUGH_WORDS = 0.7
+_ENOUGH_WORDS = 0.8
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 _CARDINALS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen

@@ -16,6 +16,20 @@ function underlined(text, words) {
   return text.split(WORD).map((part) => (words.has(part.toLowerCase()) ? element("span", part, "used") : part));
 }
 
+const isFault = ({ verdict }) => verdict === "unsupported" || verdict === "contradicted";
+const isBySentence = (explanation) => Array.isArray(explanation) && explanation.every((each) => each?.verdict && each.text);
+
+function judged(sentences) {
+  const said = sentences.map((each) => [element(isFault(each) ? "mark" : "span", each.text, isFault(each) ? "fault" : ""), " "]);
+  const beside = ({ text, verdict, evidence }) => element("div", [
+    element("p", [element("span", verdict, "tag"), " ", text]),
+    element("p", element("small", evidence ? underlined(evidence, contentWords(text)) : "It read nothing.")),
+  ], "claim");
+  const held = sentences.filter(({ verdict }) => verdict === "supported");
+  const rest = element("details", [element("summary", `Evidence for the ${held.length} supported`), held.map(beside)]);
+  return [said, sentences.filter(isFault).map(beside), held.length ? rest : ""];
+}
+
 function browse({ systems, documents, conversations, texts, filters, scores, explanations, gold, hits, passages }) {
   const examples = conversations.flatMap((talk) =>
     talk.examples.map(([id, history, section, references, outputs]) => ({
@@ -30,6 +44,7 @@ function browse({ systems, documents, conversations, texts, filters, scores, exp
     const [winner, loser] = ["winner", "loser"].map((id) => byId(id).selectedIndex - 1);
     return { winner, loser, found: scores[byId("measure").value] ?? [] };
   };
+  const sentencesOf = (system, place) => Object.values(explanations[system]).map((own) => own[place]).find(isBySentence);
   const wordsOf = (found) => contentWords(found.map(([id]) => passages[id][1]).join(" "));
 
   function passage([id, start = 0, end = 0], words, place) {
@@ -54,10 +69,11 @@ function browse({ systems, documents, conversations, texts, filters, scores, exp
     const own = hits?.[system][place] ?? [];
     const text = outputs[system] === null ? null : texts[outputs[system]];
     if (text === null && !own.length) return [];
-    const said = text === null ? [] : text.trim() ? underlined(text, own.length ? wordsOf(own) : known) : element("small", "(empty)");
+    const sentences = sentencesOf(system, place);
+    const said = sentences ? judged(sentences) : text === null ? [] : text.trim() ? underlined(text, own.length ? wordsOf(own) : known) : element("small", "(empty)");
     const value = found[system]?.[place] ?? null;
     const score = value === null ? "" : element("span", `${value}`, "tag");
-    const reasons = Object.entries(explanations[system]).filter(([, own]) => place in own).map(([metric, own]) =>
+    const reasons = Object.entries(explanations[system]).filter(([, own]) => place in own && own[place] !== sentences).map(([metric, own]) =>
       element("p", element("small", `${metric}: ${typeof own[place] === "string" ? own[place] : JSON.stringify(own[place])}`)));
     return [
       element("dt", [systems[system], score], system === winner || system === loser ? "chosen" : ""),
@@ -111,6 +127,7 @@ function browse({ systems, documents, conversations, texts, filters, scores, exp
   function choose() {
     const chosen = filters.filter(({ menu }) => menu.selectedIndex > 0);
     matching = searched(examples.filter(({ place }) => chosen.every(({ menu, of }) => of[place] === menu.selectedIndex - 1)));
+    if (faulty.selectedIndex > 0) matching = matching.filter(({ place }) => hasFault(faulted[faulty.selectedIndex - 1], place));
     const { winner, loser, found } = contest();
     if (winner >= 0 && loser >= 0) {
       const lead = ({ place }) => (found[winner]?.[place] ?? NaN) - (found[loser]?.[place] ?? NaN);
@@ -127,6 +144,12 @@ function browse({ systems, documents, conversations, texts, filters, scores, exp
     fill(filter.menu, [`any ${filter.label}`, ...filter.values]);
     byId("filters").append(filter.menu);
   }
+  const hasFault = (system, place) => sentencesOf(system, place)?.some(isFault);
+  const faulted = [...systems.keys()].filter((system) => examples.some(({ place }) => hasFault(system, place)));
+  const faulty = element("select");
+  faulty.ariaLabel = "support";
+  fill(faulty, ["any support", ...faulted.map((system) => `unsupported in ${systems[system]}`)]);
+  if (faulted.length) byId("filters").append(faulty);
   for (const id of ["winner", "loser"]) fill(byId(id), ["(choose)", ...systems]);
   fill(byId("measure"), Object.keys(scores));
   byId("contest").hidden = systems.length < 2 || !Object.keys(scores).length;
