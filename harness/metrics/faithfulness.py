@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -55,9 +55,19 @@ class _Classified(Pretrained):
         def classify(pairs: Sequence[tuple[str, str]]) -> list[list[float]]:
             from harness.engine.entailment import inference_logits
 
-            return inference_logits(self.name, self.model, pairs, outputs.device, self.precision)
+            known = _logits_of(self.model, backbone_files.revision(self.model), self.precision)
+            if new := [each for each in pairs if each not in known]:
+                found = inference_logits(self.name, self.model, new, outputs.device, self.precision)
+                known.update(zip(new, found, strict=True))
+            return [known[each] for each in pairs]
 
         return iter(judge(claims, classify))
+
+
+@lru_cache(maxsize=1)
+def _logits_of(*model: str) -> dict[tuple[str, str], list[float]]:
+    """Two versions of a system share many of their claims."""
+    return {}
 
 
 class Entailment(_Classified):

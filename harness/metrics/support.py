@@ -20,8 +20,9 @@ Verdict = Literal["supported", "unsupported", "contradicted"]
 # The classifier reads this much for a claim, however long the contexts are.
 _EVIDENCE_WORDS, _LONGEST_SENTENCE, _CANDIDATES = 90, 60, 40
 # The rest was chosen on the sets of benchmarks/faithfulness.py. The classifier is overconfident,
-_TEMPERATURE = 3
-# and it is the better guide only in responses that are shorter than this.
+# and its doubt tells less against a claim than its contradiction does.
+_TEMPERATURE, _NEUTRAL_WEIGHT = 3, 0.15
+# In a response of more words than this, overlap is the better guide.
 _EVEN_LENGTH = 25
 # It is often neutral on a claim that sums up several sentences, which its words then vouch for.
 _ENOUGH_WORDS = 0.8
@@ -85,7 +86,8 @@ def judge(claims: Sequence[Claim], classify: Classifier) -> list[Support]:
             verdict = "contradicted"
         elif entails > neutral or found[place].overlap >= _ENOUGH_WORDS:
             verdict = "supported"
-        entailment = 1 / (1 + math.exp((contradicts - entails) / _TEMPERATURE))
+        against = _NEUTRAL_WEIGHT * neutral + (1 - _NEUTRAL_WEIGHT) * contradicts
+        entailment = 1 / (1 + math.exp((against - entails) / _TEMPERATURE))
         found[place] = found[place]._replace(verdict=verdict, entailment=entailment)
     return list(found.values())
 
