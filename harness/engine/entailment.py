@@ -9,6 +9,7 @@ from torch import Tensor
 
 from harness.engine.backbone import Backbone, load_frozen
 from harness.engine.backbone_files import entailment_label
+from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.devices import autocast
 from harness.engine.length_groups import Group
 from harness.engine.subwords import Input
@@ -37,6 +38,7 @@ def entailment_probabilities(
     with (
         torch.no_grad(),
         autocast(judge.model.device, precision),
+        fast_linear_layers(judge.model.device),
         progress("entailment", len(distinct), "responses") as bar,
     ):
         for start in range(0, len(distinct), _PAIRS_AT_ONCE):
@@ -76,6 +78,7 @@ def inference_logits(
     with (
         torch.no_grad(),
         autocast(judge.model.device, precision),
+        fast_linear_layers(judge.model.device),
         progress(title, len(inputs), "claims") as bar,
     ):
         found = dict(zip(inputs, judge.each([*inputs.values()], logits), strict=True))

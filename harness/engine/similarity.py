@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from harness.engine.backbone import Backbone, load_frozen
+from harness.engine.cpu_kernels import fast_linear_layers
 from harness.engine.length_groups import Group
 from harness.engine.sentence_encoders import declared_usage
 from harness.errors import InputError
@@ -64,7 +65,7 @@ def _compare(
     """`embed` gives [rows, hidden], or [rows, width, hidden] for a vector a token."""
     subwords, found = encoder.subwords, []
     room = min(longest, encoder.most_tokens) - subwords.single_overhead
-    with progress(name, len(pairs), "responses") as bar:
+    with fast_linear_layers(encoder.model.device), progress(name, len(pairs), "responses") as bar:
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
             part = pairs[start : start + _PAIRS_AT_ONCE]
             texts = {text: subwords.single(subwords.ids(text, room)) for e in part for text in e}
