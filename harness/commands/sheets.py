@@ -12,8 +12,8 @@ from harness.human import design
 from harness.human.filled_sheets import Filled, read_sheets
 from harness.human.findings import Findings, findings_of
 from harness.human.ratings import Rating, add_ratings
-from harness.human.rubric import default_rubric, read_rubric
 from harness.human.study import REFERENCE, Mode, Study, load_studies
+from harness.metrics.rubric import default_rubric, read_rubric
 from harness.notes import collected_notes
 from harness.records import Example
 from harness.report import rating_sheets as sheets

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from harness.human.rubric import Level
+from harness.metrics.rubric import Level
 
 # By item and annotator.
 Judgements = Mapping[str, Mapping[str, float]]

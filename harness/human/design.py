@@ -4,8 +4,8 @@ import random
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from harness.human.disguise import disguise
 from harness.human.study import Item, Mode, Response
+from harness.metrics.disguise import disguise
 from harness.records import Example
 from harness.split import Split
 

@@ -9,8 +9,8 @@ from harness.errors import InputError, explain
 from harness.files import hash_value
 from harness.human import design
 from harness.human.ratings import Rating, add_ratings
-from harness.human.rubric import Rubric
 from harness.human.study import Item, Response, Study, study_file
+from harness.metrics.rubric import Rubric
 from harness.runs.recorded import is_the_reference
 from harness.split import Split
 from harness.store.results import Result

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from harness.errors import InputError
 from harness.files import read_sealed, write_sealed
 from harness.human.ratings import Rating, load_ratings
-from harness.human.rubric import Rubric
+from harness.metrics.rubric import Rubric
 from harness.store.results import Evaluation
 from harness.store.store import Store
 

@@ -9,8 +9,8 @@ from hypothesis import given, strategies as st
 
 import harness
 from harness.human.design import assign
-from harness.human.disguise import disguise
 from harness.human.study import Item
+from harness.metrics.disguise import disguise
 from harness.report.tables import inert
 from harness.text import detokenize, words
 from tests.studies import CRITERIA, add_systems, by_quality, fill, good_and_bad, read_sheet

@@ -1,13 +1,23 @@
-"""What annotators are asked: criteria with their scales, read from TOML."""
+"""What annotators and judges are asked: criteria with their scales, read from TOML."""
 
 import re
 import tomllib
 from functools import cache
 from importlib.resources import files
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    field_validator,
+    model_serializer,
+)
 
 from harness.errors import InputError, explain
 from harness.files import hash_value
@@ -15,6 +25,7 @@ from harness.userfiles.text import read_toml
 
 Level = Literal["nominal", "ordinal", "interval"]
 
+SHIPPED = ("faithfulness", "correctness", "relevance", "triple-channel")
 # What a sheet shows before its criteria.
 SHOWN_COLUMNS = ("item", "document", "history", "response", "response_a", "response_b")
 
@@ -49,6 +60,12 @@ class Rubric(BaseModel):
 
     instructions: str = ""
     criteria: Annotated[dict[str, Criterion], Field(min_length=1, max_length=20)]
+    shows_reference: bool = False
+
+    @model_serializer(mode="wrap")
+    def _stored(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """`shows_reference` only where it is set, so that older studies keep their checksums."""
+        return {k: v for k, v in usual(self).items() if k != "shows_reference" or v}
 
     @field_validator("criteria")
     @classmethod
@@ -79,11 +96,17 @@ class Rubric(BaseModel):
 
 @cache
 def default_rubric() -> Rubric:
-    text = files("harness.human").joinpath("data", "rubric.toml").read_text("utf-8")
-    return Rubric(**tomllib.loads(text))
+    return read_rubric("triple-channel")
 
 
-def read_rubric(path: Path) -> Rubric:
+def read_rubric(source: str | PathLike[str]) -> Rubric:
+    """A file, or the name of one of the `SHIPPED`."""
+    if fspath(source) in SHIPPED:
+        shipped = files("harness.metrics").joinpath("data", "rubrics", f"{source}.toml")
+        return Rubric(**tomllib.loads(shipped.read_text("utf-8")))
+    path = Path(source).expanduser()
+    if not (path.suffix or path.exists()):
+        raise InputError(f"there is no rubric {source}; give a file, or {', '.join(SHIPPED)}")
     try:
         return Rubric(**read_toml(path))
     except ValidationError as error:

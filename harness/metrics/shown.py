@@ -1,0 +1,27 @@
+"""What a rater is shown of an example, whether that is a person or a model."""
+
+from collections.abc import Callable, Sequence
+
+from harness.records import Chunk, Example
+
+_TURNS_SHOWN = 10
+
+
+def numbered(chunks: Sequence[Chunk]) -> str:
+    """With the numbers that a response may cite."""
+    texts = (f"[{number}] {each.text}" for number, each in enumerate(chunks, 1))
+    return "\n\n".join(texts) or "(no contexts)"
+
+
+def given(example: Example) -> str:
+    """The document, for a system that does not say what it read."""
+    chunks = example.context.chunks
+    return example.knowledge if chunks is None else numbered(chunks)
+
+
+def history(example: Example, cut: Callable[[str], str] = str) -> str:
+    turns = example.context.turns
+    lines = [f"{turn.speaker}: {cut(turn.text)}" for turn in turns[-_TURNS_SHOWN:]]
+    if len(turns) > _TURNS_SHOWN:
+        lines.insert(0, f"({len(turns) - _TURNS_SHOWN} earlier)")
+    return "\n".join([*lines, f"({example.context.responder} speaks next)"]) if turns else ""
