@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.metrics.catalog import WITHOUT_A_SUITE, find_metric, metric_names
+from harness.metrics.defaults import default_metrics
 from harness.notes import collected_notes, note
 from harness.runs.metric_plan import MetricPlan, ScoredSplit
 from harness.split import Split
@@ -35,7 +36,8 @@ def key_of_suite(
 ) -> AnswerKey:
     with collected_notes() as notes:
         part = list(read_by_id(ids)) if ids else None
-    scored = ScoredSplit.load(spec, find_suite(spec), data, split, metrics, part)
+    suite, reads = find_suite(spec), _have_contexts(sheets)
+    scored = ScoredSplit.load(spec, suite, data, split, metrics, part, has_contexts=reads)
     order = part or [each.id for each in scored.split.examples]
     owner = str(ids or f"{spec}'s {scored.split.name} split")
     target = Target(scored.split, order, owner, partial=bool(ids), suite=True)
@@ -81,7 +83,8 @@ def key_of_files(
         slices=slices,
     )
     names = metrics or _default_metrics(key, sheets, examples)
-    return AnswerKey(target, MetricPlan(evaluation, examples, names), [*key.notes, *notes])
+    metric_plan = MetricPlan(evaluation, examples, names, by_default=not metrics)
+    return AnswerKey(target, metric_plan, [*key.notes, *notes])
 
 
 def _leading(sheets: Sequence[PredictionFile]) -> PredictionFile:
@@ -107,8 +110,7 @@ def _shares_documents(key: PredictionFile, metrics: Sequence[str]) -> bool:
     names = metric_names(metrics or (() if key.exchanges else _for_plain_rows(key)))
     statistics = [each for name in names for each in find_metric(name).statistics]
     return any(
-        each.needs_documents or (getattr(each, "reads_contexts", False) and not key.exchanges)
-        for each in statistics
+        each.needs_documents or (each.reads_contexts and not key.exchanges) for each in statistics
     )
 
 
@@ -124,4 +126,11 @@ def _default_metrics(
 ) -> Sequence[str]:
     if not any(each.exchanges for each in (key, *sheets)):
         return _for_plain_rows(key)
-    return WITHOUT_A_SUITE if any(e.references for e in examples.examples) else ["distinct-1"]
+    if names := default_metrics(examples, _have_contexts(sheets)):
+        return names
+    return WITHOUT_A_SUITE if any(each.references for each in examples.examples) else ["avg-len"]
+
+
+def _have_contexts(sheets: Sequence[PredictionFile]) -> bool:
+    logged = [each.contexts for sheet in sheets for each in sheet.exchanges.values()]
+    return any(each is not None for each in logged)

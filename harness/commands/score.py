@@ -15,6 +15,7 @@ from harness.notes import collected_notes
 from harness.runs.executor import Executor
 from harness.runs.history import origin_of
 from harness.runs.metric_plan import MetricPlan
+from harness.runs.pasting import pasting_run
 from harness.runs.scoring_stages import KeepPredictions
 from harness.runs.stage import Pipeline
 from harness.specs import check_device, listed, unique
@@ -46,7 +47,7 @@ def score(
     """
     executor = Executor(Store(Path(out)), device=check_device(device))
     sheets, key = read_with_key(listed(files), suite, data, split, references, ids, qrels, metrics)
-    return score_sheets(executor, sheets, key)
+    return score_sheets(executor, sheets, key, floor=True)
 
 
 def read_with_key(
@@ -95,7 +96,7 @@ def score_beside(
 
 
 def score_sheets(
-    executor: Executor, sheets: Sequence[PredictionFile], key: AnswerKey
+    executor: Executor, sheets: Sequence[PredictionFile], key: AnswerKey, floor: bool = False
 ) -> Comparison:
     store, examples, system_runs, notes = executor.store, key.target.examples, [], []
     by_origin: dict[str, PredictionFile] = {}
@@ -127,7 +128,11 @@ def score_sheets(
             replace(system_run, evaluation=replace(system_run.evaluation, notes=list(own)))
         )
     store.create()
-    comparison = compare(store, [each.finish(executor) for each in system_runs], examples)
+    results = [system_run.finish(executor) for system_run in system_runs]
+    if floor and (pasting := pasting_run(store, results, examples, key.metric_plan)):
+        system_runs.append(pasting)
+        results.append(pasting.finish(executor))
+    comparison = compare(store, results, examples)
     failures = {what: why for each in system_runs for what, why in each.failures.items()}
     if store.read_only:
         notes.append(f"{store.root} is read-only, so these scores were not added to it.")

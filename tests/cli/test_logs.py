@@ -28,7 +28,7 @@ def chat(*texts):
 
 def stored(*files, **options):
     """The examples, and each file's stored rows."""
-    harness.score(files, **{"metrics": ["distinct-1"]} | options)
+    harness.score(files, **{"metrics": ["avg-len"]} | options)
     found = StoredResults.open("runs")
     folders = (
         found.store.stage(each.output).folder for each in found.results if not each.info.floor
@@ -110,7 +110,7 @@ def test_a_table_has_answerable_labels_latency_and_ids():
     assert (examples.examples[0].answerable, kept["seconds"]) == (False, 0.25)
     assert kept["tokens"] == {"prompt": 9, "completion": 2}
     assert kept["contexts"] == [{"text": "Ann", "id": "12"}]
-    assert list(harness.score("a.csv", metrics="distinct-1").systems[-1].slices["team"]) == [
+    assert list(harness.score("a.csv", metrics="avg-len").systems[-1].slices["team"]) == [
         "sales"
     ]
 
@@ -178,7 +178,7 @@ def asking(*pairs):
 )
 def test_logs_that_cannot_be_paired_are_refused(cli, base, new, message):
     write_rows("base.jsonl", base), write_rows("new.jsonl", new)
-    assert message in cli("compare base.jsonl new.jsonl --metric distinct-1").mistake
+    assert message in cli("compare base.jsonl new.jsonl --metric avg-len").mistake
 
 
 def test_earlier_answers_that_differ_are_no_ones_history():
