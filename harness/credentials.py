@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 HIDDEN = "[hidden]"
@@ -34,6 +35,9 @@ _NAMED = re.compile(
     r"""(?<![\w-])(?P<before>(?P<name>[\w-]+)(?:["']\s*:\s*["']|=))"""
     r"""(?P<value>(?<=["'])[^"']+|[^\s"'&;?#/@]+)"""
 )
+# In the settings of `http:`, these say where a value comes from, and are not the value.
+_NAMES_A_VARIABLE = re.compile(r"\{\{ *(env\.\w+|[a-z]+) *\}\}")
+_NAMES_A_HEADER = re.compile(r"header\.[\w-]+=[A-Z_][A-Z0-9_]*")
 _RANDOM_STEP = re.compile(r"(?=.*[0-9A-Z])(?=.*[A-Za-z]).{12,}")
 # Shorter values are also ordinary words, so they are not searched for in other text.
 _SHORTEST_SEARCHED, _SHORTEST_IN_ENVIRONMENT = 6, 12
@@ -56,6 +60,8 @@ def hidden(name: str, value: Any, *, fingerprints: bool = False) -> Any:
     if isinstance(value, list | tuple):
         return [hidden(name, each, fingerprints=fingerprints) for each in value]
     if not isinstance(value, str) or value in ("", "none") or _MARK.fullmatch(value):
+        return value
+    if _NAMES_A_VARIABLE.fullmatch(value) or _NAMES_A_HEADER.fullmatch(f"{name}={value}"):
         return value
     if is_secret_name(name, value):
         return _mark(value, fingerprints)
@@ -80,9 +86,23 @@ def hidden_settings(settings: Mapping[str, Any], *, fingerprints: bool = False) 
 
 def hidden_label(label: str) -> str:
     """For `NAME,KEY=VALUE,...`."""
-    name, *pairs = label.split(",")
+    name, *pairs = split_commas(label)
     parts = (pair.partition("=") for pair in pairs)
     return ",".join([name, *(key + equals + hidden(key, value) for key, equals, value in parts)])
+
+
+def split_commas(spec: str) -> list[str]:
+    """A comma within brackets that close, as in JSON, is part of its value."""
+    commas: list[int] = []
+    opened: list[int] = []
+    for place, character in enumerate(spec):
+        if character == ",":
+            commas.append(place)
+        elif character in "[{":
+            opened.append(len(commas))
+        elif character in "]}" and opened:
+            del commas[opened.pop() :]
+    return [spec[start + 1 : end] for start, end in pairwise([-1, *commas, len(spec)])]
 
 
 def has_hidden(value: Any) -> bool:
@@ -112,7 +132,7 @@ def fingerprint(secret: str) -> str:
 
 
 def _mark(secret: str, with_fingerprint: bool = True) -> str:
-    if not secret or _MARK.match(secret):
+    if not secret or _MARK.match(secret) or _NAMES_A_VARIABLE.fullmatch(secret):
         return secret
     if len(secret) >= _SHORTEST_SEARCHED:
         _seen.add(secret)

@@ -2,9 +2,17 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -28,6 +36,7 @@ Beams = Annotated[int, Field(ge=1, le=256), Affects.DECODING]
 BackboneName = Annotated[str, Field(min_length=1)]
 Passages = Annotated[int, Field(ge=1, le=1000)]
 EarlierComponent = Annotated[str | None, Affects.INPUTS]
+Price = Annotated[float | None, Field(ge=0), Affects.NOTHING]
 Schedule = Literal["constant", "linear", "inverse_sqrt"]
 
 
@@ -69,6 +78,20 @@ class Settings(BaseModel):
     def names_without(cls, *marks: Affects) -> set[str]:
         fields = cls.model_fields.items()
         return {name for name, about in fields if not any(m in marks for m in about.metadata)}
+
+
+class Prices(Settings):
+    """In the user's currency: for a million tokens read, a million written, and one response."""
+
+    input_price: Price = None
+    output_price: Price = None
+    response_price: Price = None
+
+    @model_validator(mode="after")
+    def _prices_both_ways(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price; one may be 0")
+        return self
 
 
 class SearchingSettings(Settings):

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from harness.credentials import hidden
+from harness.credentials import hidden, split_commas
 from harness.errors import InputError
 
 Name = TypeVar("Name", bound=str | PathLike[Any])
@@ -30,7 +30,7 @@ def assignments(pairs: Iterable[str]) -> dict[str, str]:
 
 
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:
-    name, *pairs = spec.split(",")
+    name, *pairs = split_commas(spec)
     return name.strip(), assignments(pairs)
 
 

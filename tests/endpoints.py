@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.store.outputs import read_predictions
 
@@ -48,10 +49,37 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+class ServiceHandler(Handler):
+    """The server's `reply` gives, for a request's body, JSON or a `Raw` reply."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
+        with self.server.lock:
+            self.server.requests.append(body)
+            self.server.headers.append(dict(self.headers) | {"path": self.path})
+        if not isinstance(reply := self.server.reply(body), Raw):
+            reply = Raw(json.dumps(reply))
+        content = reply.text.encode()
+        self.send_response(reply.status)
+        for each in ("Content-Type", reply.kind), ("Content-Length", len(content)), *reply.headers:
+            self.send_header(*each)
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST
+
+
+class Raw(NamedTuple):
+    text: str
+    kind: str = "application/json"
+    status: int = 200
+    headers: tuple = ()
+
+
 @contextmanager
-def mock_endpoint(monkeypatch):
+def mock_endpoint(monkeypatch, handler=Handler):
     """It is $OPENAI_BASE_URL. `fault` may give a status, or a status and a body, for a request."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as mock:
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler, bind_and_activate=False) as mock:
         mock.request_queue_size, mock.handle_error = 64, lambda *_: None
         mock.server_bind()
         mock.server_activate()

@@ -1,14 +1,12 @@
 """`openai:NAME`: any OpenAI-compatible endpoint, several requests at a time."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from baselines.chat.prompts import Material, Prompt
+from baselines.chat.remote import RemoteModel
 from baselines.chat.settings import EndpointSettings
 from harness.client.endpoint import EndpointClient, TooLong
-from harness.errors import HarnessError
-from harness.journal import Journal
 from harness.records import Context, Messages, Prediction
 
 # An endpoint's tokeniser is unknown, and this errs towards too many tokens.
@@ -17,47 +15,16 @@ _TOKENS_A_MESSAGE = 4
 _SHRINK = 0.75
 
 
-class EndpointChatModel:
+class EndpointChatModel(RemoteModel):
     def __init__(self, settings: EndpointSettings, device: None = None) -> None:
         self.settings, self.prompt = settings, Prompt(settings.prompt)
         self._client = EndpointClient(settings)
-        self._journal: Journal | None = None
-        self._answered: dict[str, Prediction] = {}
+        super().__init__(settings.concurrency, self._client.stopping, self._client.contexts)
 
-    def keep_work_in(self, folder: Path) -> None:
-        """Each answer is written down as it comes, so that none is paid for twice."""
-        self._journal = Journal(folder / "answers.jsonl")
-        self._answered = {
-            name: Prediction(text, tuple(flags), tokens=(read, written))
-            for name, text, flags, (read, written) in self._journal
-        }
+    def answers(self, session: Sequence[Context]) -> Iterator[Prediction]:
+        return (self._complete(Material.of(each, self.settings.passages)) for each in session)
 
-    def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
-        """One failure fails the call, once the requests under way have come back."""
-        self._client.stopping.clear()
-        with ThreadPoolExecutor(self.settings.concurrency) as pool:
-            futures = [pool.submit(self._answer, context) for context in contexts]
-            try:
-                for future in as_completed(futures):
-                    future.result()
-            except BaseException:
-                self._client.stopping.set()
-                pool.shutdown(cancel_futures=True)
-                raise
-        return [future.result() for future in futures]
-
-    def _answer(self, context: Context) -> Prediction:
-        if context.id in self._answered:
-            return self._answered[context.id]
-        try:
-            found = self._ask(Material.of(context, self.settings.passages))
-        except HarnessError as error:
-            raise HarnessError(f"{context.id}: {error}") from None
-        if self._journal:
-            self._journal.append([context.id, found.text, found.flags, found.tokens])
-        return found
-
-    def _ask(self, material: Material) -> Prediction:
+    def _complete(self, material: Material) -> Prediction:
         """If the endpoint finds the prompt too long, it is shortened and sent again."""
         settings = self.settings
         room = (
@@ -66,12 +33,17 @@ class EndpointChatModel:
             else float("inf")
         )
         while True:
-            messages, flags = self.prompt.fitted(material, lambda m, most=room: _size(m) <= most)  # type: ignore[misc]
+            fitted = self.prompt.fitted(material, lambda m, most=room: _size(m) <= most)  # type: ignore[misc]
             try:
-                reply = self._client.complete(messages)
-                return Prediction(reply.text, flags + reply.flags, tokens=reply.tokens)
+                reply = self._client.complete(fitted.messages)
             except TooLong:
-                room = _SHRINK * _size(messages)
+                room = _SHRINK * _size(fitted.messages)
+                continue
+            # Given no passages, a service may have read its own, which only it can name.
+            contexts = (
+                self.prompt.contexts(fitted) if self.prompt.shows_passages else reply.contexts
+            )
+            return replace(reply, flags=fitted.flags + reply.flags, contexts=contexts)
 
 
 def _size(messages: Messages) -> float:

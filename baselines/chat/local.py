@@ -1,8 +1,9 @@
 """`hf:NAME`: a language model on this machine, prompted with the dialogue and its documents."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from baselines.chat.prompts import Material, Prompt
+from baselines.chat.prompts import Fitted, Material, Prompt
 from baselines.chat.settings import LocalSettings
 from harness.client.local import Continuation, LocalClient, Request
 from harness.records import Context, Likelihood, Prediction
@@ -16,7 +17,12 @@ class LocalChatModel(LocalClient):
         super().__init__(settings, device)
 
     def generate(self, contexts: Sequence[Context]) -> list[Prediction]:
-        return self.complete([self.request(each, self.settings.output_tokens) for each in contexts])
+        prompts = [self._fitted(each, self.settings.output_tokens) for each in contexts]
+        found = self.complete(list(map(self._request, prompts)))
+        return [
+            replace(each, contexts=self.prompt.contexts(fitted))
+            for each, fitted in zip(found, prompts, strict=True)
+        ]
 
     def likelihood(
         self, contexts: Sequence[Context], references: Sequence[str]
@@ -33,6 +39,11 @@ class LocalChatModel(LocalClient):
 
     def request(self, context: Context, reserved: int) -> Request:
         """A prompt that leaves room for `reserved` tokens."""
+        return self._request(self._fitted(context, reserved))
+
+    def _fitted(self, context: Context, reserved: int) -> Fitted:
         material, room = Material.of(context, self.settings.passages), self.room(reserved)
-        messages, flags = self.prompt.fitted(material, lambda m: len(self.format.prompt(m)) <= room)
-        return Request(self.format.prompt(messages), flags)
+        return self.prompt.fitted(material, lambda m: len(self.format.prompt(m)) <= room)
+
+    def _request(self, fitted: Fitted) -> Request:
+        return Request(self.format.prompt(fitted.messages), fitted.flags)

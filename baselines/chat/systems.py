@@ -6,18 +6,22 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
+from urllib.parse import urlsplit
 
-from baselines.chat.settings import EndpointSettings, LocalSettings
+from baselines.chat.settings import ChatSettings, EndpointSettings, LocalSettings, ServiceSettings
 from harness.client import keys
-from harness.client.settings import USUAL_WINDOW
+from harness.client.secrets import check_variable
+from harness.client.settings import USUAL_WINDOW, is_address
 from harness.engine import backbone_files
 from harness.errors import InputError
+from harness.files import hash_file
 from harness.model import Model
 from harness.settings import Settings
 from harness.systems.system import System, Variant
 
-_REQUEST = "request."
+_REQUEST, _HEADER = "request.", "header."
 # Fields of OpenAI's requests that need no prefix. Any other name is more likely a typing mistake.
 _USUAL_FIELDS = (
     *("reasoning_effort", "verbosity", "top_p", "top_k", "seed", "stop", "service_tier"),
@@ -36,8 +40,6 @@ _OUR_FIELDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class _ChatSystem(System):
-    needs_document: bool = True
-
     def build(self, settings: Settings, device: str | None) -> Model:
         return self.model_class()(settings, device)
 
@@ -46,7 +48,41 @@ class _ChatSystem(System):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Local(_ChatSystem):
+class _Prompted(_ChatSystem):
+    def reads_documents(self, settings: Settings) -> bool:
+        if not (prompt := cast(ChatSettings, settings).prompt):
+            return True
+        from baselines.chat.prompts import Prompt
+
+        return Prompt(prompt).shows_passages
+
+    def notes(self, settings: Settings) -> list[str]:
+        if self.reads_documents(settings):
+            return []
+        return ["its prompt shows no passages, so it is given none, and has no retriever of ours"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Remote(_ChatSystem):
+    chunk: int = 256
+    remote: bool = True
+
+    def can(self, method: str) -> bool:
+        return False
+
+    def setting_name(self, typed: str) -> str | None:
+        if typed == "request":
+            return None
+        return typed if re.fullmatch(r"request(\.[\w-]+)+", typed) else super().setting_name(typed)
+
+    def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
+        check_variable("key_variable", values.get("key_variable"))
+        own = {key: value for key, value in values.items() if not key.startswith(_REQUEST)}
+        return super().resolve(own | {"request": _request_fields(values)}, device)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Local(_Prompted):
     uses_device = True
 
     def can(self, method: str) -> bool:
@@ -72,9 +108,9 @@ class _Local(_ChatSystem):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Endpoint(_ChatSystem):
-    def can(self, method: str) -> bool:
-        return False
+class _Endpoint(_Remote, _Prompted):
+    def finds_contexts(self, settings: Settings) -> bool:
+        return bool(cast(EndpointSettings, settings).contexts)
 
     def samples(self, settings: Settings) -> bool:
         return cast(EndpointSettings, settings).temperature != 0
@@ -84,15 +120,15 @@ class _Endpoint(_ChatSystem):
             return _REQUEST + typed
         if typed in ("max_tokens", "max_completion_tokens"):
             return "output_tokens"
-        if typed == "request":
-            return None
-        return typed if re.fullmatch(r"request(\.[\w-]+)+", typed) else super().setting_name(typed)
+        return super().setting_name(typed)
 
     def notes(self, settings: Settings) -> list[str]:
         own = cast(EndpointSettings, settings)
         if own.key_variable:
-            return [f"sends the key in {own.key_variable} to {own.address}"]
-        return [f"sends no key to {own.address}; key_variable=NAME would name one"]
+            key = f"sends the key in {own.key_variable} to {own.address}"
+        else:
+            key = f"sends no key to {own.address}; key_variable=NAME would name one"
+        return [key, *super().notes(settings)]
 
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
         """The address is settled here, so that another server's answers are never reused."""
@@ -101,35 +137,77 @@ class _Endpoint(_ChatSystem):
             raise InputError(
                 "base_url takes no password or query; name a key's variable with key_variable"
             )
-        own = {key: value for key, value in values.items() if not key.startswith(_REQUEST)}
-        own.setdefault("key_variable", keys.default_variable(url))
-        # Checked here, since the usual message would print a key that was given by mistake.
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(own["key_variable"] or "_")):
-            raise InputError("key_variable is the name of an environment variable, not the key")
-        fields = {"base_url": url, "request": _request_fields(values)}
-        settings = cast(EndpointSettings, super().resolve(own | fields, device))
+        for name in _request_fields(values):
+            if remedy := _OUR_FIELDS.get(name.partition(".")[0]):
+                raise InputError(f"{_REQUEST}{name} cannot be set: {remedy}")
+        own = {"key_variable": keys.default_variable(url), **values, "base_url": url}
+        settings = cast(EndpointSettings, super().resolve(own, device))
+        if settings.contexts and self.reads_documents(settings):
+            raise InputError("contexts is for a service that retrieves by itself; set prompt=none")
         if settings.context_tokens and not settings.output_tokens:
             room = _room_to_answer(settings.context_tokens)
             return settings.model_copy(update={"output_tokens": room})
         return settings
 
     def outside_files(self, settings: Settings) -> dict[str, str]:
-        return super().outside_files(settings.model_copy(update={"name": None}))
+        not_files = dict.fromkeys(["name", "contexts", "context_text", "context_id"])
+        return super().outside_files(settings.model_copy(update=not_files))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Service(_Remote):
+    def setting_name(self, typed: str) -> str | None:
+        if typed == "header":
+            return None
+        if re.fullmatch(r"header\.[\w-]+", typed, re.ASCII):
+            return typed
+        return "template" if typed in ("request", "body") else super().setting_name(typed)
+
+    def finds_contexts(self, settings: Settings) -> bool:
+        return True
+
+    def in_label(self, setting: str, value: str) -> bool:
+        """How to talk to a service is no part of its name, but a field such as `top_k` is."""
+        return setting.startswith(_REQUEST) and "{{" not in value
+
+    def notes(self, settings: Settings) -> list[str]:
+        own = cast(ServiceSettings, settings)
+        variables = [each for each in (own.key_variable, *own.header.values()) if each]
+        return [f"sends {', '.join(variables)} to {own.address}"] if variables else []
+
+    def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
+        url = values["url"]
+        if not is_address(url) or re.search(r"\s", url):
+            raise InputError("give an address such as --model http://localhost:8000/chat")
+        if set("@{") & set(urlsplit(url).netloc):
+            raise InputError(
+                "the address takes no password, nor a placeholder in its host; name the variable "
+                "that holds a key with key_variable=NAME or header.Authorization=NAME"
+            )
+        own = {key: value for key, value in values.items() if not key.startswith(_HEADER)}
+        own["header"] = {k.removeprefix(_HEADER): v for k, v in values.items() if k not in own}
+        for name, variable in own["header"].items():
+            check_variable(_HEADER + name, variable or "?")
+        if isinstance(template := own.get("template"), dict | list | Path):
+            own["template"] = str(template) if isinstance(template, Path) else json.dumps(template)
+        return super().resolve(own, device)
+
+    def outside_files(self, settings: Settings) -> dict[str, str]:
+        template = cast(ServiceSettings, settings).template or ""
+        return {"template": hash_file(Path(template))} if os.path.isfile(template) else {}
 
 
 def _request_fields(values: Mapping[str, Any]) -> dict[str, Any]:
     """A value is JSON if it can be read so, and otherwise text."""
     fields = {k.removeprefix(_REQUEST): v for k, v in values.items() if k.startswith(_REQUEST)}
     for name, value in fields.items():
-        if remedy := _OUR_FIELDS.get(name.partition(".")[0]):
-            raise InputError(f"{_REQUEST}{name} cannot be set: {remedy}")
         if any(other.startswith(f"{name}.") for other in fields):
             raise InputError(f"{_REQUEST}{name} is set both whole and in parts; keep one")
         if isinstance(value, str):
             try:
                 fields[name] = json.loads(value)
             except ValueError as error:
-                if value.startswith(("{", "[")):
+                if value.startswith(("{", "[")) and not value.startswith("{{"):
                     raise InputError(f"{_REQUEST}{name} is not valid JSON: {error}") from None
     return fields
 
@@ -154,6 +232,7 @@ hf = _Local(
     model="baselines.chat.local:LocalChatModel",
     settings=LocalSettings,
     named_by="backbone",
+    needs_document=True,
     chunk=128,
     decoding_version="2",
 )
@@ -162,6 +241,11 @@ openai = _Endpoint(
     model="baselines.chat.endpoint:EndpointChatModel",
     settings=EndpointSettings,
     named_by="name",
-    chunk=256,
-    remote=True,
+    needs_document=True,
+)
+http = _Service(
+    description="http:URL is your own assistant, asked over HTTP",
+    model="baselines.chat.service:ServiceModel",
+    settings=ServiceSettings,
+    named_by="url",
 )

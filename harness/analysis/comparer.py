@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from harness.analysis.comparison import Comparison, Score, Slice, SystemScores
 from harness.analysis.copying import copied_references
 from harness.analysis.estimator import Estimator, Measured
 from harness.analysis.slices import GOLD_PASSAGE, gold_retrieved, positions
+from harness.analysis.usage import latency_of, money_of, tokens_of
 from harness.analysis.verdicts import Difference, judge
 from harness.errors import InputError
 from harness.metrics.catalog import stored_metric
@@ -67,7 +69,7 @@ class Comparer:
         scores = {row: self._shown_scores(found) for row, found in self.measured.items()}
         notes += coverage_notes(scores, len(self.split.examples))
         for name, (first, *_) in self.rows.items():
-            if "predictions" in first.stages:
+            if "predictions" in first.stages and not first.info.floor:
                 rows = read_predictions(self.store.stage(first.output).folder)
                 notes += tokenization_notes(name, (row["prediction"] for row in rows))
             for metric, stages in first.metrics.items():
@@ -77,7 +79,12 @@ class Comparer:
 
     def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
         seeds, size = self.rows[name], len(self.split.examples)
-        info, counts = seeds[0].info, _count_outputs(self.store, seeds)
+        outputs = [
+            read_predictions(self.store.stage(each.output).folder)
+            for each in seeds
+            if "predictions" in each.stages
+        ]
+        info, counts, first = seeds[0].info, _count_outputs(outputs), next(iter(outputs), [])
         scores = {metric: each.score for metric, each in self.measured[name].items()}
         return SystemScores(
             name=name,
@@ -94,7 +101,9 @@ class Comparer:
             seeds=[each.info.seed for each in seeds if each.info.seed is not None],
             folders={role: str(self.store.stages / each) for role, each in seeds[0].stages.items()},
             oracle=info.oracle,
-            tokens=self.store.stage(seeds[0].output).manifest["facts"].get("tokens"),
+            tokens=tokens_of(first),
+            latency=latency_of(first),
+            money=money_of(first, info.settings),
             suspect=self.suspicion(name),
         )
 
@@ -161,13 +170,12 @@ def _installed_metrics(
     return metrics, notes
 
 
-def _count_outputs(store: Store, seeds: Sequence[Result]) -> dict[str, float]:
+def _count_outputs(seeds: Sequence[list[dict[str, Any]]]) -> dict[str, float]:
     """The mean over seeds."""
+    if not seeds:
+        return {}
     counts = Counter({"empty": 0, "commonest": 0})
-    for result in seeds:
-        if "predictions" not in result.stages:
-            return {}
-        rows = read_predictions(store.stage(result.output).folder)
+    for rows in seeds:
         texts = Counter(normalize(row["prediction"]) for row in rows)
         counts.update({"empty": texts[""], "commonest": max(texts.values())})
         counts.update(flag for row in rows for flag in row["flags"])

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from harness.analysis.usage import Latency, Money
 from harness.analysis.verdicts import Difference
 from harness.errors import HarnessError
 from harness.store.results import Evaluation
@@ -44,6 +45,7 @@ class SystemScores:
     `checks` holds what helps to judge the scores. `shares` is the percentage of outputs that are
     empty, that are the commonest one, or that carry a flag; `counts` is their number.
     With `oracle`, it was given the gold passage or span. `tokens` are a chat model's totals.
+    They, `latency` and `money` are of its first seed.
     `suspect` says why its scores are not ranked, if they are not.
     """
 
@@ -63,6 +65,8 @@ class SystemScores:
     oracle: str | None = None
     tokens: dict[str, int] | None = None
     suspect: str | None = None
+    latency: Latency | None = None
+    money: Money | None = None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from harness.analysis.usage import Latency, Money, latency_of, money_of, tokens_of
+from harness.store.outputs import read_predictions
 from harness.store.results import Result
 from harness.store.store import Store
 
@@ -16,6 +18,9 @@ class Cost:
     prompt_tokens: int | None
     completion_tokens: int | None
     hardware: str | None
+    responses: int
+    latency: Latency | None
+    money: Money | None
 
 
 def cost_of(store: Store, result: Result) -> Cost:
@@ -30,7 +35,8 @@ def cost_of(store: Store, result: Result) -> Cost:
         seconds += 1 / rate if (rate := facts.get("responses_per_second")) else 0
         stage = inputs.get("evidence")
     last = store.stage(result.output).manifest
-    tokens = last["facts"].get("tokens", {})
+    rows = read_predictions(store.stage(result.output).folder)
+    tokens = tokens_of(rows) or {}
     device = next((each["facts"].get("device") for each in reversed(trainings)), None)
     return Cost(
         parameters or None,
@@ -39,4 +45,7 @@ def cost_of(store: Store, result: Result) -> Cost:
         tokens.get("prompt"),
         tokens.get("completion"),
         None if last["kind"] == "import" else device or last["hardware"],
+        len(rows),
+        latency_of(rows),
+        money_of(rows, result.info.settings),
     )

@@ -1,22 +1,25 @@
-"""One chat completion through the official client: its retries, and keeping the key secret."""
+"""One chat completion through the official client, giving way to what the endpoint refuses."""
 
 import json
-import random
 import re
 import threading
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import openai
 
 from harness.client import keys
+from harness.client.contexts import ContextReader
 from harness.client.refusals import UNSUPPORTED, Refusal
 from harness.client.replies import Reply
+from harness.client.retries import PassingFailure, asked_wait, retried
+from harness.client.secrets import Secrets, check_redirect
 from harness.client.settings import EndpointClientSettings
-from harness.credentials import scrubbed
 from harness.errors import HarnessError, describe
 from harness.records import Messages, Prediction
 
-_LONGEST_WAIT = 60
+_Spent = list[tuple[int, int] | None]
+
 # OpenAI's newer models take only the first name, and many other servers only the second.
 _LIMIT_NAMES = ("max_completion_tokens", "max_tokens")
 # Without output_tokens, this stops a model that loops. It gives way to reasoning, and to a prompt.
@@ -28,12 +31,10 @@ class TooLong(Exception):
     """The prompt does not fit the endpoint's window."""
 
 
-class _Passing(Exception):
-    """A failure that another try may not meet. `wait` is what the server asked for."""
-
-    def __init__(self, why: str, wait: float = 0) -> None:
-        super().__init__(why)
-        self.wait = wait
+class _Completion(NamedTuple):
+    reply: Reply
+    body: Any
+    seconds: float
 
 
 class _Refused(Exception):
@@ -44,41 +45,35 @@ class _Refused(Exception):
 class EndpointClient:
     def __init__(self, settings: EndpointClientSettings) -> None:
         self._settings, self.stopping = settings, threading.Event()
-        self._key = keys.read_key(settings)
+        self._secrets = Secrets()
+        self.contexts = ContextReader(settings, self._secrets, usual=None)
+        key = self._secrets.key(settings.key_variable) or "none"
         # The client's own retries would miss empty and cut-off replies, so all are done here.
         self._client = openai.OpenAI(
-            api_key=self._key or "none",
+            api_key=key,
             base_url=settings.base_url,
             timeout=settings.timeout,
             max_retries=0,
+            http_client=openai.DefaultHttpxClient(event_hooks={"response": [check_redirect]}),
         )
         self._headers: dict[str, Any] = {}
         if not keys.is_the_accounts(settings.base_url):
             self._headers = dict.fromkeys(keys.account_headers(), openai.Omit())
-            self._headers["Authorization"] = f"Bearer {self._key or 'none'}"
+            self._headers["Authorization"] = f"Bearer {key}"
         self._limit_names = _LIMIT_NAMES[:: 1 if keys.is_openai(settings.base_url) else -1]
         # Fields that the endpoint has refused, which no later request has.
         self._refused: set[str] = set()
 
     def complete(self, messages: Messages) -> Prediction:
         """Its tokens include those of any tries that were billed and thrown away."""
-        settings, spent, why = self._settings, [0, 0], "the run was stopped"
-        for attempt in range(settings.retries + 1):
-            if self.stopping.is_set():
-                break
-            try:
-                text, flags = self._answer(messages, spent)
-                return Prediction(self._without_key(text), flags, tokens=(spent[0], spent[1]))
-            except _Passing as failure:
-                why, wait = str(failure), settings.backoff * 2**attempt * random.uniform(0.5, 1)
-                if attempt < settings.retries:
-                    self.stopping.wait(min(max(wait, failure.wait), _LONGEST_WAIT))
-        raise HarnessError(
-            f"no answer from {settings.address} in {settings.retries + 1} tries ({why}); "
-            "repeat the command to go on from here"
-        )
+        spent: _Spent = []
+        found = retried(lambda: self._answer(messages, spent), self._settings, self.stopping)
+        counts = [each for each in spent if each]
+        if not (counts and spent[-1]):  # an endpoint that does not count has not said 0
+            return found
+        return replace(found, tokens=(sum(n for n, _ in counts), sum(n for _, n in counts)))
 
-    def _answer(self, messages: Messages, spent: list[int]) -> tuple[str, tuple[str, ...]]:
+    def _answer(self, messages: Messages, spent: _Spent) -> Prediction:
         """One try, in which the request is changed for as long as the endpoint's reply asks it."""
         asked = self._settings.output_tokens
         limit: int | None = asked or _USUAL_LIMIT
@@ -86,18 +81,23 @@ class EndpointClient:
             fields = self._optional_fields(limit)
             has_own_limit = not asked and not fields.keys().isdisjoint(_LIMIT_NAMES)
             try:
-                reply = self._send(messages, fields, spent)
+                reply, body, seconds = self._send(messages, fields, spent)
             except _Refused as error:
                 cause = error.refusal.cause(fields)
                 if cause == "filtered":
-                    return "", ("filtered",)
+                    return Prediction("", ("filtered",))
                 if cause == "too long" and has_own_limit:
                     limit = None
                 else:
                     self._give_way(error, fields)
                 continue
             if not (has_own_limit and reply.is_cut and (reply.reasoned or not reply.text)):
-                return self._text(reply), reply.flags + self._left_out(fields)
+                return Prediction(
+                    self._secrets.without_keys(self._text(reply)),
+                    reply.flags + self._left_out(fields),
+                    contexts=self.contexts.read([body]),
+                    seconds=seconds,
+                )
             limit = None
 
     def _optional_fields(self, limit: int | None) -> dict[str, Any]:
@@ -113,7 +113,7 @@ class EndpointClient:
             flags.append("no-limit")
         return tuple(flags)
 
-    def _send(self, messages: Any, fields: dict[str, Any], spent: list[int]) -> Reply:
+    def _send(self, messages: Any, fields: dict[str, Any], spent: _Spent) -> _Completion:
         try:
             response = self._client.chat.completions.with_raw_response.create(
                 model=self._settings.name,
@@ -123,26 +123,28 @@ class EndpointClient:
             )
             body = json.loads(response.text)
         except openai.APIStatusError as error:
-            asked = error.response.headers.get("retry-after", "")
-            wait = float(asked) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked) else 0
+            wait = asked_wait(error.response.headers)
             raise _Refused(Refusal.of(error.status_code, error.body), wait) from None
         except (openai.APIError, ValueError) as error:
-            raise _Passing(self._quoted(describe(error))) from None
+            if isinstance(error.__cause__, HarnessError):
+                raise error.__cause__ from None
+            raise PassingFailure(self._secrets.quoted(describe(error))) from None
         try:
-            for place, name in enumerate(("prompt_tokens", "completion_tokens")):
-                spent[place] += int((body.get("usage") or {}).get(name) or 0)
+            usage = body.get("usage") or {}
+            read, written = (int(usage.get(n) or 0) for n in ("prompt_tokens", "completion_tokens"))
+            spent.append((read, written) if read or written else None)
             if body.get("error"):
                 raise _Refused(Refusal.of(200, body["error"]))
-            return Reply.of(body)
+            return _Completion(Reply.of(body), body, response.elapsed.total_seconds())
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise _Passing("the reply is not a chat completion") from None
+            raise PassingFailure("the reply is not a chat completion") from None
 
     def _give_way(self, error: _Refused, fields: dict[str, Any]) -> None:
         """Leave out the field that was refused, or else raise what the refusal calls for."""
         settings, refusal = self._settings, error.refusal
-        cause, said = refusal.cause(fields), self._quoted(refusal.said)
+        cause, said = refusal.cause(fields), self._secrets.quoted(refusal.said)
         if cause == "passing":
-            raise _Passing(f"HTTP {refusal.status}: {said}", error.wait) from None
+            raise PassingFailure(f"HTTP {refusal.status}: {said}", error.wait) from None
         if cause == "too long":
             raise TooLong from None
         if cause == "field" and (name := refusal.field(fields)):
@@ -174,7 +176,7 @@ class EndpointClient:
 
     def _text(self, reply: Reply) -> str:
         if reply.reason in ("error", "abort"):
-            raise _Passing(f"the reply was cut off: its finish_reason is {reply.reason}")
+            raise PassingFailure(f"the reply was cut off: its finish_reason is {reply.reason}")
         if reply.text or reply.is_refused or reply.is_filtered:
             return reply.text or reply.refusal
         if reply.reasoned and not (reply.is_cut and self._settings.output_tokens):
@@ -184,11 +186,6 @@ class EndpointClient:
                 "the model reached output_tokens before it wrote any answer; raise it, "
                 "or have the model reason less"
             )
-        raise _Passing(f"the reply was empty, with the finish_reason {self._quoted(reply.reason)}")
-
-    def _quoted(self, text: str) -> str:
-        return scrubbed(re.sub(r"\bsk-[\w*.-]+", "[key]", self._without_key(text)))[:300]
-
-    def _without_key(self, text: str) -> str:
-        # A short key, such as the "none" that local servers are given, is also a word.
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        raise PassingFailure(
+            f"the reply was empty, with the finish_reason {self._secrets.quoted(reply.reason)}"
+        )

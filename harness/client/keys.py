@@ -1,11 +1,10 @@
 """Which key, if any, an address gets."""
 
 import os
-import re
 from urllib.parse import urlsplit
 
-from harness.client.settings import OPENAI_KEY, EndpointClientSettings
-from harness.errors import InputError
+from harness.client.secrets import origin
+from harness.client.settings import OPENAI_KEY
 
 OPENAI_URL = "https://api.openai.com/v1"
 
@@ -32,16 +31,6 @@ def default_variable(url: str) -> str | None:
     return None
 
 
-def read_key(settings: EndpointClientSettings) -> str:
-    if not (variable := settings.key_variable):
-        return ""
-    if not (key := os.environ.get(variable, "").strip()):
-        raise InputError(f"put the key in the environment variable {variable}")
-    if not re.fullmatch(r"[!-~]*", key):
-        raise InputError(f"{variable} holds a space or a character that no key has")
-    return key
-
-
 def account_headers() -> list[str]:
     """The headers that OpenAI's client fills from the environment, for whatever address."""
     lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
@@ -50,6 +39,4 @@ def account_headers() -> list[str]:
 
 
 def _address(url: str) -> tuple[str, str | None, int, str]:
-    parts = urlsplit(url.strip())
-    port = parts.port or (443 if parts.scheme == "https" else 80)
-    return parts.scheme, parts.hostname, port, parts.path.rstrip("/")
+    return *origin(url), urlsplit(url.strip()).path.rstrip("/")

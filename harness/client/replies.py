@@ -36,12 +36,12 @@ class Reply:
             ]
             content, in_parts = "".join(p.get("text") or "" for p in said), len(said) < len(parts)
             refusal += "".join(part.get("refusal") or "" for part in said)
-        text, in_text = split_reasoning(_encodable(content))
+        text, in_text = split_reasoning(encodable(content))
         details = (completion.get("usage") or {}).get("completion_tokens_details") or {}
         apart = message.get("reasoning_content") or message.get("reasoning")
         return cls(
             text,
-            _encodable(refusal).strip(),
+            encodable(refusal).strip(),
             str(choice.get("finish_reason")).lower(),
             removed=in_parts or in_text,
             reasoned=bool(in_parts or in_text or apart or details.get("reasoning_tokens")),
@@ -70,5 +70,5 @@ class Reply:
         return tuple(flag for flag in happened if happened[flag])
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     return text.encode(errors="replace").decode()

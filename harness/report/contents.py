@@ -12,10 +12,10 @@ from harness.human.findings import Findings, findings_of
 from harness.human.ratings import load_ratings, mean_ratings
 from harness.human.study import load_studies
 from harness.report import human_tables, wording
+from harness.report.cost_table import cost_table
 from harness.report.example_table import examples_table
 from harness.report.published_values import published_tables
 from harness.report.score_tables import (
-    cost_table,
     pairs_table,
     score_records,
     scores_table,

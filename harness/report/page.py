@@ -11,10 +11,11 @@ from harness.report import human_tables, wording
 from harness.report.answer import leads
 from harness.report.charts import training_curves
 from harness.report.contents import Contents
+from harness.report.cost_table import cost_table, sort_fields
 from harness.report.examples import browser_data
 from harness.report.html import render
 from harness.report.provenance import provenance, seed_commands
-from harness.report.score_tables import cost_table, pairs_table, scores_table
+from harness.report.score_tables import pairs_table, scores_table
 
 
 def render_page(contents: Contents, with_text: bool = True) -> str:
@@ -37,7 +38,8 @@ def render_page(contents: Contents, with_text: bool = True) -> str:
         with_text=with_text,
         scores_table=scores_table(comparison),
         pairs_table=pairs_table(wording.title(comparison), comparison.comparisons),
-        cost_table=cost_table(contents.costs),
+        cost_table=(costs := cost_table(contents.costs)),
+        cost_fields=sort_fields(costs),
         human_tables=human_tables,
         both_ways=both_ways,
         find_metric=find_metric,

@@ -1,11 +1,10 @@
 """A comparison's tables: scores, paired tests and slices."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
 from harness.analysis.comparison import Comparison, Score, SystemScores
-from harness.analysis.cost import Cost
 from harness.analysis.verdicts import Difference
 from harness.report import wording
 from harness.report.tables import Table
@@ -94,21 +93,3 @@ def _about(comparison: Comparison, system: SystemScores) -> dict[str, Any]:
 
 def _origin(comparison: Comparison, system: SystemScores) -> dict[str, Any]:
     return {"other_data": comparison.variant, "oracle": system.oracle}
-
-
-def cost_table(costs: Mapping[str, Cost]) -> Table:
-    columns: dict[str, Callable[[Cost], str]] = {
-        "parameters": lambda each: wording.number(each.parameters, "{:,}"),
-        "training": lambda each: wording.duration(each.training_seconds),
-        "responses a second": lambda each: wording.rate(each.responses_per_second),
-    }
-    if any(each.prompt_tokens for each in costs.values()):
-        columns["tokens read"] = lambda each: wording.number(each.prompt_tokens, "{:,}")
-        columns["tokens written"] = lambda each: wording.number(each.completion_tokens, "{:,}")
-    columns["hardware"] = lambda each: each.hardware or wording.ABSENT
-    return Table(
-        "Cost, with a pipeline's components added up. Times compare only on the same hardware.",
-        ["system", *columns],
-        [[name, *(cell(each) for cell in columns.values())] for name, each in costs.items()],
-        [{"system": name} | asdict(each) for name, each in costs.items()],
-    )

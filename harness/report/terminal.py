@@ -73,8 +73,7 @@ def _parts(comparison: Comparison) -> Iterator[str]:
         yield _scores(checked)
     for each in systems:
         yield from about_outputs(each)
-        if tokens := each.tokens:
-            yield "{} read {prompt:,} tokens and wrote {completion:,}.".format(each.name, **tokens)
+        yield from wording.about_usage(each)
     yield from map(paragraph, comparison.notes)
 
 

@@ -1,9 +1,11 @@
 """How numbers and results are spelled, alike in every form of report."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from harness.analysis.comparison import Comparison, Score, SystemScores
 from harness.analysis.slices import BINS
+from harness.analysis.usage import PERCENTILES
 from harness.analysis.verdicts import Difference
 
 _ABOUT_OUTPUTS = {
@@ -15,6 +17,7 @@ _ABOUT_OUTPUTS = {
     "reasoning": "replies had their reasoning removed",
     "no-temperature": "requests went without temperature, which the endpoint refused",
     "no-limit": "requests went without output_tokens, which the endpoint refused",
+    "no-history": "requests went without their earlier turns, which the template has no place for",
     "dropped-turns": "prompts lost old turns to fit the window",
     "dropped-passages": "prompts lost passages to fit the window",
     "cut-text": "prompts had their document or newest turn cut to fit the window",
@@ -113,6 +116,16 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / size:,.1f} {unit}"
 
 
+def seconds(found: float | None) -> str:
+    return number(found, "{:.3f} s" if found and found < 10 else "{:,.1f} s")
+
+
+def money(found: float | None) -> str:
+    """With two significant digits at least, since a small run costs less than a cent."""
+    places = max(2, 1 - math.floor(math.log10(found))) if found else 2
+    return number(found, f"{{:,.{places}f}}")
+
+
 def slice_title(label: str, groups: Iterable[str]) -> str:
     title, built_in = _SLICE_TITLES.get(label, ("", ()))
     return title if title and set(groups) <= set(built_in) else f"By {label}"
@@ -185,3 +198,17 @@ def about_outputs(system: SystemScores) -> Iterator[str]:
     for what, remark in _ABOUT_OUTPUTS.items():
         if count := system.counts.get(what):
             yield f"{name}: {round(count, 1):,g} {remark}."
+
+
+def about_usage(system: SystemScores) -> Iterator[str]:
+    name = system.name
+    if tokens := system.tokens:
+        yield f"{name} read {tokens['prompt']:,} tokens and wrote {tokens['completion']:,}."
+    if latency := system.latency:
+        times = ", ".join(f"{each} {seconds(getattr(latency, each))}" for each in PERCENTILES)
+        yield f"{name}: latency {times}, over {counted(latency.responses, 'responses')}."
+    if (cost := system.money) and cost.note:
+        yield f"{name} cannot be priced: {cost.note}."
+    elif cost:
+        each = money(cost.per_thousand)
+        yield f"{name} cost {money(cost.total)} at the stated price, or {each} a 1,000 responses."

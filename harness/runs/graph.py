@@ -83,10 +83,12 @@ def _check_suite(variant: Variant, split: Split) -> None:
             f"{name} needs passages to retrieve, and this suite names each example's document; "
             "use a suite such as multidoc2dial, or put `retrieval = true` in your suite.toml"
         )
-    if split.collection and system.needs_document and not retrieves:
+    needs_document = system.needs_document and system.reads_documents(variant.settings)
+    if split.collection and needs_document and not retrieves:
+        prompted = "prompt" in system.settings.model_fields
         raise InputError(
             f"{name} reads one given document, and this suite has a collection to search; "
-            "set its retriever"
+            f"set its retriever{', or prompt=none if it searches by itself' if prompted else ''}"
         )
 
 

@@ -25,7 +25,7 @@ from harness.records import Context, Likelihood
 from harness.runs.rows import write_rows
 from harness.runs.stage import Job, Stage
 from harness.split import Split
-from harness.store.outputs import PREDICTIONS_FILE, prediction_row, token_totals, with_evidence
+from harness.store.outputs import prediction_row, with_evidence
 from harness.store.store import MODEL_FOLDER, Facts
 from harness.systems.system import Variant
 from harness.usercode import UserCode
@@ -173,7 +173,6 @@ class Generate(_Inference):
         rounds = [len(each.turns) for each in contexts] if self.code else None
         new = write_rows(job, "predictions", self._ids, system.chunk, compute, self.kind, rounds)
         facts: dict[str, Any] = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
-        facts |= token_totals(job.output / PREDICTIONS_FILE)
         return facts | {"parameters": n} if (n := getattr(model, "parameter_count", 0)) else facts
 
 

@@ -79,8 +79,9 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
     ]
     require_used(options.settings, [variant for _, variant in groups[0]])
     part = list(read_by_id(options.ids)) if options.ids else options.limit
+    has_contexts = any(each.system.finds_contexts(each.settings) for _, each in groups[0])
     target = ScoredSplit.load(
-        options.suite, suite, options.data, options.split, options.metrics, part
+        options.suite, suite, options.data, options.split, options.metrics, part, has_contexts
     )
     if "train" not in target.data.builders:
         groups[1] = [pair for pair in groups[1] if not pair[0].system.can("fit")]

@@ -14,7 +14,6 @@ from harness.files import read_json, read_json_lines, write_bytes
 from harness.metrics.metric import Measurements
 from harness.records import Chunk, Collection, Hit, Prediction, Span
 from harness.split import Split
-from harness.store.store import Facts
 
 _STATISTICS, _REMARKS = "statistics.json", "remarks.json"
 _REMARK_KINDS = ("left_out", "failed", "explanations")
@@ -63,14 +62,6 @@ def _hits(
     ]
     spans += [()] * (len(row["passages"]) - len(spans))
     return tuple(map(Hit, map(collection.__getitem__, row["passages"]), row["scores"], spans))
-
-
-def token_totals(path: Path) -> Facts:
-    with path.open("rb") as file:
-        counts = [orjson.loads(line).get("tokens") for line in file if b'"tokens":' in line]
-    if not (counts := [each for each in counts if each]):
-        return {}
-    return {"tokens": {kind: sum(each[kind] for each in counts) for kind in _TOKEN_KINDS}}
 
 
 def prediction_row(prediction: Prediction) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """From `--model`, `--set`, `--preset` and `--seed` to the variants that will run."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import NoneType
@@ -7,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 
-from harness.credentials import hidden_label, hidden_settings, scrubbed
+from harness.credentials import hidden, hidden_label, hidden_settings, scrubbed
 from harness.errors import InputError, explain, unknown_name
 from harness.registry import Registry
 from harness.settings import Affects, Settings
@@ -16,6 +17,8 @@ from harness.systems.adapters import adapt_class, load_adapter
 from harness.systems.system import ROLES, System, Variant
 
 SYSTEMS = Registry("model", System, adapt=adapt_class)
+
+_ADDRESS = re.compile(r"(?:(?P<label>.*?)=)??(?P<name>(?i:https?):.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,10 @@ class Choice:
         """`retriever` is the suite's, for a system that takes one and names none."""
         own = {key: value for key, value in self.overrides.items() if not _is_for_a_component(key)}
         variant = _resolve(self.label, self.name, self.system, preset, own, device)
-        if self.system.takes("retriever") and not (
+        if not self.system.reads_documents(variant.settings):
+            unset = dict.fromkeys(filter(self.system.takes, (*ROLES, "oracle")))
+            variant = replace(variant, settings=variant.settings.model_copy(update=unset))
+        elif self.system.takes("retriever") and not (
             dict(variant.settings)["retriever"] or "retriever" in own
         ):
             settings = variant.settings.model_copy(update={"retriever": retriever})
@@ -125,7 +131,11 @@ def require_used(shared: Iterable[str], variants: Iterable[Variant]) -> None:
 def _parse(spec: str) -> Choice:
     head, typed = split_spec(spec)
     label, _, name = head.rpartition("=")
+    if address := _ADDRESS.fullmatch(head):  # whose query has equals signs of its own
+        label, name = address["label"], address["name"]
     system = _find(name)
+    if address:
+        name = hidden("url", system.given["url"])
     overrides = _own_keys(system, typed)
     for key in overrides:
         if key in system.given:
@@ -133,7 +143,7 @@ def _parse(spec: str) -> Choice:
         if not (_takes(system, key) or _is_for_a_component(key)):
             raise unknown_name(f"setting of {name}:", key, system.settings.model_fields)
     short = name if system.given else name.rpartition(":")[2]
-    default = ",".join([short, *(f"{k}={v}" for k, v in typed.items())])
+    default = ",".join([short, *(f"{k}={v}" for k, v in typed.items() if system.in_label(k, v))])
     return Choice(label or hidden_label(default), name, system, overrides)
 
 
@@ -143,6 +153,9 @@ def _takes(system: System, key: str) -> bool:
 
 def _find(name: str) -> System:
     family, colon, given = name.partition(":")
+    if family.lower() in ("http", "https"):
+        address = {"url": _url(family.lower(), given)}
+        return replace(_registered("http"), description="An assistant's endpoint", given=address)
     if family in SYSTEMS.names() and (system := _registered(family)).named_by:
         if not given:
             raise InputError(f"name the model too: --model {family}:NAME")
@@ -152,6 +165,14 @@ def _find(name: str) -> System:
     if name.endswith(".py"):
         raise InputError(f"name the class too: --model {name}:ClassName")
     return _registered(name)
+
+
+def _url(scheme: str, rest: str) -> str:
+    """Of `http://HOST`, `http:HOST` or `http:https://HOST`, with no space in a placeholder."""
+    if not rest:
+        raise InputError("give the address too: --model http://localhost:8000/chat")
+    rest = re.sub(r"(?<=\{\{) +| +(?=\}\})", "", rest)
+    return rest if re.match(r"\w+://", rest) else f"{scheme}://{rest.removeprefix('//')}"
 
 
 def _registered(name: str) -> System:

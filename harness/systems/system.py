@@ -11,7 +11,7 @@ from typing import Any, ClassVar, cast
 from harness.credentials import hidden_settings
 from harness.files import hash_file, hash_folder, hash_value
 from harness.model import Model, Saves, TrainingSplits
-from harness.settings import Affects, NetworkSettings, Settings
+from harness.settings import Affects, NetworkSettings, Prices, Settings
 from harness.split import Split
 from harness.usercode import UserCode
 
@@ -86,6 +86,18 @@ class System:
     def setting_name(self, typed: str) -> str | None:
         """What a key that the user typed is called here, if it is one of this system's."""
         return typed if typed in self.settings.model_fields else None
+
+    def in_label(self, setting: str, value: str) -> bool:
+        """Whether a setting that was typed after the system's name is part of its default label."""
+        return setting not in Prices.model_fields
+
+    def reads_documents(self, settings: Settings) -> bool:
+        """If not, it gets no retriever, whose recall would pass for its own."""
+        return True
+
+    def finds_contexts(self, settings: Settings) -> bool:
+        """Whether it retrieves by itself and may say what, so that faithfulness can apply."""
+        return False
 
     def notes(self, settings: Settings) -> list[str]:
         """What the plan should say before it runs."""

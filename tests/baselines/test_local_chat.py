@@ -67,7 +67,7 @@ def test_old_turns_go_first_and_nothing_goes_that_could_stay(lengths, room):
         return sum(len(each["content"]) for each in messages)
 
     try:
-        messages, flags = prompt.fitted(material, lambda each: size(each) <= room)
+        messages, flags, _ = prompt.fitted(material, lambda each: size(each) <= room)
     except HarnessError:
         assert room < size(prompt.messages(Material([], []))) + 4
         return
