@@ -2,6 +2,7 @@ from .analysis.comparison import Comparison as Comparison, SystemsFailed as Syst
 from .commands.chat import Chat as Chat
 from .commands.check.check import check as check
 from .commands.compare import compare_systems as compare_systems
+from .commands.correct import correct_with as correct_with
 from .commands.exports.dialdoc import export_dialdoc as export_dialdoc
 from .commands.exports.mtrag import export_mtrag as export_mtrag
 from .commands.exports.results import (

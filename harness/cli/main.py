@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from harness.cli import chat, check, compare, data, export, human, leaderboard, report, run, score
+from harness.cli.correct import correct
 from harness.cli.listing import list_installed
 from harness.errors import HarnessError, InputError, describe
 
@@ -42,6 +43,7 @@ app.command()(run.reproduce)
 app.command()(chat.chat)
 app.command()(check.check)
 app.command("list")(list_installed)
+human.app.command()(correct)
 app.add_typer(human.app, name="human")
 app.add_typer(leaderboard.app, name="leaderboard")
 app.add_typer(data.app, name="data")

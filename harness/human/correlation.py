@@ -1,6 +1,7 @@
 """How well each automatic metric follows a study's ratings."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -31,34 +32,62 @@ class Correlation:
     systems: int
 
 
-def correlations(
-    store: Store, study: Study, split: Split, outcomes: Mapping[str, Outcomes]
-) -> Iterator[Correlation]:
-    if not (results := _results(store, study)):
-        return
-    comparer = Comparer(store, list(results.values()), split)
-    estimator, place = comparer.estimator, {each.id: n for n, each in enumerate(split.examples)}
-    for metric in (name for name in comparer.shown if comparer.metrics[name].additive):
+class RatedScores:
+    """The stored metrics of the very outputs that were rated, even if a system has run again.
+
+    `unsaved` results have metrics that were measured for one report.
+    """
+
+    def __init__(
+        self, store: Store, study: Study, split: Split, unsaved: Sequence[Result] = ()
+    ) -> None:
+        self.split, self.results = split, _results([*load_results(store), *unsaved], study)
+        self.places = {each.id: place for place, each in enumerate(split.examples)}
+        self.metrics: list[str] = []
+        if self.results:
+            comparer = Comparer(store, list(self.results.values()), split)
+            self.estimator = comparer.estimator
+            self.metrics = [name for name in comparer.shown if comparer.metrics[name].additive]
+
+    def of(self, metric: str) -> dict[str, Numbers]:
+        """Each system's values by example, or none unless they have one signature."""
+        results = self.results if metric in self.metrics else {}
         having = {name: result for name, result in results.items() if metric in result.metrics}
-        scores = {name: estimator.per_example(result, metric) for name, result in having.items()}
+        scores = {name: self.estimator.per_example(each, metric) for name, each in having.items()}
         scores = {name: each for name, each in scores.items() if np.isfinite(each).any()}
-        if len({estimator.signature(metric, having[name]) for name in scores}) != 1:
+        signatures = {self.estimator.signature(metric, having[name]) for name in scores}
+        return scores if len(signatures) == 1 else {}
+
+    def metrics_for(self, criterion: str) -> list[str]:
+        """The model judges of this criterion."""
+        name = re.compile(rf"judge(-wins)?-{re.escape(criterion)}(@.*)?")
+        return list(filter(name.fullmatch, self.metrics))
+
+    def in_order(self, values: Mapping[str, float]) -> Numbers:
+        return np.array([values.get(name, np.nan) for name in self.places])
+
+
+def correlations(
+    study: Study, stored: RatedScores, outcomes: Mapping[str, Outcomes]
+) -> Iterator[Correlation]:
+    place, having = stored.places, stored.results
+    for metric in stored.metrics:
+        if not (scores := stored.of(metric)):
             continue
         for criterion, found in outcomes.items():
             human, automatic = _points(study, found, scores, place)
             rated = {name: found.values[name] for name in scores if found.values[name]}
             means = [fmean(values.values()) for values in rated.values()]
             totals = [
-                estimator.over(having[name], metric, [place[each] for each in values])
+                stored.estimator.over(having[name], metric, [place[each] for each in values])
                 for name, values in rated.items()
             ]
             by_response, by_system = spearman(human, automatic), spearman(means, totals)
             yield Correlation(metric, criterion, by_response, len(human), by_system, len(rated))
 
 
-def _results(store: Store, study: Study) -> dict[str, Result]:
-    """The scores of the very outputs that were rated, even if a system has been run again."""
-    stored = [each for each in load_results(store) if each.evaluation == study.evaluation]
+def _results(results: Sequence[Result], study: Study) -> dict[str, Result]:
+    stored = [each for each in results if each.evaluation == study.evaluation]
     found = {
         name: current(r for r in stored if r.output == stage)
         for name, stage in study.systems.items()

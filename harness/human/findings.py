@@ -10,11 +10,13 @@ from harness.analysis.estimate import Gap
 from harness.analysis.seeds import SeedValue, paired_seed_variance
 from harness.analysis.verdicts import Difference, judge
 from harness.human.agreement import AnnotatorAgreement, Judgements, krippendorff_alpha, standing
-from harness.human.correlation import Correlation, correlations
+from harness.human.correction import Correction, corrections
+from harness.human.correlation import Correlation, RatedScores, correlations
 from harness.human.outcomes import Outcomes, judgements_of, outcomes_of
 from harness.human.ratings import Rating, mean_estimate
 from harness.human.study import Mode, Study
 from harness.split import Split
+from harness.store.results import Result
 from harness.store.store import Store, trainings_behind
 
 
@@ -61,6 +63,7 @@ class Findings:
     agreement: dict[str, Agreement]
     annotators: list[Annotator]
     correlations: list[Correlation]
+    corrections: list[Correction]
     notes: list[str]
 
     def __getitem__(self, name: str) -> RatedSystem:
@@ -70,7 +73,13 @@ class Findings:
         return asdict(self)
 
 
-def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Split) -> Findings:
+def findings_of(
+    store: Store,
+    study: Study,
+    ratings: Sequence[Rating],
+    split: Split,
+    unsaved: Sequence[Result] = (),
+) -> Findings:
     conversations = {each.id: each.conversation for each in split.examples}
     judged = {name: judgements_of(ratings, name) for name in study.rubric.criteria}
     outcomes = {name: outcomes_of(study, each) for name, each in judged.items()}
@@ -87,6 +96,7 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
         for criterion, found in outcomes.items()
         for difference in _differences(criterion, found, trainings, conversations)
     ]
+    stored = RatedScores(store, study, split, unsaved)
     return Findings(
         suite=study.evaluation.suite,
         split=study.evaluation.split,
@@ -98,7 +108,8 @@ def findings_of(store: Store, study: Study, ratings: Sequence[Rating], split: Sp
         comparisons=comparisons,
         agreement={name: _agreement(study, name, each) for name, each in judged.items()},
         annotators=annotators,
-        correlations=list(correlations(store, study, split, outcomes)),
+        correlations=list(correlations(study, stored, outcomes)),
+        corrections=list(corrections(store, study, stored, judged, outcomes)),
         notes=notes + _about_single_runs(comparisons),
     )
 

@@ -9,6 +9,7 @@ from harness.errors import InputError, explain
 from harness.files import hash_value
 from harness.human import design
 from harness.human.ratings import Rating, add_ratings
+from harness.human.stand_ins import StandIns
 from harness.human.study import Item, Response, Study, study_file
 from harness.metrics.rubric import Rubric
 from harness.runs.recorded import is_the_reference
@@ -61,6 +62,7 @@ def add_study(store: Store, rated: RatedResponses, results: Sequence[Result], sp
     if not study_file(store, study.id).exists():
         add_ratings(store, study.ratings_name, ratings)
         study.save(store)
+        StandIns(imported=dict(rated.scores)).add_to(store, study)
 
 
 def _rubric(rated: RatedResponses) -> Rubric:

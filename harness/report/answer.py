@@ -1,7 +1,7 @@
 """What a report opens with: who has the best score, and what can be claimed of that."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from harness.analysis.comparison import Comparison, Score
 from harness.analysis.ranking import Ranking, headline_first, rankings
@@ -41,15 +41,32 @@ class Lead:
         return min(self.gaps, key=lambda gap: gap.significant, default=None)
 
 
-def leads(comparison: Comparison, studies: Iterable[Findings]) -> list[Lead]:
+def leads(comparison: Comparison, studies: Sequence[Findings]) -> list[Lead]:
     """The headline metric's first. Of a metric with several signatures, the commonest counts."""
     found = []
     for metric in headline_first(comparison.metrics, comparison.headline):
         groups = [each for each in rankings(comparison, metric) if each.better and each.contenders]
         if groups:
             found.append(_on_metric(max(groups, key=lambda each: len(each.contenders))))
-    rated = (_on_criterion(study, criterion) for study in studies for criterion in study.criteria)
-    return [*found, *filter(None, rated)]
+    rated = []
+    for study in studies:
+        for criterion in study.criteria:
+            if not (lead := _on_criterion(study, criterion)):
+                continue
+            # A judge may favour a system, so people's verdict takes the place of its own.
+            if places := [n for n, own in enumerate(found) if _stands_in(own, study, criterion)]:
+                found[places[0]] = replace(lead, metric=f"people's {criterion}")
+                found = [each for n, each in enumerate(found) if n not in places[1:]]
+            else:
+                rated.append(lead)
+    return found + rated
+
+
+def _stands_in(lead: Lead, study: Findings, criterion: str) -> bool:
+    """Whether it is the lead of a judge of this criterion, and people have rated its leader."""
+    judges = [each.judge for each in study.corrections if each.criterion == criterion]
+    rated = [each.name for each in study.systems if criterion in each.scores]
+    return lead.metric in judges and lead.system in rated and not lead.human
 
 
 def _on_metric(ranking: Ranking) -> Lead:
@@ -69,13 +86,16 @@ def _on_metric(ranking: Ranking) -> Lead:
 
 
 def _on_criterion(study: Findings, criterion: str) -> Lead | None:
-    rated = [each for each in study.systems if criterion in each.scores and each.name != REFERENCE]
-    if not rated:
+    """By the corrected means, where there are any."""
+    scores = {e.name: e.scores[criterion] for e in study.systems if criterion in e.scores}
+    tests = [each for each in study.comparisons if each.metric == criterion]
+    corrections = (each for each in study.corrections if each.criterion == criterion)
+    if found := next((each for each in corrections if each.systems), None):
+        scores, tests = {each.name: each.corrected for each in found.systems}, found.comparisons
+    if not (names := sorted(scores.keys() - {REFERENCE}, key=lambda n: (-scores[n].value, n))):
         return None
-    rated.sort(key=lambda each: -each.scores[criterion].value)
-    gaps = both_ways(each for each in study.comparisons if each.metric == criterion)
-    best, standing = rated[0], _standing([each.name for each in rated], gaps)
-    return Lead(criterion, best.name, best.scores[criterion], *standing, human=True)
+    standing = _standing(names, both_ways(tests))
+    return Lead(criterion, names[0], scores[names[0]], *standing, human=True)
 
 
 def _standing(best_first: list[str], gaps: Gaps) -> tuple[list[Difference], bool]:

@@ -12,6 +12,7 @@ from harness.human.findings import Findings, findings_of
 from harness.human.ratings import load_ratings, mean_ratings
 from harness.human.study import load_studies
 from harness.report import human_tables, wording
+from harness.report.correction_tables import correction_tables
 from harness.report.cost_table import cost_table
 from harness.report.example_table import examples_table
 from harness.report.published_values import published_tables
@@ -45,14 +46,15 @@ class Contents(Comparer):
     @cached_property
     def studies(self) -> list[Findings]:
         """Ratings are of outputs, so a system that has changed since is left out."""
-        outputs = {result.output for seeds in self.rows.values() for result in seeds}
-        found = []
+        results = [result for seeds in self.rows.values() for result in seeds]
+        outputs, found = {result.output for result in results}, []
         for study in load_studies(self.store):
             if study.evaluation != self.evaluation or outputs.isdisjoint(study.systems.values()):
                 continue
             if ratings := study.ratings(self.store):
                 kept = [name for name, stage in study.systems.items() if stage in {None, *outputs}]
-                found.append(_only(findings_of(self.store, study, ratings, self.split), kept))
+                findings = findings_of(self.store, study, ratings, self.split, results)
+                found.append(_only(findings, kept))
         return found
 
     @cached_property
@@ -83,6 +85,7 @@ def _only(findings: Findings, systems: Sequence[str]) -> Findings:
         findings,
         systems=[each for each in findings.systems if each.name in systems],
         comparisons=[g for g in findings.comparisons if g.a in systems and g.b in systems],
+        corrections=[each.only(systems) for each in findings.corrections],
         notes=[*findings.notes, note] if others else findings.notes,
     )
 
@@ -106,5 +109,6 @@ TABLES: dict[str, Callable[[Contents], list[Table]]] = {
     "human": lambda each: _of_studies(human_tables.means_table)(each) + each.imported_ratings,
     "human-pairs": _of_studies(human_tables.tests_table),
     "annotators": _of_studies(human_tables.annotators_table),
+    "corrected": lambda each: [t for s in each.studies for t in correction_tables(s.corrections)],
     "correlations": _of_studies(human_tables.correlations_table),
 }

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from harness.human.findings import Findings
 from harness.report import wording
+from harness.report.correction_tables import correction_tables
 from harness.report.score_tables import pairs_table, score_records
 from harness.report.tables import Table
 
@@ -103,4 +104,5 @@ def terminal_tables(findings: Findings) -> list[Table]:
     """Where the pairs are many, only the significant ones are listed."""
     tests = _significant_table if len(findings.comparisons) > _MOST_PAIRS_LISTED else tests_table
     makers = means_table, tests, annotators_table, correlations_table
-    return [t for make in makers if (t := make(findings)).rows or make is _significant_table]
+    tables = [t for make in makers if (t := make(findings)).rows or make is _significant_table]
+    return tables + correction_tables(findings.corrections)

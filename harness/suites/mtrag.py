@@ -81,7 +81,9 @@ def _rated_responses(file: Row, split: Split, credit: str) -> RatedResponses:
         for criterion, (_, scale) in criteria.items()
         for annotator, value in mtrag_ratings.ratings_of(row, criterion, scale).items()
     ]
-    return RatedResponses(responses, criteria, ratings, credit)
+    return RatedResponses(
+        responses, criteria, ratings, credit, mtrag_ratings.scores_of(evaluations)
+    )
 
 
 def _read(data: Path | None, pinned: Archive, inner: str) -> tuple[Sequence[Row], bool]:

@@ -29,12 +29,14 @@ class RatedResponses:
     """Responses that come with a data set, by system and example, and what people made of them.
 
     A criterion is a question and the meaning of each value. `credit` says who did the rating.
+    `scores` are automatic ones that come with them, by name, system and example.
     """
 
     responses: Mapping[str, Mapping[str, str]]
     criteria: Mapping[str, tuple[str, Mapping[int, str]]]
     ratings: Sequence[PublishedRating]
     credit: str
+    scores: Mapping[str, dict[str, dict[str, float]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

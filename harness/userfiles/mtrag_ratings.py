@@ -1,11 +1,16 @@
 """MTRAG's file of evaluations: tasks, their documents, and systems' responses with ratings."""
 
+import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from harness.errors import InputError
 from harness.userfiles.mtrag import objects
 from harness.userfiles.row import Row
+
+# RAGAS's faithfulness, and a judge that sees the reference.
+_JUDGES = ("rl_f", "rb_llm")
 
 
 def tasks_of(file: Row) -> list[Row]:
@@ -60,6 +65,18 @@ def ratings_of(evaluation: Row, criterion: str, scale: dict[int, str]) -> dict[s
     for value in set(values.values()) - scale.keys():
         raise InputError(f"{place}: {value} is not on the scale {', '.join(map(str, scale))}")
     return values
+
+
+def scores_of(rows: dict[tuple[str, str], Row]) -> dict[str, dict[str, dict[str, float]]]:
+    """The verdicts of the benchmark's own judges, by name, system and task."""
+    found: dict[str, dict[str, dict[str, float]]] = {}
+    for (system, task), row in rows.items():
+        for name in _JUDGES:
+            with suppress(KeyError, TypeError, ValueError):  # a file need not have them
+                value = float(row.cells["annotations"][name]["composite"]["value"])
+                if math.isfinite(value):
+                    found.setdefault(name, {}).setdefault(system, {})[task] = value
+    return found
 
 
 def _whole_number(row: Row, field: str) -> int:

@@ -110,9 +110,7 @@ def test_a_table_has_answerable_labels_latency_and_ids():
     assert (examples.examples[0].answerable, kept["seconds"]) == (False, 0.25)
     assert kept["tokens"] == {"prompt": 9, "completion": 2}
     assert kept["contexts"] == [{"text": "Ann", "id": "12"}]
-    assert list(harness.score("a.csv", metrics="avg-len").systems[-1].slices["team"]) == [
-        "sales"
-    ]
+    assert list(harness.score("a.csv", metrics="avg-len").systems[-1].slices["team"]) == ["sales"]
 
 
 def test_a_document_is_the_one_context():

@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.files import replacing
 from harness.human.ratings import add_ratings, load_ratings, ratings_file
+from harness.human.stand_ins import StandIns, stand_ins_file
 from harness.human.study import load_studies, study_file
 from harness.store.results import Result, load_results
 from harness.store.store import MANIFEST, MARKER, MODEL_FOLDER, DamagedStage, Store, StoredStage
@@ -33,6 +34,7 @@ def export_results(store: str | PathLike[str], archive: str | PathLike[str]) -> 
         for study in load_studies(source):
             paths.append(study_file(source, study.id))
             paths += filter(Path.exists, [ratings_file(source, study.ratings_name)])
+            paths += filter(Path.exists, [stand_ins_file(source, study)])
         for stage in _stages_of(source, results):
             paths += [stage.folder / name for name in _portable_files(stage)]
             paths += filter(Path.exists, [ratings_file(source, stage.name)])
@@ -55,6 +57,7 @@ def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "ru
             studies = load_studies(source)
             rated = [*(stage.name for stage in stages), *(each.ratings_name for each in studies)]
             ratings = {name: load_ratings(source, name) for name in rated}
+            stand_ins = {each.id: StandIns.load(source, each) for each in studies}
         except (DamagedStage, InputError) as error:
             cause = str(error).replace(f"{unpacked}/", "").replace(unpacked, "it")
             raise InputError(f"{archive} cannot be merged: {cause}") from error
@@ -67,6 +70,7 @@ def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "ru
     for study in studies:
         if not study_file(target, study.id).exists():
             study.save(target)
+        stand_ins[study.id].add_to(target, study, update=False)
     for name in filter(ratings.get, ratings):
         add_ratings(target, name, ratings[name], update=False)
     known = {result.name for result in load_results(target)}
