@@ -72,16 +72,22 @@ def _retrieval_counts(split: Split) -> dict[str, int]:
 def example_row(example: Example) -> dict[str, Any]:
     """A form that `harness score` reads back, once a `prediction` is added."""
     context, gold = example.context, example.grounding
-    return {
+    references = example.references
+    row = {
         "id": example.id,
         "conversation": example.conversation,
         "document_id": context.document and context.document.id,
         "document": context.document and context.document.text,
         "history": [{"speaker": turn.speaker, "text": turn.text} for turn in context.turns],
         "responder": context.responder,
-        "reference": example.references[0] if len(example.references) == 1 else example.references,
+        "reference": references[0] if len(references) == 1 else references,
         "labels": dict(example.labels),
-    } | (_gold_fields(gold) if gold else {})
+    }
+    if example.answerable is not None:
+        row["answerable"] = example.answerable
+    if context.chunks is not None:
+        row["contexts"] = [{"id": each.id, "text": each.text} for each in context.chunks]
+    return row | (_gold_fields(gold) if gold else {})
 
 
 def _gold_fields(gold: Grounding) -> dict[str, Any]:
@@ -90,4 +96,4 @@ def _gold_fields(gold: Grounding) -> dict[str, Any]:
         "gold_document": gold.document,
         "gold_passages": gold.passages,
         "gold_grounding": gold.text,
-    }
+    } | ({"gold_ids": dict(gold.relevant)} if gold.relevant else {})

@@ -23,7 +23,7 @@ from harness.userfiles.tables import read_table
 _REFERENCE = re.compile(r"reference(?:s|[ _-]?[0-9]+)?")
 _READ = ("id", "conversation", "document", "grounding", "gold_grounding", "passages")
 # What `harness data export` also writes, for a system to read.
-_EXPORTED = ("document_id", "history", "responder", "gold_document", "gold_passages")
+_EXPORTED = ("document_id", "history", "responder", "gold_document", "gold_passages", "gold_ids")
 
 
 def read_by_id(path: Path) -> dict[str, Row]:

@@ -131,8 +131,8 @@ def _named(header: list[str], cells: list[str]) -> dict[str, str]:
 def _as_header(place: str, cells: list[str], names: set[str]) -> list[str] | None:
     header = [cell.strip().lower() for cell in cells]
     named = [name for name in header if name]
-    # One cell is a title, except in a list of ids.
-    if (len(named) < 2 and named != ["id"]) or not names.intersection(header):
+    # One cell is a title, except in a list of ids or questions.
+    if (len(named) < 2 and named not in (["id"], ["question"])) or not names.intersection(header):
         return None
     if len(set(named)) < len(named):
         raise InputError(f"{place}: two columns have the same name")
@@ -158,7 +158,7 @@ def _workbook_rows(path: Path, column: str, names: set[str]) -> list[Row]:
 
 
 def _no_header(path: Path, column: str) -> InputError:
-    beside = "" if column in ("id", "item") else "an id and "
+    beside = "" if column in ("id", "item", "question") else "an id and "
     return InputError(f"{path} has no header row with {beside}a column named {column}")
 
 

@@ -6,33 +6,51 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.errors import InputError, name_some, unknown_name
 from harness.notes import note
-from harness.suites.own.layout import TEXT_SUFFIXES, Layout
+from harness.suites.own.converting import CONVERTED_SUFFIXES, converted_blocks
+from harness.suites.own.layout import DOCUMENT_SUFFIXES, Layout
 from harness.suites.own.prose import TextBlock, markdown_blocks, text_blocks
 from harness.suites.passages import Phrase, Piece, Source
 from harness.text import normalize, sentences
+from harness.userfiles.row import Row
 from harness.userfiles.tables import read_table
 from harness.userfiles.text import read_text
 
 MOST_CHARACTERS = 5_000_000
 # Counting this many characters as a word bounds a passage in scripts without spaces too.
 _LONGEST_MEAN_WORD = 8
+_CHUNK_IDS = ("_id", "chunk_id")
+
+
+class _Read(NamedTuple):
+    """A document with the title that it was given. A `chunk` is a passage that the user cut."""
+
+    name: str
+    title: str | None
+    blocks: list[TextBlock]
+    place: str
+    chunk: bool = False
 
 
 class Documents:
     def __init__(self, layout: Layout) -> None:
         found: dict[str, tuple[Source, str]] = {}
+        self.chunks: set[str] = set()
         for path in layout.documents:
-            for name, title, blocks, place in _read(path, layout.root):
+            for name, title, blocks, place, chunk in _read(path, layout.root):
                 if name in found:
                     raise InputError(f"{place} and {found[name][1]} are both the document {name!r}")
-                if blocks:
+                if blocks and (chunk or layout.options.chunks):
+                    found[name] = _uncut(name, title, blocks), place
+                    self.chunks.add(name)
+                elif blocks:
                     found[name] = _source(name, title, blocks, layout.options.passage_words), place
                 else:
                     note("These documents are empty, and were left out", [name])
-        if not found:
+        if layout.documents and not found:
             raise InputError(f"every document in {layout.root} is empty")
         self.sources = {name: found[name][0] for name in sorted(found)}
         self.doubtful = layout.doubtful
@@ -42,23 +60,29 @@ class Documents:
             for spelling in set(map(_folded, spellings)):
                 self._by_spelling.setdefault(spelling, []).append(name)
 
+    def id_of(self, typed: str) -> str | None:
+        """Of the one document that is meant, if there is one."""
+        matches = [typed] if typed in self.sources else self._by_spelling.get(_folded(typed), [])
+        return matches[0] if len(matches) == 1 else None
+
     def find(self, typed: str, place: str) -> Source:
         """By its id or its file's name or path, in any case."""
-        matches = [typed] if typed in self.sources else self._by_spelling.get(_folded(typed), [])
-        if len(matches) > 1:
+        if name := self.id_of(typed):
+            return self.sources[name]
+        if matches := self._by_spelling.get(_folded(typed)):
             raise InputError(f"{place}: the document {typed!r} could be {name_some(matches)}")
-        if not matches:
-            error = unknown_name(
-                "or empty document", typed[:200], {name.rpartition("/")[2] for name in self.sources}
-            )
-            raise InputError(f"{place}: {textwrap.shorten(str(error), 400)}")
-        return self.sources[matches[0]]
+        if not self.sources:
+            raise InputError(f"{place} names {typed[:200]!r}, and the suite has no documents")
+        known = {name.rpartition("/")[2] for name in self.sources}
+        error = unknown_name("or empty document", typed[:200], known)
+        raise InputError(f"{place}: {textwrap.shorten(str(error), 400)}")
 
 
 def cut_by_section(source: Source) -> Iterator[Piece]:
     for _, group in groupby(source.phrases.values(), key=lambda phrase: phrase.section):
         phrases = list(group)
-        header = normalize(" / ".join(phrases[0].parents) + " //") + " "
+        parents = phrases[0].parents
+        header = normalize(" / ".join(parents) + " //") + " " if parents else ""
         origins = tuple((each.start, each.end) for each in phrases)
         shift = len(header) - phrases[0].start
         spans = tuple((start + shift, end + shift) for start, end in origins)
@@ -70,27 +94,47 @@ def cut_by_section(source: Source) -> Iterator[Piece]:
 def _folded(name: str) -> str:
     name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").removeprefix("./")
     stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix in TEXT_SUFFIXES else name
+    return stem if dot + suffix in DOCUMENT_SUFFIXES else name
 
 
-def _read(path: Path, root: Path) -> Iterator[tuple[str, str | None, list[TextBlock], str]]:
-    """Each document's id, given title, blocks and place."""
-    if path.suffix.lower() not in TEXT_SUFFIXES:
-        for row in read_table(path, "text"):
-            body = row.first_of("text", "content")
-            key = row.first_of("id", "doc_id", "name", "title")
-            if unread := sorted(row.cells.keys() - {body, key, "title"}):
-                note("These fields of documents are not read", unread)
-            text = row.text(body, limit=MOST_CHARACTERS)
-            title = normalize(row.text("title", null="")) if "title" in row.cells else None
-            yield row.name(key), title, text_blocks(text), row.place
+def _read(path: Path, root: Path) -> Iterator[_Read]:
+    if (suffix := path.suffix.lower()) not in DOCUMENT_SUFFIXES:
+        yield from map(_row, read_table(path, "text", also=("content",)))
         return
-    if len(text := read_text(path)) > MOST_CHARACTERS:
-        raise InputError(f"{path} is over the limit of {MOST_CHARACTERS:,} characters; split it")
+    if suffix in CONVERTED_SUFFIXES:
+        blocks = converted_blocks(path)
+        _check_size(path, sum(len(each.text) for each in blocks))
+    else:
+        _check_size(path, len(text := read_text(path)))
+        blocks = text_blocks(text) if suffix == ".txt" else markdown_blocks(text, suffix == ".mdx")
     name = unicodedata.normalize("NFC", path.relative_to(root).with_suffix("").as_posix())
-    suffix = path.suffix.lower()
-    blocks = text_blocks(text) if suffix == ".txt" else markdown_blocks(text, suffix == ".mdx")
-    yield name, None, blocks, str(path)
+    yield _Read(name, None, blocks, str(path))
+
+
+def _check_size(path: Path, characters: int) -> None:
+    if characters > MOST_CHARACTERS:
+        raise InputError(f"{path} is over the limit of {MOST_CHARACTERS:,} characters; split it")
+
+
+def _row(row: Row) -> _Read:
+    body = row.first_of("text", "content", "page_content")
+    key = row.first_of("id", *_CHUNK_IDS, "doc_id", "name", "title")
+    if unread := sorted(row.cells.keys() - {body, key, "title"}):
+        note("These fields of documents are not read", unread)
+    blocks = text_blocks(row.text(body, limit=MOST_CHARACTERS))
+    title = normalize(row.text("title", null="")) if "title" in row.cells else None
+    if title and not blocks and key in _CHUNK_IDS:  # some of BEIR's have only a title
+        title, blocks = None, [TextBlock(title)]
+    return _Read(row.name(key), title, blocks, row.place, chunk=key in _CHUNK_IDS)
+
+
+def _uncut(name: str, title: str | None, blocks: Sequence[TextBlock]) -> Source:
+    """One passage, whose header is its title if it has one."""
+    source = _source(name, title, [TextBlock(each.text) for each in blocks], MOST_CHARACTERS)
+    parents = (title[:200],) if title else ()
+    return source._replace(
+        phrases={key: each._replace(parents=parents) for key, each in source.phrases.items()}
+    )
 
 
 def _source(name: str, title: str | None, blocks: Sequence[TextBlock], most_words: int) -> Source:

@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from harness.errors import InputError, name_some
 from harness.notes import note
-from harness.records import Context, Conversation, Document, Example, Grounding, Turn
+from harness.records import Chunk, Context, Conversation, Document, Example, Grounding, Turn
 from harness.suites.derived_grounding import GroundingGuesser
 from harness.suites.library import Library
-from harness.suites.own.dialogues import ASSISTANT, Dialogue, Message
+from harness.suites.own.dialogues import Dialogue, Message
 from harness.suites.own.documents import Documents, cut_by_section
 from harness.suites.own.quotes import Quotes
 from harness.text import normalize
+from harness.userfiles.messages import ASSISTANT
+from harness.userfiles.qrels import Relevant, graded
 
 _UNUSED = (
     "Each system is given the document that a dialogue names, so {:,} groundings are not scored. "
@@ -24,6 +27,11 @@ _DERIVED = (
     "grounding, or null if it rests on no document"
 )
 _UNDERIVED = "{:,} responses have no grounding, and get none, as they share no word with a passage"
+_GIVEN = "{:,} examples have contexts, which every system is given to read"
+_NOT_GIVEN = "The suite has documents, so the contexts of {:,} examples are not read"
+_ABSENT = (
+    "{:,} gold passages are not among the documents, so no system that searches these finds them"
+)
 _REPEATED = "{:,} groundings are in several passages, any of which counts as gold"
 _WIDENED = (
     "{:,} groundings are parts of sentences. Readers learn the whole sentences, and a span is "
@@ -33,7 +41,7 @@ _WIDENED = (
 
 def names_documents(dialogues: Sequence[Dialogue]) -> bool:
     """Whether every response has a document. If only some have, the intent is unclear."""
-    places = {bool(d.messages[n].document): d.place for d in dialogues[::-1] for n in d.responses}
+    places = {bool(d.messages[n].documents): d.place for d in dialogues[::-1] for n in d.responses}
     if len(places) > 1:
         raise InputError(
             f"{places[True]} names its document and {places[False]} does not; name one for every "
@@ -54,6 +62,10 @@ class ExampleBuilder:
         quoted = [normalize(each.grounding) for each in responses if each.grounding]
         self._quotes = self._library and Quotes(self._library, quoted)
         self._counts = Counter[str]()
+        if quoted and not documents.sources:
+            raise InputError(
+                f"the grounding {quoted[0][:60]!r} quotes a document, and there is none"
+            )
         if quoted and not retrieves:
             self._counts[_UNUSED] = len(quoted)
 
@@ -65,39 +77,83 @@ class ExampleBuilder:
     def conversation(self, dialogue: Dialogue) -> Conversation:
         """With retrieval, a named document is a gold label, which no context may hold."""
         names = [self._named(dialogue, each) for each in dialogue.messages]
-        turns = tuple(
-            Turn(each.role, each.text, None if self._library or not name else self._whole(name))
-            for each, name in zip(dialogue.messages, names, strict=True)
-        )
+        read = [None if self._library or not each else self._whole(each) for each in names]
+        pairs = zip(dialogue.messages, read, strict=True)
+        said = [Turn(each.role, each.text, document) for each, document in pairs]
         collection, examples = self._library and self._library.collection, []
+        talk = dialogue.conversation or dialogue.id
         for place in dialogue.responses:
             response = dialogue.messages[place]
-            name = f"{dialogue.id}_{response.number}"
             context = Context(
-                name, turns[:place], ASSISTANT, turns[place].document, collection or None
+                dialogue.example_id(place),
+                tuple(turn for turn in said[:place] if turn.text),
+                ASSISTANT,
+                read[place],
+                collection or None,
+                chunks=self._given(response),
             )
-            references = tuple(dict.fromkeys((response.text, *response.others)))
-            gold = self._grounding(dialogue, place, names[place])
+            references = tuple(dict.fromkeys(filter(None, (response.text, *response.others))))
+            gold = self._gold(dialogue, place, names[place])
             labels = tuple(sorted(dict(dialogue.labels + response.labels).items()))
-            examples.append(Example(context, references, dialogue.id, labels, gold))
-        return Conversation(dialogue.id, turns, tuple(examples))
+            examples.append(Example(context, references, talk, labels, gold, response.answerable))
+        return Conversation(dialogue.id, tuple(t for t in said if t.text), tuple(examples))
 
-    def _named(self, dialogue: Dialogue, message: Message) -> str | None:
-        return message.document and self._documents.find(message.document, dialogue.place).id
+    def _named(self, dialogue: Dialogue, message: Message) -> tuple[str, ...]:
+        found = (self._documents.find(each, dialogue.place).id for each in message.documents)
+        return tuple(dict.fromkeys(found))
 
-    def _whole_document(self, name: str) -> Document:
-        return Document(name, name, self._documents.sources[name].text)
+    def _whole_document(self, names: tuple[str, ...]) -> Document:
+        """Several are read as one."""
+        name = " + ".join(names)
+        return Document(name, name, " ".join(self._documents.sources[each].text for each in names))
 
-    def _grounding(self, dialogue: Dialogue, place: int, document: str | None) -> Grounding | None:
-        asked, response = dialogue.messages[place - 1 : place + 1]
-        if not (self._quotes and self._guesser) or response.grounding == "":
+    def _given(self, response: Message) -> tuple[Chunk, ...] | None:
+        if response.contexts is not None:
+            self._counts[_NOT_GIVEN if self._documents.sources else _GIVEN] += 1
+        return None if self._documents.sources else response.contexts
+
+    def _gold(self, dialogue: Dialogue, place: int, documents: tuple[str, ...]) -> Grounding | None:
+        """What the user quotes or names, or else a guess."""
+        response = dialogue.messages[place]
+        relevant = self._relevant(response.gold)
+        if not self._library:
+            return Grounding("", relevant=relevant) if relevant else None
+        if response.grounding:
+            quoted = self._quoted(dialogue, place, documents)
+            return replace(quoted, relevant=relevant) if relevant else quoted
+        if not relevant and (response.grounding == "" or response.answerable is False):
             return None
-        if response.grounding is None:
+        guessable = response.text and len(documents) < 2
+        if not relevant and guessable and self._documents.chunks.isdisjoint(documents):
+            assert self._guesser
+            asked, document = dialogue.messages[place - 1], documents[0] if documents else None
             guess = self._guesser.guess(response.text, asked.text, document)
             self._counts[_DERIVED if guess else _UNDERIVED] += 1
             return guess
-        quote = normalize(response.grounding)
-        if not (gold := self._quotes.grounding(quote, f"{asked.text} {response.text}", document)):
+        if not (relevant := relevant or graded(dict.fromkeys(documents, 1))):
+            return None
+        held = [name for name, _ in relevant if name in self._library.by_document]
+        passages = sorted(each.id for name in held for each in self._library.by_document[name])
+        return Grounding("", held[0] if held else None, tuple(passages), relevant=relevant)
+
+    def _relevant(self, gold: Relevant) -> Relevant:
+        """As trec_eval does, a gold passage that the collection lacks still counts."""
+        grades = {}
+        for typed, grade in gold:
+            name = self._documents.id_of(typed)
+            if self._documents.sources and not name:
+                self._counts[_ABSENT] += 1
+            grades[name or typed] = grade
+        return graded(grades)
+
+    def _quoted(self, dialogue: Dialogue, place: int, documents: tuple[str, ...]) -> Grounding:
+        assert self._quotes
+        asked, response = dialogue.messages[place - 1 : place + 1]
+        quote, said = normalize(response.grounding or ""), f"{asked.text} {response.text}"
+        for document in documents or [None]:
+            if gold := self._quotes.grounding(quote, said, document):
+                break
+        else:
             remedy = "quote its words exactly, without markup"
             if doubtful := self._documents.doubtful:
                 remedy += (
@@ -105,7 +161,7 @@ class ExampleBuilder:
                 )
             raise InputError(
                 f"{dialogue.place}, message {response.number + 1}: the grounding {quote[:60]!r} is "
-                f"not in {document or 'any document'}; {remedy}"
+                f"not in {' or '.join(documents) or 'any document'}; {remedy}"
             )
         if self._quotes.is_repeated(quote, document):
             self._counts[_REPEATED] += 1

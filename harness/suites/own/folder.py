@@ -14,28 +14,42 @@ from harness.split import Split, conversation_of
 from harness.suites.cmu_dog import CMU_DOG
 from harness.suites.multidoc2dial import MULTIDOC2DIAL
 from harness.suites.overlaps import Overlap, audit_data
-from harness.suites.own.dialogues import ASSISTANT, Dialogue, read_dialogues
+from harness.suites.own.dialogues import Dialogue, read_dialogues
 from harness.suites.own.documents import Documents
 from harness.suites.own.examples import ExampleBuilder, names_documents
+from harness.suites.own.judgments import with_qrels
 from harness.suites.own.layout import Layout, find_files
 from harness.suites.own.loose_files import without_outputs
 from harness.suites.own.splitting import complete_splits
 from harness.suites.suite import Dataset, Suite
 from harness.userfiles.examples import labels_to_slice_by
+from harness.userfiles.messages import ASSISTANT
 
 _NEED_TRAIN = ("generic", "lookup", "output-ppl")
 _NEED_GROUNDING = ("recall", "grounding", "knowledge-f1")
+_WITHOUT_DOCUMENTS = ("f1", "rouge-l", "meteor", "sacrebleu", "avg-len")
 
 
 def suite_of_folder(folder: Path) -> Suite:
     with collected_notes() as notes, collection_paused():
         layout = find_files(folder)
-        dialogues = _with_responses(read_dialogues(layout))
-        if not dialogues:
-            raise InputError(f"no dialogue in {folder} has an assistant's message after another")
-        retrieves = layout.options.retrieval or not names_documents(dialogues)
+        dialogues = read_dialogues(layout)
+        transcripts = _are_transcripts(dialogues)
+        cited = {name for talk in dialogues for each in talk.messages for name in each.documents}
+        layout = without_outputs(layout, cited, _sizes(layout, dialogues), transcripts)
+        if layout.options.ask_last or not (transcripts and layout.documents):
+            dialogues = [each.with_last_asked() for each in dialogues]
+        if not (dialogues := _with_responses(dialogues)):
+            raise InputError(f"no dialogue in {folder} has a user's message to answer")
+        if layout.qrels:
+            dialogues = with_qrels(dialogues, layout)
+        retrieves = bool(layout.documents) and (
+            layout.options.retrieval
+            or any(each.gold for talk in dialogues for each in talk.messages)
+            or not names_documents(dialogues)
+        )
         splits = _splits(layout, dialogues, retrieves)
-        slices = labels_to_slice_by(list(splits.values()))
+        slices = labels_to_slice_by(splits.values())
     data, like = replace(_of(splits), notes=tuple(notes)), MULTIDOC2DIAL if retrieves else CMU_DOG
     trains = {"train", "valid"} <= data.builders.keys()
 
@@ -45,8 +59,17 @@ def suite_of_folder(folder: Path) -> Suite:
         return data
 
     scored = list(splits)[-1]
-    grounded = not retrieves or any(each.grounding for each in splits[scored].examples)
-    impossible = (*(() if trains else _NEED_TRAIN), *(() if grounded else _NEED_GROUNDING))
+    examples = splits[scored].examples
+    golds = [each.grounding for each in examples if each.grounding]
+    impossible = [] if trains else list(_NEED_TRAIN)
+    if retrieves and not any(each.text for each in golds):
+        impossible += ["grounding"] if golds else _NEED_GROUNDING
+    if not layout.documents:
+        gives = any(each.context.chunks is not None for each in examples)
+        floors = ("echo", "decline", *(["paste"] if gives else []))
+        metrics = (*_WITHOUT_DOCUMENTS, *(["recall"] if golds else []))
+        about = "Your own questions"
+        return Suite(about, load, metrics, floors=floors, slices=tuple(slices), split=scored)
 
     def possible(names: Sequence[str]) -> tuple[str, ...]:
         return tuple(name for name in names if name not in impossible)
@@ -65,6 +88,15 @@ def suite_of_folder(folder: Path) -> Suite:
     )
 
 
+def _are_transcripts(dialogues: Sequence[Dialogue]) -> bool:
+    """Whole conversations, with no field of a test question. Their last word is often "thanks"."""
+    return any(each.responses for each in dialogues) and not any(
+        each.history_only or each.gold or each.answerable is not None or not each.text
+        for dialogue in dialogues
+        for each in dialogue.messages
+    )
+
+
 def _with_responses(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
     """The dialogues that have an example. What makes none is counted."""
     kept = [each for each in dialogues if each.responses]
@@ -80,21 +112,26 @@ def _with_responses(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
         )
     if count := sum(each.messages[0].role == ASSISTANT for each in kept):
         note(f"{count:,} dialogues open with the assistant's message, which is history only")
-    if count := sum(each.messages[-1].role != ASSISTANT for each in kept):
-        note(f"{count:,} dialogues end with the user's message, which makes no example")
+    if count := sum(bool(each.unanswered) for each in kept):
+        note(
+            f"{count:,} dialogues end with the user's message, which makes no example. To have it "
+            "answered, put `ask_last = true` in suite.toml"
+        )
     return kept
 
 
 def _splits(layout: Layout, dialogues: Sequence[Dialogue], retrieves: bool) -> dict[str, Split]:
-    cited = {each.document for talk in dialogues for each in talk.messages if each.document}
-    documents = Documents(without_outputs(layout, cited, _sizes(layout, dialogues)))
+    documents = Documents(layout)
     builder = ExampleBuilder(documents, dialogues, retrieves)
     given: dict[str | None, list[Conversation]] = {}
+    # Nothing is set aside for training where there is nothing to learn from.
+    learns = layout.documents and any(d.messages[n].text for d in dialogues for n in d.responses)
     pooled = {each.id: each for each in dialogues if each.split}
     for each in dialogues:
         if not each.split and each.id in pooled:
             raise InputError(f"{each.place} repeats the id {each.id!r} of {pooled[each.id].place}")
-        given.setdefault(each.split, []).append(builder.conversation(each))
+        split = each.split or (None if learns and not each.is_question else "test")
+        given.setdefault(split, []).append(builder.conversation(each))
     builder.note_groundings()
     splits = {n: Split(n, tuple(t)) for n, t in complete_splits(given, layout.options).items()}
     if splits.keys() - given.keys() and len(splits) > 1:
@@ -108,10 +145,10 @@ def _splits(layout: Layout, dialogues: Sequence[Dialogue], retrieves: bool) -> d
 
 def _sizes(layout: Layout, dialogues: Sequence[Dialogue]) -> set[int]:
     """The splits' numbers of examples, as far as the dialogues alone decide them."""
-    if not layout.loose:
+    if not (layout.loose and layout.documents):
         return set()
     given: dict[str | None, list[Conversation]] = {}
-    for each in dialogues:
+    for each in (dialogue for dialogue in dialogues if dialogue.responses):
         turns = [Turn(message.role, message.text) for message in each.messages]
         targets = [("", place, dict[str, str]()) for place in each.responses]
         given.setdefault(each.split, []).append(conversation_of(each.id, turns, targets))

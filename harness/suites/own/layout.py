@@ -10,23 +10,33 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from harness.errors import InputError, explain, name_some, unknown_name
-from harness.notes import note
+from harness.notes import collected_notes, note
+from harness.suites.own.converting import CONVERTED_SUFFIXES
 from harness.suites.own.walking import entries_of, walk
 from harness.suites.suite import split_name
+from harness.userfiles.tables import read_table
 from harness.userfiles.text import read_toml
 
 MOST_FILES = 100_000
 MOST_BYTES = 1 << 30
 TEXT_SUFFIXES = (".md", ".markdown", ".mdx", ".txt")
+DOCUMENT_SUFFIXES = (*TEXT_SUFFIXES, *CONVERTED_SUFFIXES)
+QUESTION_COLUMNS = ("question", "user_input", "query", "input")
 SPLITS = ("train", "valid", "test")
 
 _OPENING_BYTES = 1 << 16
 _TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".ods")
+_ROW_SUFFIXES = (*_TABLE_SUFFIXES, *_SHEET_SUFFIXES)
+_CHUNKS = ("corpus", "chunks", "passages")
+_QUESTIONS = ("questions", "queries", "qa", "faq", "tasks")
 _DOCUMENTS = ("documents", "docs")
 _DIALOGUES = ("dialogues", "dialogs", "conversations")
 # A suite would be incomplete without a document in one of these forms.
-_UNREADABLE = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".html", ".htm", ".rst", ".csv", ".xlsx")
-_WORTH_NAMING = (*TEXT_SUFFIXES, *_TABLE_SUFFIXES, *_UNREADABLE, ".tsv", ".yaml", ".yml", ".adoc")
+_UNREADABLE = (".doc", ".odt", ".rtf", ".csv", ".xlsx")
+_WORTH_NAMING = (
+    *DOCUMENT_SUFFIXES, *_TABLE_SUFFIXES, *_UNREADABLE, ".tsv", ".yaml", ".yml", ".adoc",
+)  # fmt: skip
 # A store, a Python environment and a conda environment.
 _MARKS_OF_TOOLS = ("store.json", "pyvenv.cfg", "conda-meta")
 # How the Markdown of `harness report` and `harness leaderboard build` starts.
@@ -45,10 +55,12 @@ class Options(BaseModel):
     test_share: SplitShare = 0.1
     passage_words: Annotated[int, Field(ge=10, le=10_000)] = 150
     retrieval: bool = False
+    chunks: bool = False
+    ask_last: bool = False
 
 
 class Layout(NamedTuple):
-    """A document's id is its path from `root`. A file of dialogues may name their split.
+    """A document's id is its path from `root`. A file of dialogues or qrels may name a split.
 
     `loose` documents have no folder of their own, so outputs may lie among them. Those that
     may be outputs are moved to `doubtful`.
@@ -59,6 +71,7 @@ class Layout(NamedTuple):
     dialogues: dict[Path, str | None]
     options: Options
     loose: bool
+    qrels: dict[Path, str | None]
     doubtful: tuple[str, ...] = ()
 
 
@@ -74,19 +87,25 @@ def find_files(folder: Path) -> Layout:
     inside = _under(folders[0]) if folders else []
     for path in (path for path in inside if _is_file(path, _UNREADABLE)):
         raise InputError(f"cannot read {path}; save it as Markdown or text, or move it away")
-    grouped = [path for each in groups for path in _under(each)]
-    candidates = [path for path in entries if path not in tables and _holds_dialogues(path)]
+    options, grouped = _options(folder / "suite.toml"), [p for g in groups for p in _under(g)]
+    chunks = [p for p in entries if p.stem.lower() in _CHUNKS and _is_file(p, _ROW_SUFFIXES)]
+    if chunks and (options.chunks or not (folders or tables)):
+        options = options.model_copy(update={"chunks": True})
+    else:
+        chunks = []
+    qrels = {path: _split_in(Path(path.name.replace("qrels", ""))) for path in _qrels(entries)}
     dialogues = {
         path: _split_in(path.relative_to(folder))
-        for path in (*candidates, *grouped)
-        if _is_file(path, _TABLE_SUFFIXES)
+        for path in _dialogue_files([p for p in entries if p not in (*tables, *chunks)], grouped)
     }
-    others, loose = _others(folder, {*folders, *groups}), not (folders or tables)
+    others, loose = _others(folder, {*folders, *groups}), not (folders or tables or chunks)
     if loose:
-        documents = [p for p in others if _is_file(p, TEXT_SUFFIXES) and not _is_output(p)]
+        texts = (p for p in others if _is_file(p, TEXT_SUFFIXES) and p not in qrels)
+        documents = [path for path in texts if not _is_output(path)]
     else:
-        documents = [p for p in inside if _is_file(p, (*TEXT_SUFFIXES, *_TABLE_SUFFIXES))] + tables
-    read = {*documents, *dialogues}
+        kinds = (*DOCUMENT_SUFFIXES, *_TABLE_SUFFIXES)
+        documents = chunks or [p for p in inside if _is_file(p, kinds)] + tables
+    read = {*documents, *dialogues, *qrels}
     unread = [
         path.relative_to(folder).as_posix()
         for path in (*inside, *grouped, *others)
@@ -95,21 +114,67 @@ def find_files(folder: Path) -> Layout:
     hint = f" (not read: {name_some(unread)})" if unread else ""
     if not dialogues:
         raise InputError(
-            f"{folder} has no dialogues{hint}; put them in dialogues.jsonl, or in train.jsonl, "
-            "valid.jsonl and test.jsonl"
+            f"{folder} has no dialogues{hint}; put them in dialogues.jsonl or questions.csv, or in "
+            "train.jsonl, valid.jsonl and test.jsonl"
         )
-    if not documents:
-        raise InputError(
-            f"{folder} has no documents{hint}; put .md, .txt or .jsonl files in documents/"
-        )
+    # Our own report may lie beside the questions, but other such files were meant as documents.
+    meant = [p for p in others if p.suffix.lower() in CONVERTED_SUFFIXES and "htm" not in p.suffix]
+    if not documents and (folders or meant):
+        raise InputError(f"{folder} has no documents{hint}; put them in documents/")
     if unread:
         note(
             "These files of the suite's folder are read as neither documents nor dialogues", unread
         )
     if (size := sum(path.stat().st_size for path in read)) > MOST_BYTES:
         raise InputError(f"{folder} holds {size:,} bytes; the limit is {MOST_BYTES:,}")
-    root = folders[0] if folders else folder
-    return Layout(root, documents, dialogues, _options(folder / "suite.toml"), loose)
+    root = folders[0] if folders and not chunks else folder
+    return Layout(root, documents, dialogues, options, loose, qrels)
+
+
+def _qrels(entries: list[Path]) -> list[Path]:
+    named = [path for path in entries if "qrels" in _words(path.name)]
+    found = [each for path in named for each in (_under(path) if path.is_dir() else [path])]
+    return [path for path in found if path.is_file() and _is_visible(path)]
+
+
+def _dialogue_files(entries: list[Path], grouped: list[Path]) -> list[Path]:
+    """Files of dialogues by name, else of questions by name, else any that holds either.
+
+    Logs may lie in the same folder, and look much the same.
+    """
+    tables = [path for path in entries if _is_file(path, _ROW_SUFFIXES)]
+    questions = [p for p in tables if _is_named(p, _QUESTIONS) and not _is_of_dialogues(p)]
+    questions += [path for path in grouped if _is_file(path, _SHEET_SUFFIXES)]
+    in_groups = [path for path in grouped if _is_file(path, _TABLE_SUFFIXES)]
+    if in_groups or any(map(_is_of_dialogues, tables)) or not questions:
+        found = [p for p in tables if _is_file(p, _TABLE_SUFFIXES) and _holds_dialogues(p)]
+        if found or in_groups:
+            return found + in_groups
+    if questions:
+        return questions
+    if len(asking := list(filter(_holds_questions, tables))) > 1:
+        names = name_some([path.name for path in asking])
+        raise InputError(f"any of {names} could be the suite's; name that one questions")
+    return asking
+
+
+def _is_named(path: Path, names: tuple[str, ...] = ()) -> bool:
+    words = set(_words(path.stem))
+    return bool(words) and words <= {*_DIALOGUES, *SPLITS, *names}
+
+
+def _is_of_dialogues(path: Path) -> bool:
+    return _is_named(path) and path.suffix.lower() in _TABLE_SUFFIXES
+
+
+def _holds_questions(path: Path) -> bool:
+    try:
+        with collected_notes():
+            rows = read_table(path, "question", also=QUESTION_COLUMNS)
+    except InputError:
+        return False
+    names = rows[0].cells.keys() if rows else set[str]()
+    return "prediction" not in names and bool(names & {*QUESTION_COLUMNS, "conversations"})
 
 
 def _is_visible(path: Path) -> bool:
@@ -164,10 +229,8 @@ def _words(name: str) -> list[str]:
 def _holds_dialogues(path: Path) -> bool:
     """By its name or, since predictions and scores may lie beside it, by how it starts."""
     words = set(_words(path.stem))
-    if words and words <= {*_DIALOGUES, *SPLITS}:
+    if _is_named(path):
         return True
-    if path.suffix.lower() not in _TABLE_SUFFIXES or not path.is_file():
-        return False
     keys = set(re.findall(rb'"(messages|prediction)"\s*:', _opening(path).lower()))
     found = keys == {b"messages"}
     if found and (splits := sorted(words.intersection(SPLITS))):
@@ -181,7 +244,9 @@ def _holds_dialogues(path: Path) -> bool:
 def _split_in(path: Path) -> str | None:
     """Only a name that says nothing else is a split's: `driving-test.jsonl` is not."""
     for name in (path.stem, path.parent.name):
-        if len(words := set(_words(name)) - set(_DIALOGUES)) == 1 and words <= set(SPLITS):
+        if len(words := set(_words(name)) - {*_DIALOGUES, *_QUESTIONS}) == 1 and words <= set(
+            SPLITS
+        ):
             return words.pop()
     return None
 

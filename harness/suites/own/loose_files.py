@@ -15,7 +15,9 @@ _NAME_OF_OUTPUTS = re.compile(
 )
 
 
-def without_outputs(layout: Layout, cited: Collection[str], sizes: Collection[int]) -> Layout:
+def without_outputs(
+    layout: Layout, cited: Collection[str], sizes: Collection[int], needs_documents: bool
+) -> Layout:
     """`cited` are the documents that dialogues name, and `sizes` the splits' numbers of examples.
 
     Beside Markdown, only a cited .txt file is a document. Where all are .txt, so is any that has
@@ -29,7 +31,7 @@ def without_outputs(layout: Layout, cited: Collection[str], sizes: Collection[in
     if len(texts) == len(layout.documents):
         doubtful = [path for path in doubtful if _could_be_outputs(path, sizes)]
     names = [path.relative_to(layout.root).as_posix() for path in doubtful]
-    if len(doubtful) == len(layout.documents):
+    if doubtful and len(doubtful) == len(layout.documents) and needs_documents:
         raise InputError(
             f"cannot tell whether {name_some(names)} in {layout.root} are documents or "
             "predictions; put the documents in documents/"
