@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from harness.records import Chunk, Collection, Example, Grounding
-from harness.text import normalize
+from harness.text import normalize, sentences
 
 
 class JudgedRanking(NamedTuple):
@@ -31,7 +31,7 @@ def judge_ranking(
 ) -> JudgedRanking | None:
     """A `ranking` of the collection's passages or, without one, the `contexts` that were read.
 
-    None where there is no gold, or no telling whether what was retrieved is gold.
+    None where there is no gold, or no context is known by its id or its text.
     """
     gold, collection = example.grounding, example.context.collection
     if not gold:
@@ -40,7 +40,7 @@ def judge_ranking(
         items = [_Item(collection[each].document, each) for each in ranking]
     elif contexts is not None:
         items = [_identified(each, gold, collection) for each in contexts]
-        if not _can_be_judged(items, gold, collection):
+        if not any(each.name for each in items):
             return None
     else:
         return None
@@ -54,17 +54,10 @@ def judge_ranking(
     return JudgedRanking(gains, [each.name in documents for each in items], ideal)
 
 
-def _can_be_judged(items: Sequence[_Item], gold: Grounding, collection: Collection | None) -> bool:
-    """An empty list is a miss. So is any other, if its items are known as the gold is."""
-    if not items:
-        return True
-    if gold.relevant:
-        return any(each.name for each in items)
-    return bool(collection) and any(each.name for each in items)
-
-
 def _identified(chunk: Chunk, gold: Grounding, collection: Collection | None) -> _Item:
     if not collection:
+        return _Item(chunk.id if gold.relevant else None)
+    if chunk.id in dict(gold.relevant):
         return _Item(chunk.id)
     index = _index(collection)
     name = chunk.id and index.name_of(chunk.id)
@@ -78,10 +71,18 @@ def _identified(chunk: Chunk, gold: Grounding, collection: Collection | None) ->
     if same := [p for p in index.by_text.get(text, ()) if name in (None, collection[p].document)]:
         passage = next((each for each in same if each in gold.passages), same[0])
         return _Item(collection[passage].document, passage)
-    # The user's system cut the documents in its own way, so its chunk is gold by what it holds.
-    if gold.passages and gold.text and (gold.quote or gold.text) in text:
+    # The user's system cut or headed the text in its own way, so it is gold by what it holds.
+    for each in map(collection.__getitem__, gold.passages if not name else ()):
+        if each.text[each.body :] in text:
+            return _Item(each.document, each.id)
+    if gold.passages and _holds_most_of(text, gold.quote or gold.text):
         return _Item(name or collection[gold.passages[0]].document, gold.passages[0])
     return _Item(name or (index.document_with(text) if text else None))
+
+
+def _holds_most_of(text: str, gold: str) -> bool:
+    parts = sentences(gold)
+    return 2 * sum(len(each) for each in parts if each in text) > sum(map(len, parts))
 
 
 class _Index:

@@ -4,14 +4,14 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
 from typing import Any
 
 from harness.errors import InputError
 from harness.records import Chunk, Labels
-from harness.text import normalize
 from harness.userfiles.lists import listed_texts, looks_like_list
-from harness.userfiles.row import MAX_TEXT_CHARACTERS, Row
+from harness.userfiles.row import Row
 
 MOST_CONTEXTS = 1000
 SECONDS_IN = {"seconds": 1.0, "latency_s": 1.0, "latency_seconds": 1.0, "latency_ms": 0.001}
@@ -145,4 +145,9 @@ def _chunk(place: str, value: Any) -> Chunk:
     name = row.optional(*_CHUNK_IDS)
     if name and not row.cells.keys() - {*_CHUNK_IDS, "score", "rank"}:
         return Chunk("", name)
-    return Chunk(normalize(row.text(row.first_of(*_CHUNK_TEXTS), limit=MAX_TEXT_CHARACTERS)), name)
+    return chunk_of(row.text(row.first_of(*_CHUNK_TEXTS)), name)
+
+
+def chunk_of(text: str, name: str | None = None) -> Chunk:
+    """Its line breaks stay, since they end the items of lists and the rows of tables."""
+    return Chunk(unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text)).strip(), name)

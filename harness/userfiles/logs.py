@@ -172,7 +172,7 @@ def _row_of(row: Row, message: ChatMessage, column: str, is_last: bool, place: i
 def _exchange(row: Row, turns: tuple[Turn, ...], whole: bool) -> Exchange:
     contexts = fields.contexts(row)
     if contexts is None and isinstance(text := row.cells.get("document"), str) and text.strip():
-        contexts = (Chunk(normalize(row.text("document"))),)
+        contexts = (fields.chunk_of(row.text("document")),)
     return Exchange(
         tuple(turn for turn in turns if turn.text),
         whole,

@@ -91,7 +91,7 @@ def test_every_format_stores_the_same(name):
     read = {
         e.context.turns[0].text: r["contexts"] for e, r in zip(again.examples, rows, strict=True)
     }
-    assert read["Where is it?"] == [{"text": "The shop is in Leeds, by the river.", "id": None}]
+    assert read["Where is it?"] == [{"text": "The shop is in Leeds,\nby the river.", "id": None}]
     assert read["Who owns it?"] == []
 
 

@@ -338,7 +338,7 @@ def _nested(depth):
             json.dumps(talk("a", "?", "!", split="train")),
             "the split is 'train', not test",
         ),
-        ("test.jsonl", json.dumps(talk("a", "?")), "has an assistant's message"),
+        ("test.jsonl", json.dumps(talk("a")), "has a user's message to answer"),
         ("test.jsonl", json.dumps(talk("a", "?", None)), "message 2: the content is null"),
         (
             "test.jsonl",

@@ -1,6 +1,5 @@
 """HTML, reStructuredText, PDF and Word files as blocks of text, through Kreuzberg."""
 
-import re
 from pathlib import Path
 
 from harness.errors import InputError, describe
@@ -10,9 +9,6 @@ from harness.userfiles.text import MAX_FILE_BYTES, read_text
 
 _TEXT_TYPES = {".html": "text/html", ".htm": "text/html", ".rst": "text/x-rst"}
 CONVERTED_SUFFIXES = (*_TEXT_TYPES, ".pdf", ".docx")
-
-# The converter writes a page's <head> as a rule and one heading of `name: value` pairs.
-_HEAD = re.compile(r"\A---\n\n## [^\n]*")
 
 
 def converted_blocks(path: Path) -> list[TextBlock]:
@@ -26,6 +22,7 @@ def converted_blocks(path: Path) -> list[TextBlock]:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
     kind = _TEXT_TYPES.get(path.suffix.lower())
     content = read_text(path) if kind else ""
+    title, content = _title_and_body(content) if kind == "text/html" else ("", content)
     if kind and not content.strip():
         return []
     config = kreuzberg.ExtractionConfig(
@@ -42,9 +39,18 @@ def converted_blocks(path: Path) -> list[TextBlock]:
             found = kreuzberg.extract_file_sync(path, config=config)
     except (kreuzberg.KreuzbergError, OSError, RuntimeError, ValueError) as error:
         raise InputError(f"cannot read {path}: {describe(error)}") from error
-    is_html = kind == "text/html"
-    blocks = markdown_blocks(_HEAD.sub("", found.content) if is_html else found.content)
+    blocks = markdown_blocks(found.content)
     if not blocks and path.suffix.lower() == ".pdf":
         raise InputError(f"{path} has no text; if it is a scan, run text recognition on it first")
-    title = normalize(found.metadata.get("title") or "") if is_html else ""
     return [TextBlock(title, 1), *blocks] if title and blocks and blocks[0].level != 1 else blocks
+
+
+def _title_and_body(page: str) -> tuple[str, str]:
+    """The converter would write a page's metadata into its text."""
+    from bs4 import BeautifulSoup
+
+    soup = BeautifulSoup(page, "html.parser")
+    title = normalize(soup.title.get_text()) if soup.title else ""
+    for tag in soup(["title", "meta", "link", "base"]):
+        tag.extract()
+    return title, str(soup)
