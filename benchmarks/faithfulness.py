@@ -2,9 +2,9 @@
 
 Agreement is the area under the ROC curve or, for MTRAG's ratings, Spearman's correlation. Each set
 is cut to the responses that `faithfulness` applies to. Intervals resample documents or
-conversations. docs/metrics.md says where the files come from.
+conversations. docs/assistant-metrics.md says where the files come from.
 
-Usage: python -m benchmarks.faithfulness DATA_FOLDER
+Usage: python -m benchmarks.faithfulness DATA_FOLDER [PRECISION]
 """
 
 import csv
@@ -23,9 +23,9 @@ from harness.files import read_json_lines
 from harness.metrics.catalog import find_metric
 from harness.metrics.metric import Explained, Numbers, Outputs
 from harness.records import Chunk, Context, Document, Example, Turn
-from harness.text import normalize
+from harness.text import normalize, squad_words
 
-METRICS = ("faithfulness", "doc-bleu", "entailment")
+CLASSIFIED = ("faithfulness", "entailment")
 RATED = "mtrag-human/evaluations/reference_subset_with_human_evaluations.json"
 # Of Q2, and RAGAS's on MTRAG.
 FLOORS = {"q2_half": 0.84, "mtrag": 0.64}
@@ -86,6 +86,12 @@ def scores(name: str, rows: list[Labelled]) -> Numbers:
     return np.array([np.nan if e is None else metric.formula(np.array(e, float)) for e in numbers])
 
 
+def word_shares(rows: list[Labelled]) -> Numbers:
+    """Of each response's words, those in its contexts. Unlike `doc-bleu` it counts no marks."""
+    pairs = ((squad_words(e.response), set(squad_words(" ".join(e.contexts)))) for e in rows)
+    return np.array([sum(e in known for e in said) / max(len(said), 1) for said, known in pairs])
+
+
 def agreement(values: Numbers, labels: Numbers) -> float:
     if labels.max() > 1:
         return float(spearmanr(values, labels).statistic)
@@ -94,8 +100,9 @@ def agreement(values: Numbers, labels: Numbers) -> float:
     return float(wins / (positives * (len(values) - positives)))
 
 
-def agrees(title: str, rows: list[Labelled]) -> bool:
-    found = {name: scores(name, rows) for name in METRICS}
+def agrees(title: str, rows: list[Labelled], precision: str) -> bool:
+    found = {name: scores(f"{name},precision={precision}", rows) for name in CLASSIFIED}
+    found |= {"doc-bleu": scores("doc-bleu", rows), "word share": word_shares(rows)}
     labels, owners = np.array([e.label for e in rows], float), np.array([e.group for e in rows])
     kept = np.isfinite(found["faithfulness"])
     groups = [np.flatnonzero(kept & (owners == each)) for each in sorted(set(owners[kept]))]
@@ -121,13 +128,13 @@ def finds_refusals(path: Path) -> bool:
     return check(f"refusal: balanced accuracy on {path.stem}", accuracy, over=0.93)
 
 
-def main(folder: Path) -> bool:
+def main(folder: Path, precision: str = "float32") -> bool:
     labels, outputs = folder / "human_labels", folder / "mtrag" / "outputs"
     sets = {path.stem: from_json_lines(path) for path in sorted(labels.glob("*.jsonl"))}
     sets |= {"cmu_dog": cmu_dog(labels), "mtrag": mtrag(folder / "mtrag" / "mtrag.zip")}
     met = [finds_refusals(outputs / f"{name}.jsonl") for name in ("qwen2.5-32b", "gemini-3-pro")]
-    return all(met + [agrees(title, list(rows)) for title, rows in sets.items()])
+    return all(met + [agrees(title, list(rows), precision) for title, rows in sets.items()])
 
 
 if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1])))
+    sys.exit(not main(Path(sys.argv[1]), *sys.argv[2:]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.metrics.claims import declines, read
+from harness.metrics.claims import declines
 from harness.metrics.metric import Measurement, Numbers, Outputs, Statistic, divide
 from harness.metrics.pretrained import Pretrained
 from harness.metrics.support import words
@@ -22,7 +22,7 @@ class Refusals(Statistic):
     needs_references = False
 
     def rows(self, outputs: Outputs) -> Iterable[Measurement]:
-        return [(each, 1) for each in _declined(outputs)]
+        return [None if each is None else (each, 1) for each in _declined(outputs)]
 
 
 class Answerability(Statistic):
@@ -40,7 +40,10 @@ class Answerability(Statistic):
             outputs.examples, outputs.predictions, _declined(outputs), strict=True
         ):
             answered = bool(text.strip()) and not declined
-            yield (0, 0, answered, 1) if example.answerable else (declined, 1, 0, 0)
+            if declined is None:
+                yield None
+            else:
+                yield (0, 0, answered, 1) if example.answerable else (declined, 1, 0, 0)
 
 
 def answerability(sums: Numbers) -> Numbers:
@@ -49,13 +52,16 @@ def answerability(sums: Numbers) -> Numbers:
     return 100 * divide(divide(right, turns).sum(-1), np.sign(turns).sum(-1))
 
 
-def _declined(outputs: Outputs) -> list[bool]:
-    return [declines(read(text)) for text in outputs.predictions]
+def _declined(outputs: Outputs) -> Sequence[bool | None]:
+    """Unknown in another language, where the patterns would find no refusal at all."""
+    if not in_english(outputs.predictions):
+        return [None] * len(outputs.predictions)
+    return list(map(declines, outputs.said))
 
 
 def in_english(texts: Sequence[str]) -> bool:
     """Too few words to tell by count as English."""
-    said = [word for text in texts[:1000] for word in words(text)]
+    said = [word for text in dict.fromkeys(texts[:1000]) for word in words(text) if word.isalpha()]
     return len(said) < 200 or sum(word in _ENGLISH for word in said) > len(said) / 100
 
 

@@ -39,8 +39,8 @@ _DECLINES = _any_of(
     rf"\b(?:I|we){_CANNOT} (?:know(?! that)|answer|find|locate"
     rf"|(?:have|see) .{{0,40}}?{_KNOWLEDGE})",
     # Not "we", since "We do not provide refunds" is an answer.
-    rf"\bI{_CANNOT} (?:provide|say|tell|give|confirm|determine|identify|verify|help (?:you )?with"
-    r"|assist|share)",
+    rf"\bI{_CANNOT} (?:provide|say|tell|give|confirm|determine|identify|verify|help(?: you| with)"
+    r"|assist|share|advise|explain|do that|have (?:an?|the|any) (?:specific|exact))",
     r"\b(?:not|n't) (?:something|a question) I can\b|^(?:\w+, )?(?:that|this|such|the requested)"
     rf" information is{_NOT} available\W*$",
     r"\bI(?:'m| am)(?: \w+ly)? (?:not (?:\w+ )?(?:sure|certain|aware|able)|unable|unsure)\b",

@@ -226,7 +226,9 @@ class ScoredSplit:
         )
         train = partial(data.split, "train") if "train" in data.builders else None
         is_folder = not is_published(spec) and Path(spec).expanduser().is_dir()
-        own = default_metrics(whole, has_contexts) if is_folder else ()
+        # Other data in the format of a suite for assistants may lack some of its fields.
+        adapts = is_folder or (data.variant and "faithfulness" in suite.metrics)
+        own = default_metrics(part, has_contexts) if adapts else ()
         names = metrics or own or suite.metrics
         metric_plan = MetricPlan(evaluation, part, names, train, by_default=not metrics)
         return cls(data, part, metric_plan)

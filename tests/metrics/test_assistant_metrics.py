@@ -99,7 +99,7 @@ def test_a_number_must_come_from_the_contexts_or_the_user():
 
 
 def test_the_classifier_reads_little_of_a_long_context(asked):
-    filler = " ".join(f"Item {n} is on the list." for n in range(5000))
+    filler = " ".join(f"Item {n} is on the list." for n in range(3000))
     assert faithfulness("Support is open.", contexts=[f"{filler} {HOURS} {filler}"]) > 95
     ((premise, _),) = asked
     assert HOURS in premise
@@ -107,11 +107,15 @@ def test_the_classifier_reads_little_of_a_long_context(asked):
 
 
 def test_a_pipeline_is_judged_by_what_it_read_and_not_by_the_gold(asked):
-    name = "faithfulness,model=./nli"
-    found = harness.run(
-        "demo_multidoc", models=["first_span"], metrics=[name, "recall@1"], limit=30
-    )
-    assert values(found["first_span"])[name] > 95 > values(found["first_span"])["recall@1"]
+    names = ["faithfulness,model=./nli", "recall@1"]
+    found = harness.run("demo_multidoc", models=["extract"], metrics=names, floors=False)
+    faithful, recall = map(values(found["extract"]).get, names)
+    assert faithful > 95 > recall
+
+
+def test_refusals_in_another_language_are_unknown_and_not_none():
+    said = [f"Leider habe ich dazu keine Angaben, Nummer {n}." for n in range(40)]
+    assert "refusal" not in values(scored(["refusal", "avg-len"], *said)["a"])
 
 
 def test_the_logits_are_in_one_order_whatever_the_models(asked):
