@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from harness.analysis.comparison import Comparison, Score, SystemScores
+from harness.analysis.ranking import is_topped_by_floors
 
 # sacrebleu warns from this many on. A smaller file is judged by its majority.
 _MANY_TOKENIZED, _FEWEST_TOKENIZED = 100, 3
@@ -57,6 +58,12 @@ def caveats(comparison: Comparison) -> list[str]:
         notes.append(
             "Rows were resampled, as none names its conversation. If some share one, the "
             "intervals are too narrow: add a `conversation` field."
+        )
+    topped = [name for name in comparison.metrics if is_topped_by_floors(name)]
+    if topped and any(each.floor for each in comparison.systems):
+        notes.append(
+            f"No floor is marked as the best on {', '.join(topped)}: one that only copies its "
+            "context can score well there, which shows what such a score is worth alone."
         )
     return [*notes, *_about_metrics(comparison), *_about_single_runs(comparison)]
 

@@ -26,13 +26,17 @@ class Ranking:
     def contenders(self) -> list[SystemScores]:
         """A system that was given the gold evidence, or whose scores are suspect, cannot lead."""
         fair = [system for system in self.systems if not (system.oracle or system.suspect)]
-        if self.metric.partition(",")[0] in _TOPPED_BY_FLOORS:
+        if is_topped_by_floors(self.metric):
             return [system for system in fair if not system.floor]
         return fair
 
     @property
     def leaders(self) -> list[str]:
         return leaders([each.name for each in self.contenders], self.gaps) if self.better else []
+
+
+def is_topped_by_floors(metric: str) -> bool:
+    return metric.partition(",")[0] in _TOPPED_BY_FLOORS
 
 
 def rankings(comparison: Comparison, metric: str) -> list[Ranking]:

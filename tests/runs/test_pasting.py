@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness.store.outputs import read_predictions
+from tests.stand_ins import stand_in_for_the_default_models
+from tests.support import write_code, write_rows
+
+READ = ["Gate 1 opens at nine.", "Dogs are welcome."]
+
+
+@pytest.fixture(autouse=True)
+def _models(monkeypatch):
+    stand_in_for_the_default_models(monkeypatch)
+
+
+def log(name, response):
+    rows = [
+        {"id": str(n), "question": f"When does gate {n} open?", "response": response}
+        | {"contexts": READ if n else []}
+        for n in range(4)
+    ]
+    return write_rows(name, rows)
+
+
+def test_pasting_stands_beside_a_log_and_does_not_lead(cli):
+    result = harness.score(log("bot.jsonl", "Tickets cost 12 dollars."))
+    bot, paste = result.systems
+    said = [row["prediction"] for row in read_predictions(Path(paste.folders["predictions"]))]
+    assert said == ["", *[READ[0]] * 3]
+    assert paste.floor
+    assert paste.scores["faithfulness"].value == 100 > bot.scores["faithfulness"].value
+    assert any("No floor is marked" in note for note in result.notes)
+    printed = cli("score bot.jsonl", log("other.jsonl", "It opens at nine.")).out
+    assert "*" not in "".join(line for line in printed.splitlines() if line.startswith("paste"))
+    cli("report -o scores.md")
+    assert Path("scores.md").read_text().count("| paste") == 1
+
+
+def test_there_is_no_floor_without_faithfulness():
+    result = harness.score(log("bot.jsonl", "At nine."), metrics=["refusal"])
+    assert [each.name for each in result.systems] == ["bot"]
+
+
+@pytest.mark.parametrize("floors", [True, False])
+def test_a_run_pastes_what_its_system_read(floors):
+    write_code(
+        "bot.py",
+        f"""
+        import harness
+
+        class Bot:
+            def generate(self, contexts):
+                return [harness.Prediction("At ten.", contexts={READ}) for _ in contexts]
+        """,
+    )
+    result = harness.run(
+        "demo", models="bot.py:Bot", metrics="faithfulness", limit=9, floors=floors
+    )
+    assert ("The first context that Bot read" in Path(result.report).read_text()) == floors
