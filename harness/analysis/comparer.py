@@ -28,9 +28,19 @@ from harness.text import normalize
 
 
 class Comparer:
-    """All the results are of `split`."""
+    """All the results are of `split`. With `chosen`, only the examples at those positions count,
+    and there are no slices.
+    """
 
-    def __init__(self, store: Store, results: Sequence[Result], split: Split) -> None:
+    def __init__(
+        self,
+        store: Store,
+        results: Sequence[Result],
+        split: Split,
+        chosen: Sequence[int] | None = None,
+    ) -> None:
+        self._is_whole = chosen is None
+        self._chosen = range(len(split.examples)) if chosen is None else chosen
         self.store, self.split, self.rows = store, split, named_rows(results)
         self.evaluation = results[-1].evaluation
         self.metrics, self._unloaded = _installed_metrics(store, results)
@@ -44,14 +54,14 @@ class Comparer:
     @cached_property
     def measured(self) -> dict[str, dict[str, Measured]]:
         """By row and metric."""
-        return self.estimator.measure()
+        return self.estimator.measure(self._chosen)
 
     def comparison(self, more_slices: Sequence[str] = ()) -> Comparison:
-        labels = dict.fromkeys([*self.evaluation.slices, *more_slices])
+        labels = dict.fromkeys([*self.evaluation.slices, *more_slices] if self._is_whole else ())
         slices = {label: self._slices(label) for label in labels}
         comparison = Comparison.of(
             self.evaluation,
-            units=self._conversations(range(len(self.split.examples))),
+            units=self._conversations(self._chosen),
             metrics=self.shown,
             systems=[
                 self._system(name, {label: parts[name] for label, parts in slices.items()})
@@ -67,10 +77,10 @@ class Comparer:
         results = (result for seeds in self.rows.values() for result in seeds)
         notes = list(dict.fromkeys(note for each in results for note in each.evaluation.notes))
         scores = {row: self._shown_scores(found) for row, found in self.measured.items()}
-        notes += coverage_notes(scores, len(self.split.examples))
+        notes += coverage_notes(scores, len(self._chosen))
         for name, (first, *_) in self.rows.items():
             if "predictions" in first.stages and not first.info.floor:
-                rows = read_predictions(self.store.stage(first.output).folder)
+                rows = self._predictions(first)
                 notes += tokenization_notes(name, (row["prediction"] for row in rows))
             for metric, stages in first.metrics.items():
                 facts = (self.store.stage(stage).manifest["facts"] for stage in stages)
@@ -78,12 +88,8 @@ class Comparer:
         return notes + self._unloaded
 
     def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
-        seeds, size = self.rows[name], len(self.split.examples)
-        outputs = [
-            read_predictions(self.store.stage(each.output).folder)
-            for each in seeds
-            if "predictions" in each.stages
-        ]
+        seeds, size = self.rows[name], len(self._chosen)
+        outputs = [self._predictions(each) for each in seeds if "predictions" in each.stages]
         info, counts, first = seeds[0].info, _count_outputs(outputs), next(iter(outputs), [])
         scores = {metric: each.score for metric, each in self.measured[name].items()}
         return SystemScores(
@@ -91,7 +97,7 @@ class Comparer:
             examples=size,
             scores={metric: scores[metric] for metric in self.shown if metric in scores},
             checks={metric: scores[metric] for metric in scores if metric not in self.shown},
-            slices=self._by_retrieval(name) | slices,
+            slices=self._by_retrieval(name) | slices if self._is_whole else {},
             counts=counts,
             shares={what: 100 * count / size for what, count in counts.items()},
             floor=info.floor,
@@ -106,6 +112,10 @@ class Comparer:
             money=money_of(first, info.settings),
             suspect=self.suspicion(name),
         )
+
+    def _predictions(self, result: Result) -> list[dict[str, Any]]:
+        rows = read_predictions(self.store.stage(result.output).folder)
+        return [rows[place] for place in self._chosen]
 
     @cached_property
     def failures(self) -> list[FailedRun]:

@@ -116,6 +116,10 @@ class Gate:
                 if directed and after.score.failed > before.score.failed:
                     failed = after.score.failed
                     yield f"{metric} failed on {failed:,} of {new.system.name}'s outputs"
+                # Only the examples that both have are paired, so a few could stand for them all.
+                lost = int(before.covered.sum() - after.covered.sum())
+                if directed and lost > _LARGEST_QUIET_FALL * before.covered.sum():
+                    yield f"{new.system.name} has {metric} for {lost:,} fewer examples than BASE"
                 if directed and before.score.signature != after.score.signature:
                     yield f"the signatures of {metric} differ"
             elif self.metrics or (before and directed):

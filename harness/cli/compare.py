@@ -11,6 +11,7 @@ from harness.cli.score import Ids, Qrels, References
 from harness.errors import HarnessError, InputError
 
 if TYPE_CHECKING:
+    from harness.analysis.thresholds import ThresholdCheck
     from harness.analysis.verdicts import Difference
     from harness.commands.compare import Changes
 
@@ -23,15 +24,26 @@ FailOnDrop = Annotated[
 Tolerance = Annotated[
     float, Option("--tolerance", metavar="POINTS", help="A drop up to this size is no failure.")
 ]
-
+AtLeast = Annotated[
+    list[str] | None,
+    Option(
+        "--at-least",
+        metavar="METRIC=N",
+        help="Exit with 1 if NEW scores less, and 2 if that was not measured. Repeatable.",
+    ),
+]
+AtMost = Annotated[
+    list[str] | None,
+    Option("--at-most", metavar="METRIC=N", help="Likewise, as in latency-p95=2. Repeatable."),
+]
 ThisRun = Annotated[
     bool, Option("--this-run", help="Test these very weights, not what another seed would give.")
 ]
 
 
 def compare(
-    base: Annotated[str, Argument(metavar="BASE", help=_SIDE)],
-    new: Annotated[str, Argument(metavar="NEW", help="The same.")],
+    base: Annotated[str, Argument(metavar="[BASE]", help=_SIDE)],
+    new: Annotated[str | None, Argument(metavar="NEW", help="The same.")] = None,
     store: StoreOption = Path("runs"),
     suite: Suite = None,
     data: Data = None,
@@ -41,11 +53,15 @@ def compare(
     qrels: Qrels = None,
     metrics: Metrics = None,
     fail_on_drop: FailOnDrop = False,
+    at_least: AtLeast = None,
+    at_most: AtMost = None,
     tolerance: Tolerance = 0.0,
     this_run: ThisRun = False,
     as_json: Json = False,
 ) -> None:
-    """Print the paired differences between two systems, or two stores."""
+    """Print the paired differences between two systems or stores, or hold one to thresholds."""
+    if fail_on_drop and new is None:
+        raise InputError("--fail-on-drop needs BASE and NEW; a threshold alone needs no such flag")
     changes = harness.compare_systems(
         base,
         new,
@@ -59,17 +75,44 @@ def compare(
         metrics=metrics or (),
         tolerance=tolerance,
         this_run=this_run,
+        at_least=_limits(at_least),
+        at_most=_limits(at_most),
     )
+    missed = [each for each in changes.thresholds if each.met is False]
+    failures = [f"a threshold is missed: {'; '.join(map(_miss, missed))}"] if missed else []
+    unchecked = [each.reason for each in changes.thresholds if each.reason]
+    if fail_on_drop:
+        unchecked = changes.unchecked
+        # The missed thresholds are the last of the drops.
+        if worse := changes.drops[: len(changes.drops) - len(missed)]:
+            failures.insert(0, f"a drop: {'; '.join(map(_drop, worse))}")
     # A gate that could not look must not pass.
-    if fail_on_drop and changes.unchecked and not changes.drops:
-        raise InputError(f"the gate cannot be checked: {'; '.join(changes.unchecked)}")
+    if unchecked and not failures:
+        raise InputError(f"the gate cannot be checked: {'; '.join(dict.fromkeys(unchecked))}")
     if as_json:
         print_json(changes.to_dict())
     else:
         print(_text(changes))
-    if fail_on_drop and changes.drops:
-        worse = map(_drop, changes.drops)
-        raise HarnessError(f"a drop: {'; '.join(worse)}")
+    if failures:
+        raise HarnessError("; ".join(failures))
+
+
+def _limits(typed: list[str] | None) -> dict[str, str]:
+    limits: dict[str, str] = {}
+    for each in typed or ():
+        # A metric's own settings have equals signs too.
+        metric, _, limit = (part.strip() for part in each.rpartition("="))
+        if not metric:
+            raise InputError(f"{each!r} is not METRIC=N, such as faithfulness=85")
+        if limits.setdefault(metric, limit) != limit:
+            raise InputError(f"{metric} has two thresholds of one kind; keep one")
+    return limits
+
+
+def _miss(check: "ThresholdCheck") -> str:
+    return (
+        f"{check.metric} is {check.value:.6g} for {check.system}, not {check.bound} {check.limit:g}"
+    )
 
 
 def _drop(gap: "Difference") -> str:
@@ -91,13 +134,37 @@ def _text(changes: "Changes") -> str:
         "with Holm's correction over every metric that can get worse."
     )
     notes = [
-        method,
+        *([method] if pairs else []),
         *([wording.DETECTABLE_NOTE] if any(gap.would_help for gap in changes.comparisons) else []),
         *(remark for each in changes.systems for remark in about_outputs(each)),
+        *(remark for each in changes.systems for remark in wording.about_usage(each)),
         *(f"Not checked: {each}." for each in changes.unchecked),
         *changes.notes,
     ]
-    return "\n\n".join([*(_tables(changes, *pair) for pair in pairs), *map(paragraph, notes)])
+    tables = [_tables(changes, *pair) for pair in pairs]
+    if changes.thresholds:
+        tables.append(_thresholds(changes))
+    return "\n\n".join([*tables, *map(paragraph, notes)])
+
+
+def _thresholds(changes: "Changes") -> str:
+    from harness.report import wording
+    from harness.report.terminal import columns
+
+    rows = [
+        [
+            each.system,
+            each.metric,
+            wording.number(each.value),
+            "" if each.low is None else f"[{each.low:.2f}, {each.high:.2f}]",
+            f"{each.examples:,} of {changes.examples:,}",
+            f"{each.bound} {each.limit:g}",
+            {True: "met", False: "MISSED", None: "not checked"}[each.met],
+        ]
+        for each in changes.thresholds
+    ]
+    header = ["system", "metric", "score", "95% interval", "examples", "threshold", ""]
+    return columns(header, rows, names=2)
 
 
 def _tables(changes: "Changes", a: str, b: str) -> str:

@@ -7,6 +7,7 @@ from typer import Option
 
 import harness
 from harness.cli.options import Device, Metrics, SplitName, StoreFolder, Suite
+from harness.specs import assignments
 
 Models = Annotated[
     list[str] | None,
@@ -38,6 +39,14 @@ Text = Annotated[
         "document names of your own, and no folders.",
     ),
 ]
+Prices = Annotated[
+    list[str] | None,
+    Option(
+        "--price",
+        metavar="[NAME:]KEY=N",
+        help="input_price and output_price for a million tokens, or response_price. Repeatable.",
+    ),
+]
 
 
 def report(
@@ -51,6 +60,7 @@ def report(
     table: TableName = None,
     text: Text = None,
     device: Device = None,
+    prices: Prices = None,
 ) -> None:
     """Write a report of stored results."""
     path = harness.write_report(
@@ -64,5 +74,6 @@ def report(
         table=table,
         text=text,
         device=device or "auto",
+        prices=assignments(prices or ()),
     )
     print(path)

@@ -1,37 +1,31 @@
-"""`harness compare`: paired differences between two versions of a system, as a gate for CI."""
+"""`harness compare`: a gate for CI, by paired differences between two versions or by thresholds."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from os import fspath
-from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from harness.analysis.caveats import about_suspects
-from harness.analysis.comparer import Comparer
 from harness.analysis.comparison import SystemScores
-from harness.analysis.gate import Gate, OutputCount, Version
+from harness.analysis.gate import Gate, GateResult, OutputCount, Version
+from harness.analysis.thresholds import Limits, Threshold, ThresholdCheck, thresholds_of
 from harness.analysis.verdicts import Difference
-from harness.commands.score import PathName, read_with_key, score_beside, score_sheets
+from harness.commands.score import PathName
+from harness.commands.sides import Side, Sources
 from harness.errors import InputError, name_some
-from harness.runs.executor import Executor
-from harness.runs.metric_plan import with_metrics
 from harness.specs import listed
-from harness.store.failures import open_failures
-from harness.store.results import Result
-from harness.store.selection import StoredResults
-from harness.store.store import MARKER, Store, utc_minute
-from harness.userfiles.predictions import read_by_id
+from harness.store.store import utc_minute
 
 
 @dataclass(frozen=True)
 class Changes:
     """Each comparison is NEW (`a`) less BASE (`b`). Holm's correction is over all that can drop.
 
-    `drops` are those significantly for the worse by more than the tolerance, and any rise in empty
-    or failed `outputs`. NEW passes only if there are no `drops` and nothing is `unchecked`.
-    With `this_run`, the tests are of these very weights, and not of their designs.
+    `drops` are those significantly for the worse by more than the tolerance, any rise in empty or
+    failed `outputs`, and the `thresholds` that were missed. NEW passes only if there are no `drops`
+    and nothing is `unchecked`. With `this_run`, the tests are of these very weights alone.
     """
 
     suite: str | None
@@ -44,23 +38,15 @@ class Changes:
     notes: list[str]
     outputs: list[OutputCount]
     this_run: bool
+    thresholds: list[ThresholdCheck]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-@dataclass(frozen=True)
-class _Side:
-    """`rows` are the systems meant: one, or with `whole` all of a store's."""
-
-    stored: StoredResults
-    rows: dict[str, list[Result]]
-    whole: bool = False
-
-
 def compare_systems(
-    base: PathName,
-    new: PathName,
+    base: PathName | None = None,
+    new: PathName | None = None,
     *,
     store: PathName = "runs",
     suite: str | None = None,
@@ -72,52 +58,33 @@ def compare_systems(
     metrics: Sequence[str] = (),
     tolerance: float = 0.0,
     this_run: bool = False,
+    at_least: Limits | None = None,
+    at_most: Limits | None = None,
 ) -> Changes:
-    """Each is a file of predictions, a system's name in `store`, a store, or `STORE:NAME`."""
+    """Each is a file of predictions, a system's name in `store`, a store, or `STORE:NAME`.
+
+    `at_least` and `at_most` have limits for NEW, by metric. With them, one side alone is NEW.
+    """
     if not tolerance >= 0:
         raise InputError(f"--tolerance is in a metric's own points, and cannot be {tolerance}")
-    specs, wanted = [fspath(base), fspath(new)], listed(metrics)
-    sides = {spec: _stored_side(spec, store, suite, split) for spec in specs if not isfile(spec)}
-    files = [spec for spec in dict.fromkeys(specs) if spec not in sides]
-    if sides and qrels:
-        raise InputError("a stored system has its gold passages; give --qrels to `harness score`")
-    for spec, side in sides.items() if ids else ():
-        if {each.id for each in side.stored.examples.examples} != set(read_by_id(Path(ids or ""))):
-            raise InputError(f"{spec} was scored on other examples; run or score it with --ids")
-    key = None
-    if files and (suite or references or not sides):
-        sheets, key = read_with_key(files, suite, data, split, references, ids, qrels, wanted)
+    specs, wanted = [fspath(each) for each in (base, new) if each is not None], listed(metrics)
+    thresholds = thresholds_of(at_least or {}, at_most or {})
+    if len(specs) < (1 if thresholds else 2):
+        raise InputError("name BASE and NEW, or one system and a threshold: --at-least METRIC=N")
+    to_score = wanted
+    if wanted or len(specs) == 1:
+        limited = [each.metric for each in thresholds if not each.is_latency]
+        to_score = [*wanted, *limited] or ["avg-len"]  # a result has at least one metric
+    sources = Sources(store, suite, data, split, references, ids, qrels)
     with tempfile.TemporaryDirectory() as scratch:
-        for number, file in enumerate(files):
-            out = Path(scratch, str(number))
-            if key:
-                score_sheets(Executor(Store(out)), [sheets[number]], key)
-            else:
-                other = next(iter(sides.values()))
-                score_beside(file, other.stored, next(iter(other.rows.values()))[0], wanted, out)
-            sides[file] = _Side(stored := StoredResults.open(out), stored.rows)
-        return _changes(sides[specs[0]], sides[specs[1]], Gate(wanted, tolerance, this_run))
+        *older, newer = sources.open(specs, to_score, Path(scratch))
+        gate = Gate(wanted, tolerance, this_run)
+        return _changes(older[0] if older else None, newer, gate, thresholds)
 
 
-def _stored_side(spec: str, default: PathName, suite: str | None, split: str | None) -> _Side:
-    if isfile(Path(spec, MARKER)):
-        return _Side(stored := StoredResults.open(spec, suite, split), stored.rows, whole=True)
-    # A system's name may itself hold a colon, as hf:NAME does.
-    places = [(spec[:n], spec[n + 1 :]) for n, each in enumerate(spec) if each == ":"]
-    root, name = next((each for each in places if isfile(Path(each[0], MARKER))), (default, spec))
-    if not isfile(Path(root, MARKER)):
-        raise InputError(f"{spec} is not a file or a store, and there is no store at {root}")
-    stored = StoredResults.open(root, suite, split)
-    row = stored.one(name).info.row
-    return _Side(stored, {n: seeds for n, seeds in stored.rows.items() if seeds[0].info.row == row})
-
-
-def _pairs(base: _Side, new: _Side) -> tuple[list[tuple[str, str]], list[str]]:
+def _pairs(base: Side, new: Side) -> tuple[list[tuple[str, str]], list[str]]:
     """Rows pair by name unless each side has just one. Also gives BASE's that have no match."""
-    ours, theirs = (
-        [n for n, s in each.rows.items() if not s[0].info.floor] or list(each.rows)
-        for each in (base, new)
-    )
+    ours, theirs = base.systems, new.systems
     if len(ours) == len(theirs) == 1:
         return [(ours[0], theirs[0])], []
     if not (shared := [name for name in ours if name in theirs]):
@@ -129,51 +96,65 @@ def _pairs(base: _Side, new: _Side) -> tuple[list[tuple[str, str]], list[str]]:
     return [(name, name) for name in shared], lone
 
 
-def _changes(base: _Side, new: _Side, gate: Gate) -> Changes:
+def _versions(base: Side, new: Side, metrics: Sequence[str]) -> Iterator[tuple[Version, Version]]:
     before, after = (each.stored.results[0].evaluation for each in (base, new))
     if before.fingerprint != after.fingerprint:
         raise InputError(
             f"BASE and NEW were scored on different examples ({before.fingerprint} and "
-            f"{after.fingerprint}); score both on the same suite, split and limit, or two logs "
-            "in one command"
+            f"{after.fingerprint}); score both on the same suite, split and limit"
         )
-    pairs, missing = _pairs(base, new)
-    versions = []
-    for old, now in pairs:
+    for old, now in _pairs(base, new)[0]:
         b, a = (old, now) if old != now else (f"{old} (base)", f"{now} (new)")
-        versions.append((_version(base, old, b, gate.metrics), _version(new, now, a, gate.metrics)))
-    failures = list(dict.fromkeys([*_failures(base, "BASE"), *_failures(new, "NEW")]))
-    found = gate.check(versions)
-    unchecked = [*failures, *missing, *found.unchecked]
-    if not found.comparisons:
-        raise InputError(
-            f"BASE and NEW have no metric to compare on: {'; '.join(unchecked) or 'give --metric'}"
-        )
-    each_version = [each for pair in versions for each in pair]
-    systems = [each.system for each in each_version]
-    notes = [note for each in each_version for note in each.comparer.notes]
-    notes += [note for each in each_version for note in _dates_of_answers(each)]
+        yield base.version(old, b, metrics), new.version(now, a, metrics)
+
+
+def _changes(base: Side | None, new: Side, gate: Gate, thresholds: Sequence[Threshold]) -> Changes:
+    unchecked = list(new.failures("NEW"))
+    if base:
+        pairs = list(_versions(base, new, gate.metrics))
+        found, versions = gate.check(pairs), [each for pair in pairs for each in pair]
+        unchecked = [*base.failures("BASE"), *unchecked, *_pairs(base, new)[1], *found.unchecked]
+        if not (found.comparisons or thresholds):
+            why = "; ".join(unchecked) or "give --metric"
+            raise InputError(f"BASE and NEW have no metric to compare on: {why}")
+    else:
+        found = GateResult([], [], [], [])
+        versions = [new.version(row, row, ()) for row in new.systems]
+    checks = [each for row in new.systems if thresholds for each in _checks(new, row, thresholds)]
+    systems = [each.system for each in versions]
+    notes = [note for each in versions for note in each.comparer.notes]
+    notes += [note for each in versions for note in _dates_of_answers(each)]
+    evaluation = new.stored.results[0].evaluation
     return Changes(
-        suite=after.suite,
-        split=after.split,
-        examples=len(base.stored.examples.examples),
+        suite=evaluation.suite,
+        split=evaluation.split,
+        examples=systems[0].examples,
         systems=systems,
         comparisons=found.comparisons,
-        drops=found.drops,
-        unchecked=unchecked,
+        drops=found.drops + [each.as_difference() for each in checks if each.met is False],
+        unchecked=list(dict.fromkeys(unchecked + [each.reason for each in checks if each.reason])),
         notes=list(dict.fromkeys(notes + about_suspects(systems))),
         outputs=found.outputs,
         this_run=gate.this_run,
+        thresholds=checks,
     )
 
 
-def _version(side: _Side, row: str, name: str, metrics: Sequence[str]) -> Version:
-    store, examples, seeds = side.stored.store, side.stored.examples, side.rows[row]
-    if metrics:
-        seeds = [with_metrics(store, each, examples, metrics) for each in seeds]
-    comparer = Comparer(store, seeds, examples)
-    outdated = any(each.competes_with(seed) for each in comparer.failures for seed in seeds)
-    return Version(replace(comparer.comparison().systems[0], name=name), comparer, outdated)
+def _checks(new: Side, row: str, thresholds: Sequence[Threshold]) -> list[ThresholdCheck]:
+    stored, checks = new.version(row, row, ()), []
+    failure = next(new.failures("NEW"), None)
+    for threshold in thresholds:
+        found = threshold.check(stored.system)
+        if found.value is None and not threshold.is_latency:
+            try:
+                found = threshold.check(new.version(row, row, [threshold.metric]).system)
+            except InputError as error:
+                found = found.unchecked(str(error))
+        # A failed system's old scores show nothing, either way.
+        checks.append(
+            found.unchecked(failure) if failure and (stored.outdated or found.met) else found
+        )
+    return checks
 
 
 def _dates_of_answers(version: Version) -> Iterator[str]:
@@ -182,13 +163,3 @@ def _dates_of_answers(version: Version) -> Iterator[str]:
     manifest = version.comparer.store.stage(first.output).manifest
     if manifest.get("remote"):
         yield f"The answers of {version.system.name} are of {utc_minute(manifest['finished'])}."
-
-
-def _failures(side: _Side, title: str) -> Iterator[str]:
-    """Of the side's systems. A store also answers for any other that failed after they were run."""
-    results = [result for seeds in side.rows.values() for result in seeds]
-    models = [each for each in results if not each.info.floor] or results
-    for failure in open_failures(side.stored.store, results[0].evaluation):
-        own = any(failure.row == each.info.row for each in results)
-        if own or (side.whole and failure.time > max(each.time for each in models)):
-            yield f"the last run of {failure.label} in {title} failed: {failure.why}"

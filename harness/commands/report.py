@@ -1,10 +1,13 @@
 """`harness report`: choose results from a store, and write them as a page or a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from harness.errors import InputError, unknown_name
+from pydantic import ValidationError
+
+from harness.errors import InputError, explain, unknown_name
 from harness.files import write_bytes
 from harness.progress import say
 from harness.report.contents import TABLES, Contents
@@ -17,6 +20,7 @@ from harness.report.public import (
 )
 from harness.report.tables import FORMS
 from harness.runs.metric_plan import with_metrics
+from harness.settings import Prices
 from harness.specs import check_device, listed
 from harness.split import Split
 from harness.store.failures import open_failures
@@ -39,6 +43,7 @@ def write_report(
     table: str | None = None,
     text: bool | None = None,
     device: str = "auto",
+    prices: Mapping[str, float | str] | None = None,
 ) -> Path:
     """Write a report of one split's results, and return its path. It needs no data or weights.
 
@@ -46,7 +51,8 @@ def write_report(
     `metrics` replaces the stored list, and any that are new are measured from the predictions.
     `table` chooses what a file that is not a page holds. Without `text`, which is the default for
     a table other than `examples`, it is fit to publish: it has no examples, no names from a user's
-    data and no folders.
+    data and no folders. `prices`, such as `input_price`, replace those of the systems' settings;
+    one for a single system is `NAME:input_price`.
     """
     path = Path(output) if output else Path(store, "report.html")
     form = path.suffix.lower()
@@ -62,6 +68,7 @@ def write_report(
         raise InputError("the examples table names each example by its id; leave out --no-text")
     stored = StoredResults.open(store, suite, split, limit)
     results = _chosen(stored, listed(models), listed(metrics), check_device(device))
+    results = _priced(results, stored, prices or {})
     examples, shortener = stored.examples, None
     text = (form == _PAGE or table == "examples") if text is None else text
     if not text:
@@ -104,4 +111,26 @@ def _chosen(
         for name, seeds in stored.rows.items()
         for result in seeds
         if name in wanted or result.info.floor
+    ]
+
+
+def _priced(
+    results: Sequence[Result], stored: StoredResults, prices: Mapping[str, float | str]
+) -> list[Result]:
+    """A price without a system's name is for all but the floors. The store is not changed."""
+    by_row: dict[str, dict[str, float | str]] = {}
+    for typed in sorted(prices, key=lambda each: ":" in each):
+        name, _, key = typed.rpartition(":")
+        if key not in Prices.model_fields:
+            raise unknown_name("price", key, Prices.model_fields)
+        infos = [stored.one(name).info] if name else [r.info for r in results if not r.info.floor]
+        for info in infos:
+            by_row.setdefault(info.row, {})[key] = prices[typed]
+    try:
+        checked = {row: dict(Prices.model_validate(each)) for row, each in by_row.items()}
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+    return [
+        replace(r, info=replace(r.info, settings=r.info.settings | checked.get(r.info.row, {})))
+        for r in results
     ]
