@@ -14,7 +14,8 @@ from harness.split import Split
 from harness.store.results import Evaluation
 from harness.suites.catalog import find_suite
 from harness.userfiles.examples import examples_of, labels_to_slice_by, merged_with, with_qrels
-from harness.userfiles.predictions import PredictionFile, Target, read_by_id
+from harness.userfiles.joining import Target
+from harness.userfiles.predictions import PredictionFile, read_by_id
 from harness.userfiles.qrels import read_qrels
 
 

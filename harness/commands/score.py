@@ -22,7 +22,9 @@ from harness.specs import check_device, listed, unique
 from harness.store.results import Result, SystemInfo
 from harness.store.selection import StoredResults
 from harness.store.store import Store
-from harness.userfiles.predictions import PredictionFile, Target
+from harness.userfiles.answers import predictions_of
+from harness.userfiles.joining import Target
+from harness.userfiles.predictions import PredictionFile
 
 PathName = str | PathLike[str]
 
@@ -110,7 +112,7 @@ def score_sheets(
     has_gold = any(each.grounding for each in examples.examples)
     for (origin, sheet), label in zip(by_origin.items(), labels, strict=True):
         with collected_notes() as of_joining:
-            stage = KeepPredictions(examples, sheet.predictions(key.target))
+            stage = KeepPredictions(examples, predictions_of(sheet, key.target))
         roles = ["predictions"] if sheet.responds and (judges_responses or sheet.exchanges) else []
         if stage.has_evidence or (has_gold and stage.predictions[0].contexts is not None):
             roles.append("evidence")

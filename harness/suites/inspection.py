@@ -73,7 +73,7 @@ def example_row(example: Example) -> dict[str, Any]:
     """A form that `harness score` reads back, once a `prediction` is added."""
     context, gold = example.context, example.grounding
     references = example.references
-    row = {
+    row: dict[str, Any] = {
         "id": example.id,
         "conversation": example.conversation,
         "document_id": context.document and context.document.id,

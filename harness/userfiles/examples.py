@@ -12,9 +12,10 @@ from harness.notes import note
 from harness.records import Context, Conversation, Document, Example, Grounding, Turn
 from harness.split import Split
 from harness.text import normalize
+from harness.userfiles.joining import Target, joined
 from harness.userfiles.logs import Exchange
 from harness.userfiles.messages import ASSISTANT, USER
-from harness.userfiles.predictions import PredictionFile, Target
+from harness.userfiles.predictions import PredictionFile
 from harness.userfiles.qrels import Relevant, graded
 
 _MOST_GROUPS = 60
@@ -75,7 +76,7 @@ def _conversations(sheet: PredictionFile) -> dict[str, str]:
 
 def merged_with(target: Target, sheet: PredictionFile, its_references: bool) -> Split:
     """The examples with what another file adds to them. It must not say otherwise."""
-    names, references = sheet.joined(target), sheet.references() if its_references else {}
+    names, references = joined(sheet, target), sheet.references() if its_references else {}
     disputed: set[str] = set()
     rewritten: list[str] = []
 

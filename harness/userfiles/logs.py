@@ -13,7 +13,14 @@ from harness.notes import note
 from harness.records import Chunk, Labels, Turn
 from harness.text import normalize
 from harness.userfiles import fields
-from harness.userfiles.messages import ASSISTANT, USER, ChatMessage, calls_a_tool, read_messages
+from harness.userfiles.messages import (
+    ASSISTANT,
+    MESSAGE_FIELDS,
+    USER,
+    ChatMessage,
+    calls_a_tool,
+    read_messages,
+)
 from harness.userfiles.row import Row
 
 # Other tools' names for our columns, each read only where ours is absent.
@@ -128,7 +135,8 @@ def _responses(
             turns = (*turns, asked)
     if not turns or turns[-1].speaker == USER:
         if column in row.cells or f"{column}s" in row.cells or not said or column == "reference":
-            yield row, _exchange(row, turns, bool(said))
+            own = replace(row, cells=_fields_of(said[-1:]) | row.cells) if said else row
+            yield own, _exchange(own, turns, bool(said))
             return
     elif column == "reference" and column in row.cells:
         yield row, _exchange(row, turns[:-1], True)
@@ -140,29 +148,38 @@ def _responses(
         )
     places = [n for n, each in enumerate(said) if n and each.role == ASSISTANT]
     if any(name in row.cells for name in _OF_ONE_RESPONSE):
-        places = [n for n in places if n == len(said) - 1 or _has_own_fields(said[n])]
+        places = [
+            n for n in places if n == len(said) - 1 or _fields_of([said[n]]).keys() - {"labels"}
+        ]
     digests = _digests(said)
     for place in places:
         is_last = place == len(said) - 1
         if said[place].history_only or (not is_last and digests[place] in endings):
             continue
-        own = _row_of(row, said[place], column, is_last, place if len(places) > 1 else None)
+        number = place if len(places) > 1 else None
+        own = _row_of(row, said[place - 1 : place + 1], column, is_last, number)
         exchange = _exchange(own, turns[:place], True)
         labels = tuple(sorted(dict(fields.labels(row) + exchange.labels).items()))
         talk = exchange.conversation or (row.optional("id") if len(places) > 1 else None)
         yield own, replace(exchange, labels=labels, conversation=talk)
 
 
-def _has_own_fields(message: ChatMessage) -> bool:
-    return any(name in message.row.cells for name in (*_OF_ONE_RESPONSE, "retrieved_contexts"))
+def _fields_of(said: Sequence[ChatMessage]) -> dict[str, Any]:
+    """What some messages say of one response. A later one has the last word."""
+    rows = [each.row for each in said if not each.row.cells.keys() <= MESSAGE_FIELDS]
+    cells = (in_our_columns([row], "prediction")[0].cells for row in rows)
+    known = (*_OF_ONE_RESPONSE, "labels")
+    return {name: own[name] for own in cells for name in known if name in own}
 
 
-def _row_of(row: Row, message: ChatMessage, column: str, is_last: bool, place: int | None) -> Row:
-    """The message's fields, over those of its row if it is the last."""
+def _row_of(
+    row: Row, pair: Sequence[ChatMessage], column: str, is_last: bool, place: int | None
+) -> Row:
+    """The fields of a question and its answer, over those of their row if they are its last."""
+    message = pair[-1]
     shared = row.cells.keys() - {"labels"} if is_last else {"id", "conversation", "messages"}
-    cells: dict[str, Any] = {name: row.cells[name] for name in row.cells if name in shared}
-    (own,) = in_our_columns([replace(message.row, cells=message.row.cells | {column: ""})], column)
-    cells |= {n: own.cells[n] for n in (*_OF_ONE_RESPONSE, "labels") if n in own.cells}
+    cells = {name: row.cells[name] for name in row.cells if name in shared}
+    cells |= _fields_of(pair if pair[0].role == USER else [message])
     cells[column] = message.text
     if "id" in cells and place is not None:
         cells["id"] = f"{row.name('id')}_{place}"

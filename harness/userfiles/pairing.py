@@ -95,7 +95,7 @@ def _among_repeats(rows: list[_Side], examples: list[_Side], whole: bool) -> dic
     for place, sides in enumerate((rows, examples)):
         for side in sides:
             groups.setdefault(tuple(tell(side) for tell in shared), ([], []))[place].append(side)
-    pairs = {}
+    pairs: dict[str, str] = {}
     for ours, theirs in groups.values():
         kinds = {(each.references, each.answerable, each.labels) for each in theirs}
         # A lone "why?" means something else in each conversation.

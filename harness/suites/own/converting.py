@@ -28,7 +28,7 @@ def converted_blocks(path: Path) -> list[TextBlock]:
     config = kreuzberg.ExtractionConfig(
         output_format="markdown",
         use_cache=False,
-        disable_ocr=True,
+        disable_ocr=True,  # type: ignore[call-arg]
         # Menus are dropped. Forms are not, since some sites wrap every page in one.
         html_options={"preprocessing": {"enabled": True, "remove_forms": False}},
     )

@@ -124,7 +124,7 @@ def _row(row: Row) -> _Read:
     blocks = text_blocks(row.text(body, limit=MOST_CHARACTERS))
     title = normalize(row.text("title", null="")) if "title" in row.cells else None
     if title and not blocks and key in _CHUNK_IDS:  # some of BEIR's have only a title
-        title, blocks = None, [TextBlock(title)]
+        blocks, title = [TextBlock(title)], None
     return _Read(row.name(key), title, blocks, row.place, chunk=key in _CHUNK_IDS)
 
 

@@ -25,7 +25,7 @@ def with_qrels(dialogues: Sequence[Dialogue], layout: Layout) -> list[Dialogue]:
         for place in places:
             names = [dialogue.example_id(place), *([dialogue.id] if place == places[-1] else [])]
             own = messages[place]
-            if query := next((name for name in names if name in judged), None):
+            if query := next((name for name in names if name in judged), ""):
                 used.add(query)
                 own, split = own._replace(gold=judged[query][0]), split or judged[query][1]
             # Beside people's judgments, no gold passage is guessed.
