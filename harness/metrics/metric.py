@@ -107,12 +107,18 @@ class Outputs:
         stated = self.contexts or [None] * len(self.examples)
         return list(map(_read, self.examples, stated))
 
+    @property
+    def _ids(self) -> list[list[str | None]]:
+        """By which a response may cite its contexts, even those whose text is not known."""
+        pairs = zip(self.contexts or self.read, self.read, strict=True)
+        return [[each.id for each in stated or read or ()] for stated, read in pairs]
+
     @cached_property
     def said(self) -> list[list["Sentence"]]:
         """The sentences of each prediction."""
         from harness.metrics.claims import read
 
-        return [read(*each) for each in zip(self.predictions, map(_ids, self.read), strict=True)]
+        return [read(*each) for each in zip(self.predictions, self._ids, strict=True)]
 
     @cached_property
     def texts(self) -> list[tuple[str, Sequence[str]]]:
@@ -122,7 +128,7 @@ class Outputs:
             return list(found)
         return [
             (cut_markers(text, ids)[0], [cut_markers(each, ids)[0] for each in references])
-            for (text, references), ids in zip(found, map(_ids, self.read), strict=True)
+            for (text, references), ids in zip(found, self._ids, strict=True)
         ]
 
     @cached_property
@@ -161,14 +167,10 @@ def _read(example: Example, stated: Sequence[Chunk] | None) -> Sequence[Chunk] |
     context = example.context
     if stated is not None:
         # Ids alone name what it read, but do not show it.
-        return stated if not stated or any(each.text for each in stated) else None
+        return None if any(each.id and not each.text for each in stated) else stated
     if context.chunks is not None:
         return context.chunks
     return [Chunk(context.document.text, context.document.id)] if context.document else None
-
-
-def _ids(chunks: Sequence[Chunk] | None) -> list[str | None]:
-    return [each.id for each in chunks or ()]
 
 
 def _wanted(example: Example) -> Sequence[str]:

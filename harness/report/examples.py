@@ -10,7 +10,7 @@ from markupsafe import Markup
 from harness.analysis.ranking import headline_first
 from harness.analysis.slices import DERIVED, positions
 from harness.metrics.metric import Numbers
-from harness.records import Example
+from harness.records import Example, Turn
 from harness.report import wording
 from harness.report.contents import Contents
 from harness.report.html import embedded
@@ -21,7 +21,7 @@ from harness.store.results import Result
 # Enough for the whole of either data set's test split; a browser struggles far beyond it.
 MOST_EXAMPLES = 20_000
 MOST_BYTES = 7_500_000
-_PASSAGES_SHOWN = 5
+_PASSAGES_SHOWN, _TURNS_SHOWN = 5, 4
 _METRICS_TO_COMPARE_ON = 4
 
 
@@ -55,6 +55,13 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
     def number(text: str) -> int:
         return texts.setdefault(text, len(texts))
 
+    def numbered(turns: Sequence[Turn]) -> list[list[int]]:
+        return [[number(turn.speaker), number(turn.text)] for turn in turns]
+
+    def history(own: tuple[Turn, ...], whole: tuple[Turn, ...]) -> int | list[list[int]]:
+        """Its length, if it is the start of its conversation. In a log, each row has its own."""
+        return len(own) if own == whole[: len(own)] else numbered(own[-_TURNS_SHOWN:])
+
     place = {example.id: n for n, example in enumerate(contents.split.examples)}
     places = [place[example.id] for example in shown.examples]
     firsts = {name: seeds[0] for name, seeds in contents.rows.items()}
@@ -63,13 +70,13 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
     conversations = [
         {
             "id": talk.id,
-            "turns": [[number(turn.speaker), number(turn.text)] for turn in talk.turns],
+            "turns": numbered(talk.turns),
             "examples": [
                 [
                     number(each.id.removeprefix(talk.id))
                     if each.id.startswith(talk.id)
                     else each.id,
-                    len(each.context.turns),
+                    history(each.context.turns, talk.turns),
                     each.context.document and documents[each.context.document],
                     list(map(number, each.references)),
                     [own and number(own[place[each.id]]["prediction"]) for own in said],

@@ -84,6 +84,7 @@ def test_a_marker_belongs_to_the_sentence_before_it():
 def test_only_claims_need_support(asked):
     assert faithfulness(f"Hello! {HOURS} [2] Anything else?") == faithfulness(DECLINE) == 100
     assert faithfulness("Good morning!") is None
+    assert faithfulness(HOURS, contexts=[PRICE, {"id": "text-not-logged"}]) is None
     assert faithfulness(HOURS, contexts=[]) == 0
     assert not asked
     assert faithfulness("Support is open.") > 95 > 30 > faithfulness("Support is shut.")
@@ -224,3 +225,4 @@ def test_the_report_marks_an_unsupported_sentence_beside_its_evidence(asked, ope
     assert page.inner_text("#position") == "1 to 1 of 1"
     assert page.locator("mark.fault").all_inner_texts() == ["Support is <b>shut."]
     assert HOURS in page.inner_text("dd > .claim")
+    assert "How much?" in page.inner_text("article")

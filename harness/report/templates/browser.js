@@ -33,7 +33,8 @@ function judged(sentences) {
 function browse({ systems, documents, conversations, texts, filters, scores, explanations, gold, hits, passages }) {
   const examples = conversations.flatMap((talk) =>
     talk.examples.map(([id, history, section, references, outputs]) => ({
-      id: typeof id === "number" ? talk.id + texts[id] : id, talk, history, section, references, outputs,
+      id: typeof id === "number" ? talk.id + texts[id] : id, section, references, outputs,
+      turns: Array.isArray(history) ? history : talk.turns.slice(Math.max(0, history - TURNS_SHOWN), history),
     })));
   examples.forEach((example, place) => { example.place = place; });
   let matching = examples;
@@ -82,9 +83,8 @@ function browse({ systems, documents, conversations, texts, filters, scores, exp
   }
 
   function card(example) {
-    const { id, talk, history, section, references, outputs, place } = example;
+    const { id, turns, section, references, outputs, place } = example;
     const { winner } = contest();
-    const turns = talk.turns.slice(Math.max(0, history - TURNS_SHOWN), history);
     const context = [element("dl", turns.map(([who, text]) => [element("dt", texts[who]), element("dd", texts[text])]))];
     const responses = (winner < 0 ? outputs : [outputs[winner]]).map((each) => texts[each] ?? "");
     const used = contentWords(responses.join(" "));
@@ -120,8 +120,8 @@ function browse({ systems, documents, conversations, texts, filters, scores, exp
     if (!wanted) return candidates;
     lowered ??= texts.map((text) => text.toLowerCase());
     const found = lowered.map((text) => text.includes(wanted));
-    return candidates.filter(({ id, talk, history, references, outputs }) =>
-      id.toLowerCase().includes(wanted) || [talk.turns[history - 1]?.[1], ...references, ...outputs].some((text) => found[text]));
+    return candidates.filter(({ id, turns, references, outputs }) =>
+      id.toLowerCase().includes(wanted) || [turns.at(-1)?.[1], ...references, ...outputs].some((text) => found[text]));
   }
 
   function choose() {
