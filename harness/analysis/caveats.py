@@ -62,8 +62,8 @@ def caveats(comparison: Comparison) -> list[str]:
     topped = [name for name in comparison.metrics if is_topped_by_floors(name)]
     if topped and any(each.floor for each in comparison.systems):
         notes.append(
-            f"No floor is marked as the best on {', '.join(topped)}: one that only copies its "
-            "context can score well there, which shows what such a score is worth alone."
+            f"No floor is marked as the best on {', '.join(topped)}: copying the context, or "
+            "declining without one, can score well there and help nobody."
         )
     return [*notes, *_about_metrics(comparison), *_about_single_runs(comparison)]
 
