@@ -28,7 +28,7 @@ def stand_in_for_the_default_models(monkeypatch):
         return len({*words(text)} & {*words(part)}) / len({*words(part)})
 
     def logits(title, model, pairs, *_):
-        return [[-9, 0, 9] if share(*each) > 0.5 else [9, 0, -9] for each in pairs]
+        return [[9, 0, -9] if share(*each) > 0.5 else [-9, 0, 9] for each in pairs]
 
     monkeypatch.setattr(entailment, "inference_logits", logits)
     monkeypatch.setattr(similarity, "cosines", lambda _, pairs, __: [share(*p) for p in pairs])

@@ -8,6 +8,7 @@ from harness.errors import InputError, unknown_name
 from harness.records import Chunk, Context, Conversation, Example, Labels, Turn
 from harness.split import Split
 from harness.text import normalize
+from harness.userfiles.fields import chunk_of
 from harness.userfiles.row import Row
 
 MOST_CONTEXTS = 10
@@ -131,7 +132,7 @@ def _contexts(row: Row) -> list[Row] | None:
 def _chunks(row: Row) -> tuple[Chunk, ...] | None:
     if (given := _contexts(row)) is None:
         return None
-    return tuple(Chunk(each.text("text").strip(), each.optional("document_id")) for each in given)
+    return tuple(chunk_of(each.text("text"), each.optional("document_id")) for each in given)
 
 
 def _references(row: Row) -> tuple[str, ...]:
