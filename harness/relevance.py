@@ -39,7 +39,9 @@ def judge_ranking(
     if ranking is not None and collection:
         items = [_Item(collection[each].document, each) for each in ranking]
     elif contexts is not None:
-        items = [_identified(each, gold, collection) for each in contexts]
+        items = []
+        for chunk in contexts:
+            items.append(_identified(chunk, gold, collection, items))
         if not any(each.name for each in items):
             return None
     else:
@@ -54,7 +56,9 @@ def judge_ranking(
     return JudgedRanking(gains, [each.name in documents for each in items], ideal)
 
 
-def _identified(chunk: Chunk, gold: Grounding, collection: Collection | None) -> _Item:
+def _identified(
+    chunk: Chunk, gold: Grounding, collection: Collection | None, earlier: Sequence[_Item]
+) -> _Item:
     if not collection:
         return _Item(chunk.id if gold.relevant else None)
     if chunk.id in dict(gold.relevant):
@@ -69,7 +73,8 @@ def _identified(chunk: Chunk, gold: Grounding, collection: Collection | None) ->
         if not text or collection[passage].text[collection[passage].body :] in text:
             return _Item(name, passage)
     if same := [p for p in index.by_text.get(text, ()) if name in (None, collection[p].document)]:
-        passage = next((each for each in same if each in gold.passages), same[0])
+        taken = {each.passage for each in earlier}
+        passage = min(same, key=lambda each: (each in taken, each not in gold.passages))
         return _Item(collection[passage].document, passage)
     # The user's system cut or headed the text in its own way, so it is gold by what it holds.
     for each in map(collection.__getitem__, gold.passages if not name else ()):

@@ -58,10 +58,10 @@ def key_of_files(
         _require_references(key)
     with collected_notes() as notes:
         examples = examples_of(key, _shares_documents(key, metrics))
-        target = Target(examples, list(key.rows), str(key.path))
+        target = Target(examples, list(key.rows), str(key.path), source=key)
         if ids:
             part = list(read_by_id(ids))
-            target = Target(examples.only(part), part, str(ids), partial=True)
+            target = Target(examples.only(part), part, str(ids), partial=True, source=key)
         for sheet in sheets:
             if sheet is not key:
                 target = target._replace(examples=merged_with(target, sheet, not given))

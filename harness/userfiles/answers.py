@@ -41,6 +41,7 @@ def predictions_of(sheet: PredictionFile, target: Target) -> list[Prediction]:
     if sheet.has("reference"):
         _compare_references(sheet, rows, examples, target.owner)
     by_order = not (sheet.has_ids or (sheet.asks and have_questions(examples)))
+    by_order = by_order and sheet is not target.source
     if responds and by_order and list(rows) != list(sheet.rows):
         texts = {name: row.text("prediction") for name, row in rows.items()}
         check_order(sheet.path, texts, examples.examples)
@@ -76,22 +77,24 @@ def _has_history_of(exchange: Exchange, example: Example) -> bool:
     return not exchange.whole or own.issuperset(said)
 
 
-def _texts_by_id(examples: Split, logged: Sequence[Exchange]) -> dict[str | None, str]:
-    """The suite's texts, if any context is logged by its id alone."""
-    wanted = {chunk.id for each in logged for chunk in each.contexts or () if not chunk.text}
-    parts: dict[str | None, list[str]] = {}
-    for passage in (examples.collection or ()) if wanted else ():
+def _texts_by_id(examples: Split, logged: Sequence[Exchange]) -> dict[str, str]:
+    """The suite's texts for the contexts that are only an id, be it logged as one or as a text."""
+    wanted = {chunk.text or chunk.id for each in logged for chunk in each.contexts or ()}
+    parts: dict[str, list[str]] = {}
+    for passage in examples.collection or ():
         if passage.document in wanted:
             parts.setdefault(passage.document, []).append(passage.text[passage.body :])
-    return {name: " ".join(own) for name, own in parts.items()}
+    whole = {each.id: each.text for each in examples.documents if each.id in wanted}
+    return whole | {name: " ".join(own) for name, own in parts.items()}
 
 
-def _with_texts(
-    contexts: Sequence[Chunk] | None, texts: dict[str | None, str]
-) -> Sequence[Chunk] | None:
+def _with_texts(contexts: Sequence[Chunk] | None, texts: dict[str, str]) -> Sequence[Chunk] | None:
     if not (contexts and texts):
         return contexts
-    return [each if each.text else Chunk(texts.get(each.id, ""), each.id) for each in contexts]
+    return [
+        Chunk(texts[name], name) if (name := each.text or each.id) in texts else each
+        for each in contexts
+    ]
 
 
 def _compare_references(

@@ -95,6 +95,8 @@ def labels(row: Row) -> Labels:
     if not isinstance(given, dict):
         raise InputError(f'{row.place}: labels are an object, such as {{"team": "sales"}}')
     given = given | {n[7:]: v for n, v in row.cells.items() if n.startswith("labels.")}
+    if not given:
+        return ()
     cells = {name: str(v).lower() if isinstance(v, bool) else v for name, v in given.items()}
     found = Row(row.place, {name: value for name, value in cells.items() if not is_blank(value)})
     return tuple((name, found.name(name)) for name in sorted(found.cells))
@@ -112,6 +114,8 @@ def seconds(row: Row) -> float | None:
 
 def tokens(row: Row) -> tuple[int, int] | None:
     """Those read and written, in the row itself or in its `usage`."""
+    if row.cells.keys().isdisjoint(("usage", *TOKENS[0], *TOKENS[1])):
+        return None
     usage = nested(row, "usage")
     for cells in (usage if isinstance(usage, dict) else {}, row.cells):
         for pair in TOKENS:
@@ -141,6 +145,8 @@ def contexts(row: Row) -> tuple[Chunk, ...] | None:
 
 
 def _chunk(place: str, value: Any) -> Chunk:
+    if isinstance(value, str):
+        return chunk_of(Row(place, {"text": value}).text("text"))
     row = Row(place, value if isinstance(value, dict) else {"text": value})
     name = row.optional(*_CHUNK_IDS)
     if name and not row.cells.keys() - {*_CHUNK_IDS, "score", "rank"}:
@@ -150,4 +156,5 @@ def _chunk(place: str, value: Any) -> Chunk:
 
 def chunk_of(text: str, name: str | None = None) -> Chunk:
     """Its line breaks stay, since they end the items of lists and the rows of tables."""
-    return Chunk(unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text)).strip(), name)
+    lines = text.replace("\r\n", "\n").replace("\r", "\n")
+    return Chunk(unicodedata.normalize("NFC", lines).strip(), name)

@@ -22,6 +22,7 @@ class Target(NamedTuple):
     owner: str
     partial: bool = False
     suite: bool = False
+    source: PredictionFile | None = None  # the file that the examples were made of
 
 
 def have_questions(examples: Split) -> bool:
@@ -30,6 +31,8 @@ def have_questions(examples: Split) -> bool:
 
 def joined(sheet: PredictionFile, target: Target) -> dict[str, str]:
     """The name of each example's row, by the example's id."""
+    if target.source is sheet:
+        return {each.id: each.id for each in target.examples.examples}
     by_question = sheet.asks and have_questions(target.examples)
     try:
         if sheet.has_ids:

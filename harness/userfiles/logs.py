@@ -35,6 +35,7 @@ _OTHER_NAMES = {
 }
 # Beside a column `prediction`, these have always been a user's own notes.
 _LOOSE_NAMES = {"question": ("query", "input"), "contexts": ("context",)}
+_SESSIONS = ("conversation_id", "session_id", "thread_id")
 _MARKS_OF_A_LOG = ("question", "messages", "contexts", "context_ids", "answerable")
 _COSTS = (*fields.SECONDS_IN, "usage", *(name for pair in fields.TOKENS for name in pair))
 COLUMNS = (*_MARKS_OF_A_LOG, "labels", "gold_passages", *_COSTS)
@@ -79,6 +80,8 @@ def in_our_columns(rows: list[Row], column: str) -> list[Row]:
         for ours, known in others.items()
         if ours not in held and (theirs := next((each for each in known if each in held), None))
     }
+    if "conversation" not in held and is_log({*held, *renames.values()}):
+        renames |= dict.fromkeys([name for name in _SESSIONS if name in held][:1], "conversation")
     if not renames:
         return rows
     return [
@@ -100,10 +103,25 @@ def read_log(path: Path, rows: Sequence[Row], column: str) -> list[tuple[Row, Ex
         if not (own := list(_responses(row, said, column, endings))):
             note(f"These rows of {path.name} have no answer to score", [row.place.split(", ")[-1]])
         found += own
+    _note_turns(path, [said for _, said in talks], len(found))
     found = _with_contexts(path, found)
     if len(asking := {bool(each.turns): row for row, each in found[::-1]}) > 1:
         raise InputError(f"{asking[False].place} has no question, and other rows have one")
     return found
+
+
+def _note_turns(path: Path, talks: Sequence[Sequence[ChatMessage]], scored: int) -> None:
+    answers = sum(each.role == ASSISTANT for said in talks for each in said[1:-1])
+    if answers and scored > len(talks):
+        note(
+            f"{scored:,} answers were scored in {len(talks):,} rows. Give `history_only` to any "
+            "that are not this system's, in",
+            [path.name],
+        )
+    elif answers:
+        note(
+            "Only each row's last answer was scored, and earlier ones are history, in", [path.name]
+        )
 
 
 def _messages(row: Row) -> list[ChatMessage]:
@@ -120,8 +138,9 @@ def _messages(row: Row) -> list[ChatMessage]:
 
 
 def _digests(said: Sequence[ChatMessage]) -> list[int]:
-    """One for each start of the conversation."""
-    return list(accumulate(said, lambda so_far, m: hash((so_far, m.role, m.text)), initial=0))[1:]
+    """One for each start of the conversation. Two versions' logs must agree on them."""
+    asked = (each.text if each.role == USER else None for each in said)
+    return list(accumulate(asked, lambda so_far, text: hash((so_far, text)), initial=0))[1:]
 
 
 def _responses(
@@ -146,6 +165,8 @@ def _responses(
             f"{row.place} has a response, and its messages end with another of the assistant's; "
             "end them with the user's, and give a right answer as `reference`"
         )
+    if said[-1].role == USER:
+        note("A last message of the user's has no answer, and is not scored, in", [row.place])
     places = [n for n, each in enumerate(said) if n and each.role == ASSISTANT]
     if any(name in row.cells for name in _OF_ONE_RESPONSE):
         places = [

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from harness.store.outputs import read_predictions
 from harness.store.selection import StoredResults
 from harness.userfiles.predictions import PredictionFile
 from tests.support import values, write_rows
+from tests.test_docs import blocks
 
 FACTS = [
     ("When does it open?", "It opens at nine.", ['It\'s open from nine, "sharp".', "Shut at six."]),
@@ -232,3 +234,20 @@ def test_ids_choose_the_examples_of_run_and_compare(cli):
     assert (
         cli("compare base.jsonl new.jsonl --metric f1 --ids ids.txt --json").json["examples"] == 2
     )
+
+
+def test_sessions_are_the_unit_of_resampling_and_unscored_turns_are_noted():
+    rows = [row | {"session_id": "s"} for row in LOG]
+    assert [talk.id for talk in stored(write_rows("a.jsonl", rows))[0].conversations] == ["s"]
+    rows = [{"messages": chat("a", "b", "c", "d"), "seconds": 1}, {"messages": chat("e", "f", "g")}]
+    said = " ".join(harness.score(write_rows("b.jsonl", rows), metrics="avg-len").notes)
+    assert "Only each row's last answer" in said
+    assert "has no answer, and is not scored, in: 'b.jsonl, line 2'" in said
+
+
+def test_the_manuals_example(cli):
+    (script, *_) = blocks("logs.md", "sh")
+    for name, body in re.findall(r"cat > (\S+) <<'END'\n(.*?)END", script, re.S):
+        Path(name).write_text(body)
+    found = cli("compare main.jsonl branch.jsonl --metric answerability --json").json
+    assert [each["scores"]["answerability"]["value"] for each in found["systems"]] == [100, 50]

@@ -192,3 +192,9 @@ def test_several_references_in_each_form(cli):
         "only one of"
         in cli("score strings.json --references first.txt --references second.txt").mistake
     )
+
+
+def test_rows_with_their_own_references_are_in_no_doubt_of_their_order():
+    rows = [{"prediction": f"word{n}", "reference": f"word{n} too"} for n in range(12)]
+    found = harness.score(write_rows("a.jsonl", rows), metrics="f1")
+    assert not [note for note in found.notes if "order" in note]

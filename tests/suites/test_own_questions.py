@@ -91,6 +91,7 @@ def test_chunks_stay_whole_and_a_log_has_its_own_retrievers_recall(cli, name, qr
     # For q2, 1 + 2 / log2(4) out of 2 + 1 / log2(3); q1 is a miss.
     expected = {"recall@1": 50, "ndcg@3": 38.01}
     for form in (
+        str,
         lambda n: {"id": n},
         lambda n: texts.get(n, n),
         lambda n: f"Source: {texts.get(n)}",
