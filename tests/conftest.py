@@ -79,31 +79,40 @@ def cli(capsys):
     return call
 
 
-@pytest.fixture
-def open_page():
-    """Real Chromium. Any console message or request for anything but the page fails the test."""
+@pytest.fixture(scope="module")
+def chromium():
     from playwright.sync_api import sync_playwright
 
     found = [shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome")]
     if not any(found) and not os.environ.get("CI"):
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=next(filter(None, found)))
-        page, errors, requests, visited = browser.new_page(), [], [], set()
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url))
+        yield playwright.chromium.launch(executable_path=next(filter(None, found)))
 
-        def visit(path):
-            visited.add(address := Path(path).resolve().as_uri())
-            page.goto(address)
-            return page
 
-        yield visit
-        assert (errors, {each for each in requests if not each.startswith("blob:")}) == (
-            [],
-            visited,
-        )
+@pytest.fixture
+def open_page(chromium):
+    """Real Chromium. Any console message or request for anything but the page fails the test.
+
+    The first visit's options, such as a `viewport`, hold for the whole test.
+    """
+    pages, errors, requests, visited = [], [], [], set()
+
+    def visit(path, **options):
+        if not pages:
+            context = chromium.new_context(**options)
+            context.on("console", lambda message: errors.append(message.text))
+            context.on("weberror", lambda error: errors.append(str(error.error)))
+            context.on("request", lambda request: requests.append(request.url))
+            pages.append(context.new_page())
+        visited.add(address := Path(path).resolve().as_uri())
+        pages[0].goto(address)
+        return pages[0]
+
+    yield visit
+    for page in pages:
+        page.context.close()
+    assert (errors, {each for each in requests if not each.startswith("blob:")}) == ([], visited)
 
 
 @pytest.fixture(scope="session")

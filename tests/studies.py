@@ -66,3 +66,20 @@ KNOWN_MEANS = {"alpha": [2, 5 / 3, 1], "beta": [1, 1 / 3, 0]}
 
 def means(findings):
     return {each.name: [score.value for score in each.scores.values()] for each in findings.systems}
+
+
+def add_logs(reference=None, **systems):
+    """Each system has a response and its contexts for each question."""
+    files = [
+        write_rows(
+            f"{name}.jsonl",
+            [
+                {"question": f"Question {n}?", "response": response}
+                | ({} if contexts is None else {"contexts": contexts})
+                | ({"reference": reference} if reference else {})
+                for n, (response, contexts) in enumerate(rows)
+            ],
+        )
+        for name, rows in systems.items()
+    ]
+    return harness.score(files, metrics=["avg-len"])

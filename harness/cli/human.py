@@ -25,9 +25,16 @@ RatingsPerItem = Annotated[
     int | None, Option("--ratings-per-item", metavar="N", help="Default: 3, or all the annotators.")
 ]
 Pairs = Annotated[bool, Option("--pairs", help="Ask which of two responses is better.")]
-Rubric = Annotated[Path | None, Option("--rubric", metavar="FILE", help="Your criteria, in TOML.")]
+Rubric = Annotated[
+    str | None,
+    Option(
+        "--rubric",
+        metavar="FILE",
+        help="Your criteria in TOML, or faithfulness, correctness or relevance.",
+    ),
+]
 Seed = Annotated[int, Option("--seed", metavar="N", help="For the sample and the order.")]
-Sheets = Annotated[Path, Argument(metavar="FOLDER", help="The filled sheets, or one of them.")]
+Sheets = Annotated[Path, Argument(metavar="FOLDER", help="The filled sheets, or one file.")]
 Replace = Annotated[
     bool, Option("--replace", help="Drop earlier ratings that are blank in these sheets.")
 ]
@@ -72,6 +79,8 @@ def export(
         f"Give each person their .html page or .csv sheet from {folder}, with rubric.md.\n"
         f"The key stays in {store}."
     )
+    for note in handout.notes:
+        print(note)
 
 
 @app.command("import")

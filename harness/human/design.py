@@ -4,8 +4,8 @@ import random
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
+from harness.human.material import Shown
 from harness.human.study import Item, Mode, Response
-from harness.metrics.disguise import disguise
 from harness.records import Example
 from harness.split import Split
 
@@ -33,14 +33,12 @@ def sample(split: Split, size: int, per_conversation: int | None, seed: int) -> 
     return chosen
 
 
-def distinct_responses(
-    said: Mapping[str, str], rng: random.Random, read: Mapping[str, str | None] | None = None
-) -> list[Response]:
-    """By system. Those that look the same once disguised, and read the same, are one response."""
-    alike: dict[tuple[str, str | None], list[str]] = {}
-    for system, text in said.items():
-        alike.setdefault((disguise(text), (read or {}).get(system)), []).append(system)
-    responses = [Response(text=t, systems=systems, read=r) for (t, r), systems in alike.items()]
+def distinct_responses(shown: Mapping[str, Shown], rng: random.Random) -> list[Response]:
+    """`shown` is by system. Those that look the same, contexts and all, are one response."""
+    alike: dict[Shown, list[str]] = {}
+    for system, each in shown.items():
+        alike.setdefault(each, []).append(system)
+    responses = [Response(text=each.response, systems=systems) for each, systems in alike.items()]
     rng.shuffle(responses)
     return responses
 

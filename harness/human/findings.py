@@ -1,6 +1,6 @@
 """`harness human import`: store the ratings of filled sheets, and say what a study has found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
@@ -40,17 +40,24 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Annotator:
-    """`ratings` of the `expected` cells are filled. `agreement` is by criterion."""
+    """`ratings` of the `expected` cells are filled.
+
+    `filled`, a percentage of their items, and `agreement` are by criterion.
+    """
 
     name: str
     ratings: int
     expected: int
     agreement: dict[str, AnnotatorAgreement]
+    filled: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Scores are mean ratings or, in the mode `pairs`, percentages of wins."""
+    """Scores are mean ratings or, in the mode `pairs`, percentages of wins.
+
+    `scales` has each criterion's lowest and highest score.
+    """
 
     suite: str | None
     split: str | None
@@ -65,6 +72,14 @@ class Findings:
     correlations: list[Correlation]
     corrections: list[Correction]
     notes: list[str]
+    scales: dict[str, tuple[int, int]]
+
+    def scale(self, criterion: str) -> str:
+        return "% wins" if self.mode == "pairs" else "{} to {}".format(*self.scales[criterion])
+
+    def label(self, criterion: str) -> str:
+        """What tells its scores from those of another study."""
+        return f"study {self.study}, {self.scale(criterion)}"
 
     def __getitem__(self, name: str) -> RatedSystem:
         return {system.name: system for system in self.systems}[name]
@@ -83,8 +98,8 @@ def findings_of(
     conversations = {each.id: each.conversation for each in split.examples}
     judged = {name: judgements_of(ratings, name) for name in study.rubric.criteria}
     outcomes = {name: outcomes_of(study, each) for name, each in judged.items()}
-    annotators = [_annotator(study, name, judged) for name in study.sheets]
-    done, expected = len(ratings), sum(each.expected for each in annotators)
+    annotators = [_annotator(name, own, judged) for name, own in _workloads(study, ratings).items()]
+    done, expected = len(ratings), sum(map(len, study.sheets.values())) * len(judged)
     notes = [study.credit] if study.credit else []
     if done < expected and not study.credit:
         notes.append(f"Partly filled: {done:,} of the {expected:,} ratings are in.")
@@ -111,6 +126,7 @@ def findings_of(
         correlations=list(correlations(study, stored, outcomes)),
         corrections=list(corrections(store, study, stored, judged, outcomes)),
         notes=notes + _about_single_runs(comparisons),
+        scales={name: _scale(study, name) for name in judged},
     )
 
 
@@ -156,14 +172,18 @@ def _system(
         if values := found.values[name]:
             estimate = mean_estimate(values, conversations)
             signature = study.rubric.signature(criterion)
-            scale = list(map(float, study.rubric.criteria[criterion].scale))
             if study.mode == "pairs":
-                signature, scale = f"{criterion}|human|wins|study:{study.id}|v1", [0.0, 100.0]
+                signature = f"{criterion}|human|wins|study:{study.id}|v1"
             note = estimate.why_no_interval and f"no interval: {estimate.why_no_interval}"
-            interval = estimate.interval(min(scale), max(scale))
+            interval = estimate.interval(*map(float, _scale(study, criterion)))
             scores[criterion] = Score(estimate.value, *interval, signature, note=note)
     rated = {example for found in outcomes.values() for example in found.values[name]}
     return RatedSystem(name, len(rated), scores)
+
+
+def _scale(study: Study, criterion: str) -> tuple[int, int]:
+    scale = (0, 100) if study.mode == "pairs" else study.rubric.criteria[criterion].scale
+    return min(scale), max(scale)
 
 
 def _agreement(study: Study, criterion: str, judged: Judgements) -> Agreement:
@@ -172,12 +192,21 @@ def _agreement(study: Study, criterion: str, judged: Judgements) -> Agreement:
     return Agreement(krippendorff_alpha(units, level), level, len(units))
 
 
-def _annotator(study: Study, name: str, judged: Mapping[str, Judgements]) -> Annotator:
+def _workloads(study: Study, ratings: Sequence[Rating]) -> Mapping[str, Collection[str]]:
+    """Someone who goes by their own name has no sheet, so their items are those they rated."""
+    rated: dict[str, set[str]] = {}
+    for each in ratings:
+        rated.setdefault(each.annotator, set()).add(each.id)
+    if rated.keys() <= study.sheets.keys():
+        return study.sheets
+    return {name: study.sheets.get(name, rated[name]) for name in sorted(rated)}
+
+
+def _annotator(name: str, items: Collection[str], judged: Mapping[str, Judgements]) -> Annotator:
     own = {
-        criterion: {item: each[item] for item in study.sheets[name] if name in each.get(item, ())}
+        criterion: {item: given for item, given in each.items() if name in given}
         for criterion, each in judged.items()
     }
     standings = {criterion: standing(name, each) for criterion, each in own.items()}
-    return Annotator(
-        name, sum(map(len, own.values())), len(study.sheets[name]) * len(own), standings
-    )
+    filled = {criterion: 100 * len(each) / len(items) for criterion, each in own.items()}
+    return Annotator(name, sum(map(len, own.values())), len(items) * len(own), standings, filled)

@@ -55,10 +55,13 @@ def _canonical(text: str) -> str:
     return normalize(unicodedata.normalize("NFKC", text))
 
 
+def person(name: str) -> str:
+    """One person must not count twice for typing their name in two ways."""
+    return _canonical(name).casefold()
+
+
 def _rated(row: Row, criterion: str, value: float) -> RatedResponse:
-    # One person must not count twice for typing their name in two ways.
-    annotator = _canonical(row.name("annotator")).casefold()
-    rating = Rating(row.name("id"), annotator, criterion, value)
+    rating = Rating(row.name("id"), person(row.name("annotator")), criterion, value)
     return RatedResponse(row.place, row.name("system"), _canonical(row.text("response")), rating)
 
 

@@ -18,6 +18,9 @@ from harness.metrics.metric import ratio
 from harness.records import Example
 from harness.store.store import Store
 
+# An annotator has one rating of a response on a criterion.
+RatingKey = tuple[str, str, str]
+
 
 @dataclass(frozen=True)
 class Rating:
@@ -25,6 +28,10 @@ class Rating:
     annotator: str
     criterion: str
     value: Annotated[float, Field(ge=-100, le=100)]
+
+    @property
+    def key(self) -> RatingKey:
+        return self.id, self.annotator, self.criterion
 
 
 _RATINGS = TypeAdapter(list[Rating])
@@ -52,15 +59,17 @@ def add_ratings(
     new: Iterable[Rating],
     update: bool = True,
     forget: Container[str] = (),
+    drop: Container[RatingKey] = (),
 ) -> None:
-    """An annotator has one rating of a response on a criterion. With `update`, the new one wins.
+    """With `update`, a new rating wins over a stored one.
 
-    The earlier ratings of the annotators in `forget` are dropped.
+    The earlier ratings of the annotators in `forget` are dropped, as are those in `drop`.
     """
     with store.locked(f"ratings-{predictions}"):
-        old = [each for each in load_ratings(store, predictions) if each.annotator not in forget]
+        stored = load_ratings(store, predictions)
+        old = [each for each in stored if each.annotator not in forget and each.key not in drop]
         ordered = [*old, *new] if update else [*new, *old]
-        kept = {(each.id, each.annotator, each.criterion): each for each in ordered}
+        kept = {each.key: each for each in ordered}
         write_bytes(ratings_file(store, predictions), json_lines(kept[key] for key in sorted(kept)))
 
 

@@ -22,14 +22,10 @@ class _Record(BaseModel):
 
 
 class Response(_Record):
-    """A text as it is shown, and all the systems that gave it.
-
-    `read` is what they read, where that is their own and not the example's.
-    """
+    """A text as it is shown, and all the systems that gave it from the same contexts."""
 
     text: str
     systems: list[str]
-    read: str | None = None
 
 
 class Item(_Record):
@@ -71,12 +67,8 @@ class Study(_Record):
         return load_ratings(store, self.ratings_name, self.items)
 
     def save(self, store: Store) -> None:
-        # Without the later fields where they are unused, so that earlier releases can read it.
-        record = self.model_dump(mode="json")
-        for part in (record, *(each for own in record["responses"].values() for each in own)):
-            for name in ("credit", "read"):
-                if name in part and part[name] is None:
-                    del part[name]
+        # Without an unused `credit`, so that earlier releases can read it.
+        record = self.model_dump(mode="json", exclude=None if self.credit else {"credit"})
         write_sealed(study_file(store, self.id), record)
 
 

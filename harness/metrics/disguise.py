@@ -28,6 +28,38 @@ _RULES = [
     )
 ]
 
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f]")
+_CODE = re.compile(r"(```.*?```|`[^`\n]*`)", re.DOTALL)
+_STYLES = [
+    (re.compile(pattern, re.MULTILINE), replacement)
+    for pattern, replacement in (
+        (r"\*\*(?=\S)([^*\n]+)\*\*", r"\1"),
+        (r"(?<=\n)#{1,6} ", ""),
+        (r"(?<=\n)[*•+] ", "- "),
+        (r" ([.,;:!?])(?=\s|$)", r"\1"),
+        ("[“”]", '"'),
+        ("[‘’]", "'"),
+    )
+]
+
+
+def tidy_lines(text: str) -> str:
+    """Without empty lines, control characters or runs of spaces."""
+    lines = unicodedata.normalize("NFC", _CONTROL.sub("", text)).splitlines()
+    return "\n".join(filter(None, map(normalize, lines)))
+
+
+def disguise_answer(response: str) -> str:
+    """For an assistant, whose lists, addresses, signs and code would not survive `disguise`."""
+    parts = _CODE.split(f"\n{_CONTROL.sub('', response)}")
+    for place in range(0, len(parts), 2):
+        # The x keeps the spaces that border on code.
+        text = tidy_lines(f"x{parts[place]}x")[1:-1].lower()
+        for pattern, replacement in _STYLES:
+            text = pattern.sub(replacement, text)
+        parts[place] = text
+    return "".join(parts).strip() or NO_RESPONSE
+
 
 def disguise(response: str) -> str:
     visible = "".join(c for c in normalize(response) if unicodedata.category(c) != "Cc")

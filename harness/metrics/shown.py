@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from harness.records import Chunk, Example
 
-_TURNS_SHOWN = 10
+TURNS_SHOWN = 10
 
 
 def numbered(chunks: Sequence[Chunk]) -> str:
@@ -21,7 +21,7 @@ def given(example: Example) -> str:
 
 def history(example: Example, cut: Callable[[str], str] = str) -> str:
     turns = example.context.turns
-    lines = [f"{turn.speaker}: {cut(turn.text)}" for turn in turns[-_TURNS_SHOWN:]]
-    if len(turns) > _TURNS_SHOWN:
-        lines.insert(0, f"({len(turns) - _TURNS_SHOWN} earlier)")
+    lines = [f"{turn.speaker}: {cut(turn.text)}" for turn in turns[-TURNS_SHOWN:]]
+    if len(turns) > TURNS_SHOWN:
+        lines.insert(0, f"({len(turns) - TURNS_SHOWN} earlier)")
     return "\n".join([*lines, f"({example.context.responder} speaks next)"]) if turns else ""

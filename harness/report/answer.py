@@ -26,6 +26,7 @@ class Lead:
     is_floor: bool = False
     floor: Difference | None = None
     human: bool = False
+    study: str = ""
 
     @property
     def tied(self) -> list[str]:
@@ -95,7 +96,8 @@ def _on_criterion(study: Findings, criterion: str) -> Lead | None:
     if not (names := sorted(scores.keys() - {REFERENCE}, key=lambda n: (-scores[n].value, n))):
         return None
     standing = _standing(names, both_ways(tests))
-    return Lead(criterion, names[0], scores[names[0]], *standing, human=True)
+    label = study.label(criterion)
+    return Lead(criterion, names[0], scores[names[0]], *standing, human=True, study=label)
 
 
 def _standing(best_first: list[str], gaps: Gaps) -> tuple[list[Difference], bool]:

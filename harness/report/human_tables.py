@@ -11,10 +11,24 @@ from harness.report.tables import Table
 _MOST_PAIRS_LISTED = 20
 
 
+def _measure(findings: Findings) -> str:
+    if findings.mode == "pairs":
+        return "percentage of wins, a tie being half"
+    scales = {name: findings.scale(name) for name in findings.criteria}
+    if len(set(scales.values())) == 1:
+        return f"mean rating on a scale of {scales.popitem()[1]}"
+    return f"mean rating ({', '.join(f'{name} {scale}' for name, scale in scales.items())})"
+
+
+def _percentage(filled: float) -> str:
+    """100% only if nothing is missing, and 0% only if everything is."""
+    return f"{min(max(filled, 1), 99) if 0 < filled < 100 else filled:.0f}%"
+
+
 def method(findings: Findings) -> str:
-    what = "Percentage of wins, a tie being half" if findings.mode == "pairs" else "Mean rating"
     people = wording.counted(sum(each.ratings > 0 for each in findings.annotators), "annotators")
-    text = f"{what}, from {people} on {wording.counted(findings.conversations, 'conversations')}."
+    talks = wording.counted(findings.conversations, "conversations")
+    text = f"Study {findings.study}: {_measure(findings)}, from {people} on {talks}."
     if findings.conversations > 1:
         text += " In brackets: the 95% interval, over conversations."
     return text
@@ -39,7 +53,7 @@ def means_table(findings: Findings) -> Table:
 
 
 def tests_table(findings: Findings) -> Table:
-    return pairs_table("Human ratings", findings.comparisons)
+    return pairs_table(f"Human ratings, study {findings.study}", findings.comparisons)
 
 
 def annotators_table(findings: Findings) -> Table:
@@ -52,7 +66,7 @@ def annotators_table(findings: Findings) -> Table:
             [
                 each.name,
                 criterion,
-                f"{each.ratings / each.expected:.0%}",
+                _percentage(each.filled[criterion]),
                 f"{found.shared:,}",
                 wording.number(found.exact, "{:.0f}%"),
                 wording.number(found.correlation),
@@ -63,6 +77,7 @@ def annotators_table(findings: Findings) -> Table:
         [
             {"study": findings.study, "annotator": each.name, "criterion": criterion}
             | asdict(found)
+            | {"filled": each.filled[criterion]}
             for each, criterion, found in standings
         ],
         names=2,

@@ -102,9 +102,9 @@ class Measure(Stage):
 
     def run(self, job: Job) -> Facts:
         statistic = self.statistic
-        outputs = _outputs(job.inputs["outputs"], self.split, self.train, self.cuts_markers)
+        outputs = stored_outputs(job.inputs["outputs"], self.split, self.train, self.cuts_markers)
         if self.evidence:
-            outputs = _with_passages(outputs, job.inputs["evidence"], self.depth)
+            outputs = with_passages(outputs, job.inputs["evidence"], self.depth)
         work = Work(job.device, Journal(job.scratch / "journal.jsonl"))
         try:
             found = measure(statistic, outputs, work)
@@ -123,7 +123,7 @@ class MeasureFailed(HarnessError):
 
 
 @lru_cache(maxsize=2)
-def _outputs(folder: Path, split: Split, train: Split | None, cuts_markers: bool) -> Outputs:
+def stored_outputs(folder: Path, split: Split, train: Split | None, cuts_markers: bool) -> Outputs:
     if (folder / "likelihood.jsonl").exists():
         rows = read_json_lines(folder / "likelihood.jsonl")
         found = [Likelihood(r["nll"], r["tokens"], r["tokenizer"], r["unknown"]) for r in rows]
@@ -140,7 +140,7 @@ def _outputs(folder: Path, split: Split, train: Split | None, cuts_markers: bool
     )
 
 
-def _with_passages(outputs: Outputs, folder: Path, depth: int | None) -> Outputs:
+def with_passages(outputs: Outputs, folder: Path, depth: int | None) -> Outputs:
     """A system that does not say what it read has read the top of its ranking."""
     contexts = list(outputs.contexts)
     for place, row in enumerate(read_predictions(folder)):

@@ -1,4 +1,3 @@
-import csv
 import random
 import re
 from collections import Counter
@@ -9,12 +8,13 @@ from hypothesis import given, strategies as st
 
 import harness
 from harness.human.design import assign
-from harness.human.study import Item
+from harness.human.study import Item, load_studies
 from harness.metrics.disguise import disguise
 from harness.report.tables import inert
+from harness.store.outputs import read_predictions
+from harness.store.store import Store
 from harness.text import detokenize, words
 from tests.studies import CRITERIA, add_systems, by_quality, fill, good_and_bad, read_sheet
-from tests.support import write_rows
 
 
 def sheets(folder="sheets"):
@@ -206,23 +206,16 @@ def test_a_bad_rubric(cli, rubric, said):
     assert said in cli("human export -o sheets --rubric rubric.toml").mistake
 
 
-def test_with_retrieval_the_document_is_the_gold_passage():
-    harness.run("demo_multidoc", models=["extract", "bm25"], metrics=["f1", "mrr"])
-    harness.export_sheets("sheets", models=["extract"])
-    gold = {each.knowledge for each in harness.load_suite("demo_multidoc").split("test").examples}
-    assert {row["document"] for row in sheets()[0]} == gold
-
-
-@pytest.mark.parametrize("pairs", [False, True])
-def test_a_sheet_shows_what_each_assistant_read(pairs):
-    for name, read in (("old", ["It opens at 9."]), ("new", [])):
-        write_rows(f"{name}.jsonl", [{"question": "When?", "response": "At 9.", "contexts": read}])
-    harness.score(["old.jsonl", "new.jsonl"], metrics=["avg-len"])
-    harness.export_sheets("sheets", annotators=1, pairs=pairs)
-    with open("sheets/annotator-1.csv", encoding="utf-8-sig", newline="") as file:
-        documents = [row["document"] for row in csv.DictReader(file)]
-    both = ["(no contexts)", "[1] It opens at 9."]
-    if pairs:
-        assert sorted(documents[0].split("\n\n")[1::2]) == both
-    else:
-        assert sorted(documents) == both
+def test_a_pipeline_is_shown_with_the_passage_that_it_read_and_the_reference_with_the_gold():
+    harness.run("demo_multidoc", models=["extract"], metrics=["f1", "mrr"], floors=False)
+    assert not harness.export_sheets("sheets", models=["extract"], reference=True).notes
+    (study,) = load_studies(store := Store.existing(Path("runs")))
+    split = harness.load_suite("demo_multidoc").split("test")
+    gold = {each.id: each.grounding.sources[0] for each in split.examples}
+    rows = read_predictions(store.stage(study.systems["extract"]).folder)
+    read = {"reference": gold, "extract": {row["id"]: row["passages"][0] for row in rows}}
+    assert read["extract"] != gold
+    for row in sheets()[0]:
+        for system in study.shown(row["item"])[0].systems:
+            passage = split.collection[read[system][study.items[row["item"]].example]]
+            assert row["document"].split() == ["[1]", *passage.text.split()]

@@ -73,7 +73,10 @@ def test_a_blank_is_missing_and_erases_nothing_unless_asked(filled):
     assert "90 ratings from an earlier import" in kept.notes[0]
     replaced = harness.import_sheets("sheets", replace_all=True)
     assert means(replaced) == {"alpha": [2, 2, 1], "beta": [1, 0, 0]}
-    assert replaced.notes == ["Partly filled: 720 of the 810 ratings are in."]
+    assert replaced.notes == [
+        "Of the ratings from earlier imports, this one changed 0 and dropped 90.",
+        "Partly filled: 720 of the 810 ratings are in.",
+    ]
 
 
 def test_sheets_without_ratings_are_no_success(cli):

@@ -1,134 +1,182 @@
-"use strict";
-{% include "dom.js" %}
-
-const { study, annotator, header, items, texts, guarded } = JSON.parse(byId("data").textContent);
-const criteria = [...document.querySelectorAll("fieldset")];
-const prefix = `harness/${study}/${annotator}/`;
-const remembered = new Map();
-
-// One key an item, read afresh each time, so that two open tabs never undo each other's work.
-function recall(key) {
-  try {
-    return remembered.get(key) ?? localStorage.getItem(prefix + key);
-  } catch {
-    return null;
-  }
-}
-
-function keep(key, value) {
-  try {
-    localStorage.setItem(prefix + key, value);
-    remembered.delete(key);
-  } catch {
-    remembered.set(key, value);
-    byId("unkept").hidden = false;
-  }
-}
-
-const ratingsOf = ([id]) => recall(id)?.split(",") ?? criteria.map(() => "");
-const isRated = (item) => !ratingsOf(item).includes("");
+// Rating by keys, mouse and touch.
+const DOUBLE_CLICK = { milliseconds: 500, pixels: 24 };
+const choicesOf = (box) => [...box.querySelectorAll(".choices button")];
+const lastResponse = () => [...document.querySelectorAll(".response")].at(-1);
 let place = 0;
 let criterion = 0;
+let isSeen = false;
+let lastClick;
+// The changes since the rater last moved by hand, for Backspace.
+let changes = [];
 
-function turn(line) {
-  const [, speaker, text] = line.match(/^([^(][^:]*): (.*)$/s) ?? [];
-  return speaker ? element("p", [element("b", `${speaker} `), text]) : element("p", line, "aside");
+const firstBlank = () => Math.max(ratingsOf(items[place]).indexOf(""), 0);
+
+function warn(text) {
+  Object.assign(byId("warning"), { textContent: text, hidden: !text });
 }
 
-function goTo(wanted) {
-  place = Math.min(Math.max(wanted, 0), items.length - 1);
-  criterion = Math.max(ratingsOf(items[place]).indexOf(""), 0);
-  keep("place", `${place}`);
-  const [about, history, ...responses] = items[place].slice(1).map((number) => texts[number]);
-  const isNewContext = items[place - 1]?.[2] !== items[place][2];
-  byId("position").textContent = `Item ${place + 1} of ${items.length.toLocaleString("en")} · ${isNewContext ? "the conversation has changed" : "same conversation as before"}`;
-  if (byId("document").textContent !== about) byId("document").textContent = about;
-  byId("about").hidden = !about;
-  byId("history").replaceChildren(...history.split("\n").map(turn));
-  byId("history").scrollTop = byId("history").scrollHeight;
-  byId("responses").replaceChildren(...responses.map((text, side) =>
-    element("p", [responses.length > 1 ? element("b", "AB"[side]) : "", text])));
-  byId("previous").disabled = place === 0;
-  byId("next").disabled = place === items.length - 1;
-  showRatings();
+function showResponse() {
+  byId("task").open = false;
+  keep("started", "yes");
+  const tallest = Math.max(...criteria.map((box) => box.offsetHeight));
+  byId("criteria").style.setProperty("--tallest", `${tallest}px`);
+  byId("position").scrollIntoView({ block: "start" });
 }
 
 function showRatings() {
   const given = ratingsOf(items[place]);
   criteria.forEach((box, number) => {
     box.classList.toggle("current", number === criterion);
-    for (const button of box.elements) button.ariaPressed = button.value === given[number];
+    for (const button of choicesOf(box)) button.setAttribute("aria-pressed", button.value === given[number]);
+    box.querySelector(".clear").hidden = !given[number];
   });
   const done = items.filter(isRated).length;
   Object.assign(byId("bar"), { max: items.length, value: done });
   byId("done").textContent = `${done.toLocaleString("en")} of ${items.length.toLocaleString("en")} rated`;
-  byId("finished").hidden = done < items.length;
-}
-
-function setRating(value) {
-  keep(items[place][0], ratingsOf(items[place]).with(criterion, value).join(","));
-}
-
-function rate(value) {
-  setRating(value);
-  const blank = ratingsOf(items[place]).indexOf("");
-  const isLast = criterion === criteria.length - 1;
-  if (isLast && blank < 0 && place < items.length - 1) return goTo(place + 1);
-  criterion = isLast ? (blank < 0 ? criterion : blank) : criterion + 1;
-  showRatings();
-}
-
-// Clears this rating or, if there is none, the one before it.
-function clear() {
-  if (!ratingsOf(items[place])[criterion]) {
-    if (criterion === 0 && place === 0) return;
-    if (criterion === 0) goTo(place - 1), (criterion = criteria.length);
-    criterion -= 1;
-  }
-  setRating("");
-  showRatings();
+  byId("finished").hidden = done < items.length || !byId("saved").hidden;
 }
 
 function moveTo(wanted) {
   criterion = Math.min(Math.max(wanted, 0), criteria.length - 1);
+  warn("");
   showRatings();
+  criteria[criterion].scrollIntoView({ block: "nearest" });
 }
 
-function save() {
-  const needsGuard = new Set(guarded);
-  const cell = (text) => (/[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
-  const rows = items.map((item) => [
-    item[0], ...item.slice(1).map((number) => (needsGuard.has(number) ? "'" : "") + texts[number]), ...ratingsOf(item),
-  ]);
-  const content = [header, ...rows].map((row) => `${row.map(cell).join(",")}\r\n`).join("");
-  const href = URL.createObjectURL(new Blob(["\ufeff", content], { type: "text/csv" }));
-  Object.assign(element("a"), { href, download: `${annotator}.csv` }).click();
+function load(wanted) {
+  place = Math.min(Math.max(wanted, 0), items.length - 1);
+  keep("place", `${place}`);
+  showItem(place);
+  isSeen = false;
+  byId("previous").disabled = place === 0;
+  byId("next").disabled = place === items.length - 1;
+  byId("criteria").scrollTop = 0;
+  moveTo(firstBlank());
 }
 
+function goTo(wanted) {
+  load(wanted);
+  showResponse();
+  moveTo(criterion);
+  look();
+}
+
+function look() {
+  isSeen ||= isReached(lastResponse());
+}
+
+function change(value) {
+  changes.push({ place, criterion, before: ratingsOf(items[place])[criterion] });
+  keepRating(items[place], criterion, value);
+}
+
+function rate(value) {
+  look();
+  if (!isSeen) {
+    warn(`Not rated: read ${items[place].responses.length > 1 ? "both responses" : "the response"} first.`);
+    showResponse();
+    return lastResponse().previousSibling.scrollIntoView({ block: "start" });
+  }
+  const isCorrection = isRated(items[place]);
+  change(value);
+  const isLast = criterion === criteria.length - 1;
+  if (isCorrection) return moveTo(criterion + 1);
+  if (!isRated(items[place])) return moveTo(isLast ? firstBlank() : criterion + 1);
+  // After the last item, those that were skipped come up.
+  const next = place < items.length - 1 ? place + 1 : items.findIndex((item) => !isRated(item));
+  if (next < 0) return moveTo(criterion);
+  goTo(next);
+  // Or a second Enter would give the next response the same rating.
+  byId("criteria").focus({ preventScroll: true });
+}
+
+function clear() {
+  if (ratingsOf(items[place])[criterion]) change("");
+  moveTo(criterion);
+}
+
+// With nothing to undo it clears the current criterion, and so never touches another item.
+function undo() {
+  const last = changes.pop();
+  if (last && last.place !== place) goTo(last.place);
+  criterion = last?.criterion ?? criterion;
+  keepRating(items[place], criterion, last?.before ?? "");
+  moveTo(criterion);
+}
+
+function rateByKey(key) {
+  const box = criteria[criterion];
+  const choice = choicesOf(box).find((button) => button.dataset.key === key);
+  if (!choice) return warn(`Not rated: ${key} is not a key of ${box.querySelector("b").textContent}.`);
+  if (isInView(box)) return rate(choice.value);
+  moveTo(criterion);
+  warn("Not rated: this criterion was out of view.");
+}
+
+const byHand = (move) => () => { changes = []; move(); };
 const ACTIONS = {
-  ArrowLeft: () => goTo(place - 1),
-  ArrowRight: () => goTo(place + 1),
-  ArrowUp: () => moveTo(criterion - 1),
-  ArrowDown: () => moveTo(criterion + 1),
-  Backspace: clear,
+  ArrowLeft: byHand(() => goTo(place - 1)),
+  ArrowRight: byHand(() => goTo(place + 1)),
+  ArrowUp: byHand(() => moveTo(criterion - 1)),
+  ArrowDown: byHand(() => moveTo(criterion + 1)),
+  Backspace: undo,
+  Delete: clear,
 };
 
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
-  const choice = [...criteria[criterion].elements].find((button) => button.dataset.key === key);
   const command = event.ctrlKey || event.metaKey || event.altKey;
-  const action = command ? key === "s" && save : ACTIONS[event.key] ?? (choice && (() => rate(choice.value)));
-  if (!action) return;
-  event.preventDefault();
+  const action = command ? key === "s" && save : ACTIONS[event.key] ?? (/^[a-z\d]$/.test(key) && (() => rateByKey(key)));
+  if (action || (event.repeat && key === "enter")) event.preventDefault();
   // A held key must not rate or clear item after item.
-  if (!event.repeat || event.key.startsWith("Arrow")) action();
+  if (action && (!event.repeat || event.key.startsWith("Arrow"))) action();
 });
-criteria.forEach((box, number) => {
-  for (const button of box.elements) button.addEventListener("click", () => { criterion = number; rate(button.value); button.blur(); });
+
+// The first half of a double click moves on, so the second would land on something unread.
+function isSecondClick({ detail, timeStamp, clientX: x, clientY: y }) {
+  if (!detail) return false; // Enter or Space
+  const before = lastClick;
+  lastClick = { timeStamp, x, y };
+  const isNear = before && Math.hypot(x - before.x, y - before.y) < DOUBLE_CLICK.pixels;
+  return isNear && (detail > 1 || timeStamp - before.timeStamp < DOUBLE_CLICK.milliseconds);
+}
+
+byId("criteria").addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (!button || isSecondClick(event)) return;
+  criterion = criteria.indexOf(button.closest("fieldset"));
+  if (event.detail) button.blur();
+  if (button.matches(".clear")) clear();
+  else rate(button.value);
 });
+
+function refresh() {
+  const marked = criteria.map((box) => box.querySelector("[aria-pressed=true]")?.value ?? "");
+  if (same(marked, ratingsOf(items[place]))) return showRatings();
+  changes = [];
+  moveTo(firstBlank());
+}
+
+addEventListener("storage", ({ key }) => {
+  if (changes.some((each) => key === prefix + items[each.place].id)) changes = [];
+  refresh();
+});
+addEventListener("focus", refresh);
+addEventListener("scroll", look, true);
 byId("previous").addEventListener("click", ACTIONS.ArrowLeft);
 byId("next").addEventListener("click", ACTIONS.ArrowRight);
-byId("unrated").addEventListener("click", () => goTo(Math.max(items.findIndex((item) => !isRated(item)), 0)));
+byId("unrated").addEventListener("click", byHand(() => goTo(items.findIndex((item) => !isRated(item)))));
+byId("task").firstElementChild.addEventListener("click", (event) => {
+  if (!byId("task").open) return;
+  event.preventDefault();
+  showResponse();
+});
+byId("start").addEventListener("click", showResponse);
 byId("save").addEventListener("click", save);
-addEventListener("beforeunload", (event) => { if (remembered.size > 1) event.preventDefault(); });
-goTo(Number(recall("place")) || 0);
+
+if (recall("started")) goTo(Number(recall("place")) || 0);
+else {
+  load(Number(recall("place")) || 0);
+  // Where the panes stand side by side, the response can be in view together with the task.
+  byId("talk").scrollTop = byId("position").offsetTop - byId("talk").offsetTop - byId("talk").clientHeight / 3;
+}
