@@ -78,8 +78,8 @@ def export_sheets(
     with collected_notes() as notes:
         material = material_of(stored, results, examples, seed)
     # Everything that shapes the study is in its seed, so the same command gives the same sheets.
-    shape = [mode, seed, systems, [each.id for each in examples], annotators, ratings_per_item]
-    shape += [chosen_rubric.model_dump_json(), stored.examples.fingerprint]
+    shape: list[object] = [mode, seed, systems, [each.id for each in examples], annotators]
+    shape += [ratings_per_item, chosen_rubric.model_dump_json(), stored.examples.fingerprint]
     if has_contexts(material):
         shape.append([list(map(astuple, own.values())) for own in material.values()])
     rng = random.Random(hash_value(shape))

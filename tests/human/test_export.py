@@ -187,7 +187,8 @@ def test_filled_sheets_are_never_overwritten(cli):
 )
 def test_mistakes(cli, more, said):
     good_and_bad()
-    assert said in cli(f"human export -o sheets {more}").mistake
+    folder = "" if more.startswith("-o") else "-o sheets"
+    assert said in cli(f"human export {folder} {more}").mistake
 
 
 @pytest.mark.parametrize(

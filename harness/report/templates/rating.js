@@ -133,12 +133,12 @@ addEventListener("keydown", (event) => {
 });
 
 // The first half of a double click moves on, so the second would land on something unread.
-function isSecondClick({ detail, timeStamp, clientX: x, clientY: y }) {
+function isSecondClick({ detail, pointerType, timeStamp, clientX: x, clientY: y }) {
   if (!detail) return false; // Enter or Space
   const before = lastClick;
   lastClick = { timeStamp, x, y };
   const isNear = before && Math.hypot(x - before.x, y - before.y) < DOUBLE_CLICK.pixels;
-  return isNear && (detail > 1 || timeStamp - before.timeStamp < DOUBLE_CLICK.milliseconds);
+  return isNear && ((pointerType === "mouse" && detail > 1) || timeStamp - before.timeStamp < DOUBLE_CLICK.milliseconds);
 }
 
 byId("criteria").addEventListener("click", (event) => {
