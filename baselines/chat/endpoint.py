@@ -40,10 +40,9 @@ class EndpointChatModel(RemoteModel):
                 room = _SHRINK * _size(fitted.messages)
                 continue
             # Given no passages, a service may have read its own, which only it can name.
-            contexts = (
-                self.prompt.contexts(fitted) if self.prompt.shows_passages else reply.contexts
-            )
-            return replace(reply, flags=fitted.flags + reply.flags, contexts=contexts)
+            if self.prompt.shows_passages and material.source != "nothing":
+                reply = replace(reply, contexts=self.prompt.contexts(fitted))
+            return replace(reply, flags=fitted.flags + reply.flags)
 
 
 def _size(messages: Messages) -> float:

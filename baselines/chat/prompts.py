@@ -38,12 +38,12 @@ NO_MESSAGE = "..."
 class Material:
     """What a prompt is made from. A passage has its `document`, `text` and grounding `span`.
 
-    If the passages `are_chunks`, the suite gave them, and `document` is a chunk's id or place.
+    `source` is what the suite has to read. For chunks, `document` is a chunk's id or place.
     """
 
     passages: Sequence[dict[str, str]]
     turns: Sequence[dict[str, str]]
-    are_chunks: bool = False
+    source: Literal["documents", "chunks", "nothing"] = "documents"
 
     @classmethod
     def of(cls, context: Context, passages: int) -> "Material":
@@ -70,7 +70,9 @@ class Material:
             }
             for turn in context.turns
         ]
-        return cls(found, turns, are_chunks=context.chunks is not None)
+        if context.chunks is not None:
+            return cls(found, turns, "chunks")
+        return cls(found, turns, "documents" if found or context.collection else "nothing")
 
     @property
     def chunks(self) -> list[Chunk]:
@@ -103,7 +105,8 @@ class Prompt:
             raise InputError(f"{path}, line {error.lineno}: {error.message}") from error
         for name in sorted(used - set(_VARIABLES)):
             raise unknown_name(f"variable in {path}:", name, _VARIABLES)
-        self._for_chunks = self._template if path else environment.from_string(DEFAULT_FOR_CHUNKS)
+        others = {} if path else {"chunks": DEFAULT_FOR_CHUNKS, "nothing": ""}
+        self._by_source = {name: environment.from_string(each) for name, each in others.items()}
         self.shows_passages = bool(used & {"document", "passages"})
         self._shows_turns = bool(used & {"turns", "history"})
         sample = {"document": "d", "text": "t", "span": "s"}, {"role": "user", "content": "c"}
@@ -117,9 +120,7 @@ class Prompt:
             "history": "\n".join(f"{turn['role']}: {turn['content']}" for turn in material.turns),
         }
         try:
-            text = (
-                (self._for_chunks if material.are_chunks else self._template).render(values).strip()
-            )
+            text = self._by_source.get(material.source, self._template).render(values).strip()
         except Exception as error:
             raise InputError(f"{self._place} cannot be filled in: {describe(error)}") from error
         if self._shows_turns:
@@ -196,7 +197,7 @@ def _cut_texts(material: Material, characters: int) -> Material:
             for each in material.passages
         ],
         [turn | {"content": turn["content"][:characters]} for turn in material.turns],
-        material.are_chunks,
+        material.source,
     )
 
 

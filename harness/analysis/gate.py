@@ -16,6 +16,8 @@ _OUTPUT_KINDS = {
     "failed": ("failed", "filtered", "refused"),
     "cut": ("hit-limit",),
 }
+# In the note on a default metric that could not be measured.
+_WITHOUT_ITS_MODEL = " was left out, as its model "
 _SIGNS = {"higher": 1, "lower": -1, None: 0}
 
 
@@ -124,6 +126,11 @@ class Gate:
                     yield f"the signatures of {metric} differ"
             elif self.metrics or (before and directed):
                 lacking[(new if before else old).system.name].append(metric)
+        # The other defaults would pass an assistant that lies more.
+        for note in () if self.metrics else new.comparer.evaluation.notes:
+            metric, found, _ = note.partition(_WITHOUT_ITS_MODEL)
+            if found and metric not in old.measured and metric not in new.measured:
+                yield f"{metric} was left out for want of its model; run online, or give --metric"
         for name, metrics in lacking.items():
             if metrics:
                 yield f"{name} has no {', '.join(metrics)}"

@@ -42,8 +42,11 @@ ThisRun = Annotated[
 
 
 def compare(
-    base: Annotated[str, Argument(metavar="[BASE]", help=_SIDE)],
-    new: Annotated[str | None, Argument(metavar="NEW", help="The same.")] = None,
+    base: Annotated[str | None, Argument(metavar="BASE", help=_SIDE)] = None,
+    new: Annotated[
+        str | None,
+        Argument(metavar="NEW", help="The same. With a threshold, BASE may be left out."),
+    ] = None,
     store: StoreOption = Path("runs"),
     suite: Suite = None,
     data: Data = None,

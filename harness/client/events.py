@@ -43,7 +43,7 @@ def events_of(response: httpx2.Response) -> list[Any]:
 def _server_sent(response: httpx2.Response) -> list[Any]:
     source = httpx2.EventSource(response, max_event_size=None)
     sent = [each for each in source if each.data and each.data != _END_OF_STREAM]
-    # A word such as [1] is also JSON, so the events of one name are all JSON or all text.
+    # A word such as [1] is also JSON. So, objects aside, events of one name are all JSON or none.
     is_json: dict[str, bool] = defaultdict(lambda: True)
     for each in sent:
         try:
@@ -52,7 +52,7 @@ def _server_sent(response: httpx2.Response) -> list[Any]:
             if each.data.startswith('{"'):
                 raise PassingFailure("the stream has an event that is not valid JSON") from None
             is_json[each.event] = False
-    data = [_parsed(each.data) if is_json[each.event] else each.data for each in sent]
+    data = [_parsed(e.data) if is_json[e.event] or e.data[:2] == '{"' else e.data for e in sent]
     return [
         value if each.event == "message" else {each.event: value}
         for each, value in zip(sent, data, strict=True)

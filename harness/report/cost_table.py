@@ -11,24 +11,27 @@ from harness.report import wording
 from harness.report.tables import Table
 
 _COUNT = partial(wording.number, form="{:,}")
-_ALWAYS = ("parameters", "training_seconds", "responses_per_second", "hardware")
+_OF_MODELS = ("parameters", "training_seconds", "responses_per_second", "hardware")
 # By the field of a row's record: the column's title, and how a value is written.
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "parameters": ("parameters", _COUNT),
     "training_seconds": ("training", wording.duration),
     "responses_per_second": ("responses a second", wording.rate),
     **{f"latency_{name}": (f"latency {name}", wording.seconds) for name in PERCENTILES},
+    "money_total": ("money", wording.money),
+    "money_per_thousand": ("money per 1,000", wording.money),
     "prompt_tokens": ("tokens read", _COUNT),
     "completion_tokens": ("tokens written", _COUNT),
-    "money_total": ("money", wording.money),
-    "money_per_thousand": ("money a 1,000", wording.money),
     "hardware": ("hardware", lambda name: name or wording.ABSENT),
 }
 
 
 def cost_table(costs: Mapping[str, Cost]) -> Table:
     records = [{"system": name} | _record(each) for name, each in costs.items()]
-    shown = [n for n in _COLUMNS if n in _ALWAYS or any(r.get(n) is not None for r in records)]
+    shown = [name for name in _COLUMNS if any(each.get(name) is not None for each in records)]
+    # A service has no parameters or training, and its own columns need the room.
+    if not any(each.latency or each.money for each in costs.values()):
+        shown = [name for name in _COLUMNS if name in shown or name in _OF_MODELS]
     records = [record | {name: record.get(name) for name in shown} for record in records]
     caption = [
         "Cost, with a pipeline's components added up. Times compare only on the same hardware."

@@ -9,7 +9,7 @@ from harness.analysis.usage import PERCENTILES
 from harness.analysis.verdicts import Difference
 
 _ABOUT_OUTPUTS = {
-    "empty": "empty outputs, each scored 0",
+    "empty": "empty outputs",
     "failed": "outputs failed",
     "filtered": "outputs were stopped by a content filter",
     "refused": "requests were refused",
@@ -174,7 +174,7 @@ def _with(name: str, remarks: list[str]) -> str:
 
 
 def title(comparison: Comparison) -> str:
-    name = f"{comparison.suite} {comparison.split}" if comparison.suite else "Your references"
+    name = f"{comparison.suite} {comparison.split}" if comparison.suite else "Your data"
     other_data = [f"other data, {comparison.variant[:8]}"] if comparison.variant else []
     return _with(name, [*other_data, "partial"] if comparison.partial else other_data)
 
@@ -211,4 +211,4 @@ def about_usage(system: SystemScores) -> Iterator[str]:
         yield f"{name} cannot be priced: {cost.note}."
     elif cost:
         each = money(cost.per_thousand)
-        yield f"{name} cost {money(cost.total)} at the stated price, or {each} a 1,000 responses."
+        yield f"{name} cost {money(cost.total)} at the stated price, or {each} per 1,000 responses."

@@ -35,6 +35,11 @@ def test_all_of_a_suites_chunks_are_read_or_none(server):
     assert "no passages" in server.requests[1][0]["messages"][0]["content"]
 
 
+def test_with_nothing_to_read_there_is_no_prompt(server):
+    assert answer("openai:m", None).contexts is None
+    assert server.requests[0][0]["messages"] == [{"role": "user", "content": "What?"}]
+
+
 def test_what_was_cut_is_not_among_the_contexts(server, tiny_chat_model):
     too_long = 400, {"error": {"code": "context_length_exceeded"}}
     server.fault = lambda request, _: too_long if "Fact d" in str(request) else None

@@ -109,6 +109,7 @@ STREAMS = {
     "contexts=sources": events(
         f"event: sources\ndata: {json.dumps(SOURCES)}", "data: At ", "data: [1]", "data: ."
     ),
+    "retries=0": events("data: At [1]", "data: .", f"data: {json.dumps({'contexts': SOURCES})}"),
     "answer=t": Raw(
         "\n".join(map(json.dumps, [{"t": "At "}, {"t": "[1].", "contexts": SOURCES}])),
         "application/x-ndjson",

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.errors import InputError
+from harness.metrics.pretrained import Pretrained
 from tests.support import write_code, write_rows
 
 FACT = "The shop opens at nine in the morning."
@@ -99,3 +101,15 @@ def test_ids_choose_among_stored_examples(cli):
         found = cli(f"compare old {new} --ids ids.txt --json").json
         assert (found["examples"], found["comparisons"][0]["delta"]) == (4, 50)
         assert found["systems"][1]["latency"]["p50"] == 0.2
+
+
+def test_the_default_gate_does_not_pass_without_the_models_of_its_metrics(cli, monkeypatch):
+    def absent(statistic):
+        raise InputError("not here")
+
+    monkeypatch.setattr(Pretrained, "check_installed", absent)
+    labelled = [log(name, lambda n: {"answerable": n > 3} | declines(n)) for name in "ab"]
+    assert "faithfulness was left out" in cli("compare --fail-on-drop", *labelled).mistake
+    assert cli("compare --fail-on-drop --metric answerability", *labelled).status == 0
+    shown = [each["metric"] for each in cli("compare --json", *labelled).json["comparisons"]]
+    assert shown == ["answerability", "refusal", "avg-len"]

@@ -44,7 +44,7 @@ def test_users_text_is_shown_literally(open_page):
     page = open_page(harness.write_report())
     assert page.locator("article dd").all_inner_texts()[::2] == sorted(AWKWARD)
     assert page.inner_text("#scores tbody th").strip() == "<b>&amp;"
-    assert page.title().startswith("Your references")
+    assert page.title().startswith("Your data")
 
 
 def column(page, number):
