@@ -11,9 +11,9 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 from baselines.chat.settings import ChatSettings, EndpointSettings, LocalSettings, ServiceSettings
-from harness.client import keys
 from harness.client.secrets import check_variable
 from harness.client.settings import USUAL_WINDOW, is_address
+from harness.client.typed import REQUEST, with_address, with_request
 from harness.engine import backbone_files
 from harness.errors import InputError
 from harness.files import hash_file
@@ -21,21 +21,12 @@ from harness.model import Model
 from harness.settings import Settings
 from harness.systems.system import System, Variant
 
-_REQUEST, _HEADER = "request.", "header."
+_HEADER = "header."
 # Fields of OpenAI's requests that need no prefix. Any other name is more likely a typing mistake.
 _USUAL_FIELDS = (
     *("reasoning_effort", "verbosity", "top_p", "top_k", "seed", "stop", "service_tier"),
     *("frequency_penalty", "presence_penalty", "response_format", "logit_bias", "user"),
 )
-_OUR_FIELDS = {
-    "model": "name the model as openai:NAME",
-    "messages": "set prompt",
-    "temperature": "set temperature",
-    "max_tokens": "set output_tokens",
-    "max_completion_tokens": "set output_tokens",
-    "stream": "replies are read whole",
-    "n": "one response an example is scored; use --seed for more",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,9 +67,7 @@ class _Remote(_ChatSystem):
         return typed if re.fullmatch(r"request(\.[\w-]+)+", typed) else super().setting_name(typed)
 
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
-        check_variable("key_variable", values.get("key_variable"))
-        own = {key: value for key, value in values.items() if not key.startswith(_REQUEST)}
-        return super().resolve(own | {"request": _request_fields(values)}, device)
+        return super().resolve(with_request(values), device)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +106,7 @@ class _Endpoint(_Remote, _Prompted):
 
     def setting_name(self, typed: str) -> str | None:
         if typed in _USUAL_FIELDS:
-            return _REQUEST + typed
+            return REQUEST + typed
         if typed in ("max_tokens", "max_completion_tokens"):
             return "output_tokens"
         return super().setting_name(typed)
@@ -131,17 +120,7 @@ class _Endpoint(_Remote, _Prompted):
         return [key, *super().notes(settings)]
 
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
-        """The address is settled here, so that another server's answers are never reused."""
-        url = str(values.get("base_url") or os.environ.get("OPENAI_BASE_URL") or keys.OPENAI_URL)
-        if set("@?#") & set(url):
-            raise InputError(
-                "base_url takes no password or query; name a key's variable with key_variable"
-            )
-        for name in _request_fields(values):
-            if remedy := _OUR_FIELDS.get(name.partition(".")[0]):
-                raise InputError(f"{_REQUEST}{name} cannot be set: {remedy}")
-        own = {"key_variable": keys.default_variable(url), **values, "base_url": url}
-        settings = cast(EndpointSettings, super().resolve(own, device))
+        settings = cast(EndpointSettings, super().resolve(with_address(values), device))
         if settings.contexts and self.reads_documents(settings):
             raise InputError("contexts is for a service that retrieves by itself; set prompt=none")
         if settings.context_tokens and not settings.output_tokens:
@@ -168,7 +147,7 @@ class _Service(_Remote):
 
     def in_label(self, setting: str, value: str) -> bool:
         """How to talk to a service is no part of its name, but a field such as `top_k` is."""
-        return setting.startswith(_REQUEST) and "{{" not in value
+        return setting.startswith(REQUEST) and "{{" not in value
 
     def notes(self, settings: Settings) -> list[str]:
         own = cast(ServiceSettings, settings)
@@ -195,21 +174,6 @@ class _Service(_Remote):
     def outside_files(self, settings: Settings) -> dict[str, str]:
         template = cast(ServiceSettings, settings).template or ""
         return {"template": hash_file(Path(template))} if os.path.isfile(template) else {}
-
-
-def _request_fields(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A value is JSON if it can be read so, and otherwise text."""
-    fields = {k.removeprefix(_REQUEST): v for k, v in values.items() if k.startswith(_REQUEST)}
-    for name, value in fields.items():
-        if any(other.startswith(f"{name}.") for other in fields):
-            raise InputError(f"{_REQUEST}{name} is set both whole and in parts; keep one")
-        if isinstance(value, str):
-            try:
-                fields[name] = json.loads(value)
-            except ValueError as error:
-                if value.startswith(("{", "[")) and not value.startswith("{{"):
-                    raise InputError(f"{_REQUEST}{name} is not valid JSON: {error}") from None
-    return fields
 
 
 def _window(backbone: str) -> int | None:

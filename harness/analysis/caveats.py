@@ -29,9 +29,13 @@ def coverage_notes(rows: Mapping[str, Mapping[str, Score]], examples: int) -> li
 
 
 def spending_note(system: str, metric: str, spent: Mapping[str, float]) -> str:
-    tokens = f"{spent.get('prompt', 0):,.0f} tokens read, {spent.get('completion', 0):,.0f} written"
-    money = f", ${spent['dollars']:,.2f}" if "dollars" in spent else ""
-    return f"Measuring {metric} for {system}: {tokens}{money}."
+    parts = [f"{spent['requests']:,.0f} requests"] if "requests" in spent else []
+    if "prompt" in spent or "completion" in spent:
+        read, written = spent.get("prompt", 0), spent.get("completion", 0)
+        parts.append(f"{read:,.0f} tokens read, {written:,.0f} written")
+    if "dollars" in spent:
+        parts.append(f"${spent['dollars']:,.2f}")
+    return f"Measuring {metric} for {system}: {', '.join(parts)}."
 
 
 def tokenization_notes(system: str, outputs: Iterable[str]) -> list[str]:

@@ -82,9 +82,7 @@ class Comparer:
             if "predictions" in first.stages and not first.info.floor:
                 rows = self._predictions(first)
                 notes += tokenization_notes(name, (row["prediction"] for row in rows))
-            for metric, stages in first.metrics.items():
-                facts = (self.store.stage(stage).manifest["facts"] for stage in stages)
-                notes += [spending_note(name, metric, f["spent"]) for f in facts if "spent" in f]
+            notes += _spending_notes(self.store, name, self.rows[name])
         return notes + self._unloaded
 
     def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
@@ -178,6 +176,17 @@ def _installed_metrics(
         except InputError:
             notes.append(f"{name} is stored but not shown: its code is not loaded here.")
     return metrics, notes
+
+
+def _spending_notes(store: Store, name: str, seeds: Sequence[Result]) -> list[str]:
+    """Of all the seeds together. What several metrics share counts once, for the first."""
+    metric_of: dict[str, str] = {}
+    for metric, stages in (each for result in seeds for each in result.metrics.items()):
+        metric_of = dict.fromkeys(stages, metric) | metric_of
+    spent: dict[str, Counter[str]] = {m: Counter() for result in seeds for m in result.metrics}
+    for stage, metric in metric_of.items():
+        spent[metric].update(store.stage(stage).manifest["facts"].get("spent", {}))
+    return [spending_note(name, metric, own) for metric, own in spent.items() if own]
 
 
 def _count_outputs(seeds: Sequence[list[dict[str, Any]]]) -> dict[str, float]:

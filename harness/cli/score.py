@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import harness
 from harness.cli.options import Data, Device, Json, Metrics, Out, SplitName, Suite, print_comparison
+from harness.cli.run import DryRun
 
 Files = Annotated[
     list[Path],
@@ -37,6 +38,7 @@ def score(
     metrics: Metrics = None,
     out: Out = None,
     device: Device = None,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Score your own predictions, and add them to the store.
@@ -56,8 +58,11 @@ def score(
             metrics=metrics or (),
             out=out or "runs",
             device=device or "auto",
+            dry_run=dry_run,
         )
     except harness.SystemsFailed as error:
         print_comparison(error.comparison, as_json)
         raise
     print_comparison(comparison, as_json)
+    if dry_run and not as_json:
+        print(*comparison.plan, sep="\n")

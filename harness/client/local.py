@@ -1,7 +1,8 @@
 """A causal or instruction-tuned Hugging Face model, run here in batches."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
@@ -154,16 +155,22 @@ class LocalClient:
     ) -> list[Output]:
         """Longest first, so that little is padded and a lack of memory shows at once."""
         room = _TOKENS_A_BATCH[self.model.device.type]
-        with (
-            torch.inference_mode(),
-            quietly(),
-            chosen_kernels(),
-            without_hub_kernels(),
-            fast_linear_layers(self.model.device),
-        ):
+        with running(self.model.device):
             return self._limit.apply(
                 work, items, lambda item: -len(item.ids), lambda item: max(room // len(item.ids), 1)
             )
+
+
+@contextmanager
+def running(device: torch.device) -> Iterator[None]:
+    with (
+        torch.inference_mode(),
+        quietly(),
+        chosen_kernels(),
+        without_hub_kernels(),
+        fast_linear_layers(device),
+    ):
+        yield
 
 
 def _load(settings: LocalClientSettings, device: str) -> tuple[Any, Any]:

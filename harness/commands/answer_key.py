@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
-from harness.metrics.catalog import WITHOUT_A_SUITE, find_metric, metric_names
+from harness.metrics.catalog import WITHOUT_A_SUITE, find_metrics
 from harness.metrics.defaults import default_metrics
 from harness.notes import collected_notes, note
 from harness.runs.metric_plan import MetricPlan, ScoredSplit
@@ -108,8 +108,8 @@ def _require_references(key: PredictionFile) -> None:
 
 def _shares_documents(key: PredictionFile, metrics: Sequence[str]) -> bool:
     """Only where a metric reads them, since they are then part of the examples' fingerprint."""
-    names = metric_names(metrics or (() if key.exchanges else _for_plain_rows(key)))
-    statistics = [each for name in names for each in find_metric(name).statistics]
+    found = find_metrics(metrics or (() if key.exchanges else _for_plain_rows(key)))
+    statistics = [each for metric in found.values() for each in metric.statistics]
     return any(
         each.needs_documents or (each.reads_contexts and not key.exchanges) for each in statistics
     )

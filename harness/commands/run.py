@@ -19,6 +19,7 @@ from harness.progress import say
 from harness.runs import reuse
 from harness.runs.executor import Executor
 from harness.runs.history import with_origin
+from harness.runs.judging import drop_judges, prepare_judges
 from harness.runs.metric_plan import SystemRun
 from harness.runs.model_stages import ScoreReferences, release_model
 from harness.runs.options import RunOptions, run_options
@@ -67,6 +68,10 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     if not processes.is_main:
         return follow(processes, plan.stages)
     plan = _with_origins(plan, store)
+    for system_run in plan.system_runs:
+        if system_run.info.floor and not (options.models and system_run in plan.asked):
+            drop_judges(system_run)
+    prepare_judges(plan.system_runs, store)
     command = reuse.command_of(plan, options, store)
     freshness = reuse.freshness_of(plan, options, store, command)
     executor = Executor(store, processes, freshness, _metrics_device(options))

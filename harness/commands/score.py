@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from harness.analysis.comparer import compare
-from harness.analysis.comparison import Comparison, SystemsFailed
+from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
 from harness.commands.answer_key import AnswerKey, key_of_files, key_of_suite
 from harness.errors import InputError
 from harness.files import write_json
@@ -14,7 +14,8 @@ from harness.metrics.catalog import find_metric
 from harness.notes import collected_notes
 from harness.runs.executor import Executor
 from harness.runs.history import origin_of
-from harness.runs.metric_plan import MetricPlan
+from harness.runs.judging import forecasts, prepare_judges, say_forecasts
+from harness.runs.metric_plan import MetricPlan, SystemRun, is_repeatable
 from harness.runs.pasting import pasting_run
 from harness.runs.scoring_stages import KeepPredictions
 from harness.runs.stage import Pipeline
@@ -41,15 +42,17 @@ def score(
     metrics: Sequence[str] = (),
     out: PathName = "runs",
     device: str = "auto",
+    dry_run: bool = False,
 ) -> Comparison:
     """Score files of predictions or logs, against a suite, files of references, or themselves.
 
     `ids` is a file that lists the only examples to score, and `qrels` one of gold passages. If a
-    metric fails, the others finish, and then `SystemsFailed` is raised.
+    metric fails, the others finish, and then `SystemsFailed` is raised. A `dry_run` gives only
+    the plan, which says what a judge would cost.
     """
     executor = Executor(Store(Path(out)), device=check_device(device))
     sheets, key = read_with_key(listed(files), suite, data, split, references, ids, qrels, metrics)
-    return score_sheets(executor, sheets, key, floor=True)
+    return score_sheets(executor, sheets, key, floor=True, dry_run=dry_run)
 
 
 def read_with_key(
@@ -83,7 +86,7 @@ def score_beside(
     file: PathName, stored: StoredResults, like: Result, metrics: Sequence[str], out: Path
 ) -> Comparison:
     """Score a file on the examples of a stored result, and by default with its metrics."""
-    names = metrics or [n for n in like.shown if ":" not in n and not find_metric(n).needs_train]
+    names = metrics or [n for n in like.shown if ":" not in n and is_repeatable(find_metric(n))]
     examples = stored.examples
     metric_plan = MetricPlan(like.evaluation, examples, names)
     sheet, notes = PredictionFile.read(Path(file), "prediction"), []
@@ -98,7 +101,11 @@ def score_beside(
 
 
 def score_sheets(
-    executor: Executor, sheets: Sequence[PredictionFile], key: AnswerKey, floor: bool = False
+    executor: Executor,
+    sheets: Sequence[PredictionFile],
+    key: AnswerKey,
+    floor: bool = False,
+    dry_run: bool = False,
 ) -> Comparison:
     store, examples, system_runs, notes = executor.store, key.target.examples, [], []
     by_origin: dict[str, PredictionFile] = {}
@@ -129,6 +136,12 @@ def score_sheets(
         system_runs.append(
             replace(system_run, evaluation=replace(system_run.evaluation, notes=list(own)))
         )
+    prepare_judges(system_runs, store)
+    if dry_run:
+        return Comparison.of(
+            key.metric_plan.evaluation, plan=[_planned(e, executor) for e in system_runs]
+        )
+    say_forecasts(system_runs, executor)
     store.create()
     results = [system_run.finish(executor) for system_run in system_runs]
     if floor and (pasting := pasting_run(store, results, examples, key.metric_plan)):
@@ -144,6 +157,14 @@ def score_sheets(
     if failures:
         raise SystemsFailed(comparison)
     return comparison
+
+
+def _planned(system_run: SystemRun, executor: Executor) -> PlannedSystem:
+    stored = [name for name, own in system_run.metrics.items() if all(map(executor.stored, own))]
+    to_run = [name for name in system_run.metrics if name not in stored]
+    return PlannedSystem(
+        system_run.title, None, None, to_run, stored, list(forecasts(system_run, executor))
+    )
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:

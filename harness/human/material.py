@@ -13,6 +13,7 @@ from harness.metrics.metric import Outputs
 from harness.notes import note
 from harness.records import Chunk, Example
 from harness.runs.scoring_stages import stored_outputs, with_passages
+from harness.store.outputs import read_predictions
 from harness.store.results import Result
 from harness.store.selection import StoredResults
 
@@ -77,7 +78,7 @@ def _outputs(stored: StoredResults, result: Result) -> Outputs:
     folder = stored.store.stage(result.output).folder
     outputs = stored_outputs(folder, stored.examples, None, False)
     if evidence := result.stages.get("evidence"):
-        ranked = stored.store.stage(evidence).folder
+        ranked = read_predictions(stored.store.stage(evidence).folder)
         return with_passages(outputs, ranked, result.info.passages_read)
     return outputs
 

@@ -15,6 +15,8 @@ from harness.metrics.faithfulness import (
     KnowledgeOverlap,
     citation_precision,
 )
+from harness.metrics.judge import names as judge_names
+from harness.metrics.judge.stored import JUDGE, stored_judge
 from harness.metrics.meteor import Meteor
 from harness.metrics.meteor_java import MeteorJava, meteor_java
 from harness.metrics.metric import Metric, Numbers, Statistic, percentage, perplexity
@@ -91,6 +93,7 @@ def _built_in() -> dict[str, Metric]:
             percentage,
         ),
         **_of_assistants(),
+        "judge": JUDGE,
         "bertscore": _percent("BERTScore's F1", (BertScore(),), percentage),
         "avg-len": _positive(
             "Mean tokens an output", (ngrams.Length(),), ngrams.mean_length, better=None
@@ -215,7 +218,29 @@ def metric_names(typed: Iterable[str]) -> list[str]:
     specs = list(typed)
     loaded = own.load_metrics([each for each in specs if ":" in each.partition(",")[0]])
     names = (loaded.get(each) or _name(each) for each in specs)
-    return list(dict.fromkeys(each for name in names for each in GROUPS.get(name, [name])))
+    groups = (_judges([name]) or GROUPS.get(name, [name]) for name in names)
+    return list(dict.fromkeys(each for group in groups for each in group))
+
+
+def find_metrics(typed: Iterable[str]) -> dict[str, Metric]:
+    """By name. Only here does a judge's metric come with its model."""
+    specs = list(typed)
+    judged = _judges(map(_name, specs))
+    return {name: judged.get(name) or find_metric(name) for name in metric_names(specs)}
+
+
+def _judges(specs: Iterable[str]) -> dict[str, Metric]:
+    if not (judges := list(filter(judge_names.is_judge, specs))):
+        return {}
+    from harness.metrics.judge.spec import judge_metrics
+
+    return judge_metrics(judges)
+
+
+def _judge_name(name: str) -> judge_names.JudgeName | None:
+    """A plug-in's metric keeps its name, whatever that starts with."""
+    found = judge_names.parse(name)
+    return found if found and name not in METRICS.names() else None
 
 
 def _name(typed: str) -> str:
@@ -240,6 +265,8 @@ def stored_metric(name: str, signatures: Iterable[str]) -> Metric:
     unloaded = ":" in name.partition(",")[0] and not own.is_loaded(name)
     if unloaded and not all(each.startswith(own.FUNCTION_SIGNATURE) for each in signatures):
         raise InputError(f"{name} is not loaded")
+    if judged := _judge_name(name):
+        return stored_judge(judged, signatures)
     return find_metric(name)
 
 
@@ -247,6 +274,8 @@ def find_metric(spec: str) -> Metric:
     """The metric that `NAME` or `NAME,KEY=VALUE` stands for."""
     if ":" in spec.partition(",")[0]:
         return own.own_metric(spec)
+    if judged := _judge_name(spec):
+        return stored_judge(judged)
     name, settings = split_spec(spec)
     any_cutoff = None if METRICS.is_built_in(name) else _at_cutoff(name)
     return (any_cutoff or METRICS.get(name)).with_settings(name, settings)

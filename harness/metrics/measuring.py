@@ -19,7 +19,7 @@ _PAIRS_A_CORE, _MOST_CORES = 4000, 8
 # A worker whose command was killed ends by itself after this.
 _IDLE_SECONDS = 20
 # The examples that fail are seldom a random few, so beyond this share the rest say too little.
-_MOST_FAILED = 0.1
+MOST_FAILED = 0.1
 
 
 def measure(statistic: Statistic, outputs: Outputs, work: Work) -> Measurements:
@@ -36,7 +36,7 @@ def measure(statistic: Statistic, outputs: Outputs, work: Work) -> Measurements:
             numbers[place], found.explanations[place] = row.numbers, row.explanation
         elif row is not None:
             numbers[place] = row
-    if len(found.failed) > _MOST_FAILED * len(places):
+    if len(found.failed) > MOST_FAILED * len(places):
         why = next(iter(found.failed.values()))
         raise HarnessError(f"{len(found.failed)} of {len(places)} examples failed, such as: {why}")
     table = np.array(list(numbers.values()) or found.table[:0], np.float64)

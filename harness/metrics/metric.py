@@ -30,6 +30,7 @@ FIXED = {"fixed": True}
 # The parts of `Outputs` that have an item for each example.
 _BY_EXAMPLE = (
     "examples", "predictions", "likelihoods", "rankings", "groundings", "contexts", "pairs",
+    "rivals",
 )  # fmt: skip
 
 
@@ -73,7 +74,7 @@ class Measurements:
 class Work:
     """What a statistic may use. Its `journal` outlives an interrupted run.
 
-    It adds what it has `spent`, as `prompt` and `completion` tokens and as `dollars`.
+    It adds what it has `spent`, as `requests`, `prompt` and `completion` tokens, and `dollars`.
     """
 
     device: str
@@ -96,6 +97,8 @@ class Outputs:
     contexts: Sequence[Sequence[Chunk] | None] = ()
     # Whether citation markers are left out of `texts`, as they are on a user's own data.
     cuts_markers: bool = False
+    # For a judge of pairs: another system's responses, each with what that system read.
+    rivals: Sequence[tuple[str, Sequence[Chunk] | None]] = ()
 
     @property
     def device(self) -> str:
@@ -147,7 +150,7 @@ class Outputs:
             for text, references in self.texts
         ]
 
-    def only(self, places: Sequence[int], work: Work) -> "Outputs":
+    def only(self, places: Sequence[int], work: Work | None) -> "Outputs":
         """Some of the examples, tokenised as all of them are."""
         part, own = replace(self, work=work), vars(self)
         vars(part).update(spelling=self.spelling, pairs=self.pairs if self.predictions else [])

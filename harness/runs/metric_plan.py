@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Self
 
 from harness.errors import HarnessError, InputError
-from harness.metrics.catalog import find_metric, metric_code, metric_names
+from harness.metrics.catalog import find_metric, find_metrics, metric_code
 from harness.metrics.defaults import default_metrics
+from harness.metrics.judge.stored import is_stored_only
 from harness.metrics.metric import Metric, Statistic
 from harness.metrics.own import OwnCode, is_users
 from harness.metrics.pretrained import Pretrained
 from harness.runs.executor import Executor, Existing, in_order
 from harness.runs.history import placed
+from harness.runs.judging import prepare_judges, say_forecasts
 from harness.runs.scoring_stages import KeepExamples, Measure, MeasureFailed
 from harness.runs.stage import Pipeline, Stage
 from harness.split import Split
@@ -91,8 +93,8 @@ class MetricPlan:
         if not split.examples:
             raise InputError(f"the {split.name} split has no examples to score")
         self.evaluation, self._split, self._train = evaluation, split, train
-        asked = metric_names(names)
-        self._metrics = {name: find_metric(name) for name in asked}
+        self._metrics = find_metrics(names)
+        asked = list(self._metrics)
         for name in [check for metric in self._metrics.values() for check in metric.checks]:
             # One that is asked for with other settings serves as well.
             if not any(each.partition(",")[0] == name for each in asked):
@@ -167,21 +169,30 @@ def is_published(suite: str | None) -> bool:
     return suite in SUITES.names()
 
 
+def is_repeatable(metric: Metric) -> bool:
+    """Whether a store has all that measuring it takes."""
+    return not (metric.needs_train or is_stored_only(metric))
+
+
 def with_metrics(
     store: Store, result: Result, split: Split, metrics: Sequence[str], device: str = "auto"
 ) -> Result:
     """The store keeps the measurements, and no result of them, so later reports are as before.
 
-    A metric that needs the training split cannot be measured here; its stored value stands.
+    The stored value stands of a metric that needs the training split, or a judge's named alone.
     """
-    names = metric_names(metrics)
-    fixed = [name for name in names if name in result.shown and find_metric(name).needs_train]
+    found = find_metrics(metrics)
+    names = list(found)
+    fixed = [name for name in names if name in result.shown and not is_repeatable(found[name])]
     typed = [each for each in metrics if each.lower() not in fixed]
     stages = {role: Existing(name) for role, name in result.stages.items()}
     earlier = {role: Existing(name) for role, name in result.trainings.items()}
     pipeline = Pipeline(stages, earlier.pop("", None), earlier)
     system_run = MetricPlan(result.evaluation, split, typed).system_run(result.info, pipeline)
-    measured = system_run.measure(Executor(store, device=device))
+    executor = Executor(store, device=device)
+    prepare_judges([system_run], store)
+    say_forecasts([system_run], executor)
+    measured = system_run.measure(executor)
     for what, why in system_run.failures.items():
         raise HarnessError(f"{what} failed: {why}")
     kept = {name: result.metrics[name] for name in fixed if name in result.metrics}

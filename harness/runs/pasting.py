@@ -5,6 +5,7 @@ from typing import Any
 
 from harness.metrics.metric import Outputs
 from harness.records import Chunk, Example, Prediction
+from harness.runs.judging import drop_judges
 from harness.runs.metric_plan import MetricPlan, SystemRun
 from harness.runs.scoring_stages import KeepPredictions
 from harness.runs.stage import Pipeline
@@ -39,7 +40,9 @@ def pasting_run(
             stage = KeepPredictions(split, pasted)
             about = f"The first context that {result.info.label} read, word for word"
             info = SystemInfo(PASTE, PASTE, about, stage.content[:16], floor=True)
-            return metric_plan.system_run(info, Pipeline({"predictions": stage}))
+            floor = metric_plan.system_run(info, Pipeline({"predictions": stage}))
+            drop_judges(floor)
+            return floor
     return None
 
 

@@ -1,6 +1,6 @@
 """The stages that need no model: keeping examples and predictions, and measuring them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from harness.journal import Journal
 from harness.metrics.measuring import measure
 from harness.metrics.metric import Outputs, Statistic, Work
 from harness.metrics.own import OwnCode
-from harness.records import Chunk, Likelihood, Prediction
+from harness.records import Chunk, Example, Likelihood, Prediction
 from harness.runs.stage import Job, Stage
 from harness.split import Split, chunks_of
 from harness.store.outputs import (
@@ -82,6 +82,10 @@ class Measure(Stage):
     # For a statistic that reads contexts: a pipeline's ranking, and how much of it was read.
     evidence: Stage | None = None
     depth: int | None = None
+    # For a judge of pairs: the same three of the other system.
+    rival: Stage | None = None
+    rival_evidence: Stage | None = None
+    rival_depth: int | None = None
 
     @property
     def code(self) -> UserCode | None:
@@ -89,7 +93,8 @@ class Measure(Stage):
 
     def identity(self) -> dict[str, Any]:
         identity = super().identity()
-        for name in ("own", "cuts_markers", "evidence", "depth"):
+        of_rival = "rival", "rival_evidence", "rival_depth"
+        for name in ("own", "cuts_markers", "evidence", "depth", *of_rival):
             if not getattr(self, name):
                 del identity[name]
         return identity | {"statistic": self._definition}
@@ -100,11 +105,16 @@ class Measure(Stage):
         adapted = self.statistic.adaptations(Outputs(self.split.examples))
         return [self.statistic.name, self.statistic.definition, *adapted]
 
+    def _read(self, folder: Path, evidence: Path | None, depth: int | None) -> Outputs:
+        outputs = stored_outputs(folder, self.split, self.train, self.cuts_markers)
+        return with_passages(outputs, read_predictions(evidence), depth) if evidence else outputs
+
     def run(self, job: Job) -> Facts:
         statistic = self.statistic
-        outputs = stored_outputs(job.inputs["outputs"], self.split, self.train, self.cuts_markers)
-        if self.evidence:
-            outputs = with_passages(outputs, job.inputs["evidence"], self.depth)
+        outputs = self._read(job.inputs["outputs"], job.inputs.get("evidence"), self.depth)
+        if self.rival:
+            theirs = job.inputs["rival"], job.inputs.get("rival_evidence"), self.rival_depth
+            outputs = with_rival(outputs, self._read(*theirs))
         work = Work(job.device, Journal(job.scratch / "journal.jsonl"))
         try:
             found = measure(statistic, outputs, work)
@@ -128,23 +138,31 @@ def stored_outputs(folder: Path, split: Split, train: Split | None, cuts_markers
         rows = read_json_lines(folder / "likelihood.jsonl")
         found = [Likelihood(r["nll"], r["tokens"], r["tokenizer"], r["unknown"]) for r in rows]
         return Outputs(split.examples, likelihoods=found, train=train)
-    rows = read_predictions(folder)
+    outputs = outputs_of(split.examples, read_predictions(folder))
+    return replace(outputs, train=train, cuts_markers=cuts_markers)
+
+
+def outputs_of(examples: Sequence[Example], rows: Sequence[Mapping[str, Any]]) -> Outputs:
     return Outputs(
-        split.examples,
+        examples,
         [row.get("prediction", "") for row in rows],
-        train=train,
         rankings=[row.get("passages") for row in rows],
         groundings=[row.get("grounding") for row in rows],
         contexts=[chunks_of(row.get("contexts")) for row in rows],
-        cuts_markers=cuts_markers,
     )
 
 
-def with_passages(outputs: Outputs, folder: Path, depth: int | None) -> Outputs:
+def with_passages(
+    outputs: Outputs, ranked: Sequence[Mapping[str, Any]], depth: int | None
+) -> Outputs:
     """A system that does not say what it read has read the top of its ranking."""
     contexts = list(outputs.contexts)
-    for place, row in enumerate(read_predictions(folder)):
+    for place, row in enumerate(ranked):
         collection = outputs.examples[place].context.collection
         if contexts[place] is None and collection and "passages" in row:
             contexts[place] = [Chunk(collection[each].text) for each in row["passages"][:depth]]
     return replace(outputs, contexts=contexts)
+
+
+def with_rival(outputs: Outputs, rival: Outputs) -> Outputs:
+    return replace(outputs, rivals=list(zip(rival.predictions, rival.read, strict=True)))

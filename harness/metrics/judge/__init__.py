@@ -1,0 +1,1 @@
+"""A language model that rates responses by the rubric that people use."""
