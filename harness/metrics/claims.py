@@ -117,7 +117,7 @@ class Sentence:
 
 def split(text: str) -> list[str]:
     """Sentences without Markdown's marks. A line, such as an item of a list, ends one."""
-    found = []
+    found: list[str] = []
     for line in text.splitlines():
         line = normalize(_MARKUP.sub("", _LINK.sub(r"\1", line))).replace("’", "'")
         line = _LOOSE_MARK.sub("", _LOOSE_APOSTROPHE.sub("'", line))
