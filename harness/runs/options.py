@@ -39,7 +39,8 @@ class RunOptions:
     models: tuple[str, ...] = _flag(
         "--model",
         "[LABEL=]NAME[,KEY=VALUE]...",
-        "One of `harness list models`, hf:NAME, openai:NAME or file.py:Class. Repeatable.",
+        "One of `harness list models`, hf:NAME, openai:NAME, http://URL or file.py:Class. "
+        "Repeatable.",
         (),
     )
     preset: Literal["smoke", "quick", "standard", "paper"] | None = _flag(

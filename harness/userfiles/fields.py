@@ -45,6 +45,8 @@ def nested(row: Row, column: str) -> Any:
         return listed_texts(cell, row.place)
     if re.match(r"""\s*\[["']""", cell) and cell.count("[") > cell.count("]"):
         raise InputError(f"{row.place}: the list of {column} is cut short, as a spreadsheet may do")
+    if re.fullmatch(r"\s*\[[‘’].*’\]\s*", cell, re.DOTALL):
+        raise InputError(f"{row.place}: the list of {column} has curly quotes; use straight ones")
     return cell
 
 
@@ -105,8 +107,9 @@ def labels(row: Row) -> Labels:
 def seconds(row: Row) -> float | None:
     for column, unit in SECONDS_IN.items():
         if column in row.cells and not is_blank(row.cells[column]):
-            text = str(row.cells[column])
-            if not re.fullmatch(r"\s*[0-9]{1,12}(?:\.[0-9]*)?(?:[eE]-[0-9]+)?\s*", text):
+            if (text := str(row.cells[column]).strip()).lower() == "nan":
+                return None
+            if not re.fullmatch(r"[0-9]{1,12}(?:\.[0-9]*)?(?:[eE][+-]?[0-9]{1,2})?", text):
                 raise InputError(f"{row.place}: {column} is {text[:40]!r}, not a number like 1.5")
             return float(text) * unit
     return None

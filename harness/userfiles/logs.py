@@ -1,5 +1,6 @@
 """An assistant's log: what was asked, what it answered, and what it read."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -75,10 +76,11 @@ def in_our_columns(rows: list[Row], column: str) -> list[Row]:
         others |= {ours: (*others[ours], *loose) for ours, loose in _LOOSE_NAMES.items()}
     if any(name.startswith(("references", "reference_1", "reference 1")) for name in held):
         del others["reference"]
+    spelled = {re.sub("[ -]", "_", name): name for name in held}
     renames = {
-        theirs: ours
+        spelled[theirs]: ours
         for ours, known in others.items()
-        if ours not in held and (theirs := next((each for each in known if each in held), None))
+        if ours not in held and (theirs := next((each for each in known if each in spelled), None))
     }
     if "conversation" not in held and is_log({*held, *renames.values()}):
         renames |= dict.fromkeys([name for name in _SESSIONS if name in held][:1], "conversation")

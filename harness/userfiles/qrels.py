@@ -19,7 +19,7 @@ def read_qrels(path: Path) -> dict[str, Relevant]:
     filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
     for place, (number, line) in enumerate(filled):
         cells = [cell.strip().strip('"') for cell in line.split("\t" if "\t" in line else None)]
-        if len(cells) not in (3, 4) or not _GRADE.fullmatch(cells[-1]):
+        if len(cells) not in (3, 4) or not (all(cells) and _GRADE.fullmatch(cells[-1])):
             if place == 0 and len(cells) in (3, 4) and cells[-1].isalpha():
                 continue
             raise InputError(

@@ -61,6 +61,7 @@ FORMS = {
     "old.jsonl": [
         {"question": q, "answer": a, "contexts": c, "ground_truth": a} for q, a, c in FACTS
     ],
+    "words.csv": [{n.replace("_", " ").title(): row[n] for n in row} for row in as_ragas(repr)],
     "reversed.jsonl": LOG[::-1],
     "omitted.jsonl": [{name: cell for name, cell in row.items() if cell} for row in LOG],
     "openai.jsonl": [
@@ -211,6 +212,7 @@ def test_history_and_tool_calls_are_not_scored_but_an_empty_answer_is():
         ({"answerable": "maybe"}, "answerable is 'maybe', not true or false"),
         ({"contexts": [{"id": "a", "body": "x"}]}, "context 1 has no text"),
         ({"contexts": "['cut sho"}, "is cut short"),
+        ({"contexts": "[‘a’, ‘b’]"}, "curly quotes"),
         ({"seconds": "1,5"}, "not a number"),
         ({"question": ""}, "has no question, and other rows have one"),
         ({"messages": chat("When does it open?", "Never.")}, "end with another"),

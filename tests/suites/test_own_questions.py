@@ -174,3 +174,14 @@ def test_pages_word_files_and_pdfs_are_documents(cli):
     assert found[3][1] == "Bikes are not allowed on the ferry."
     write_pdf("mine/documents/d.pdf", "")
     assert "d.pdf has no text" in cli("data stats --suite mine").mistake
+
+
+def test_beirs_qrels_decide_the_splits_and_nothing_is_trained_without_answers(cli):
+    more = [{"_id": "q3", "text": "Ticket cost?"}, {"_id": "q4", "text": "Unjudged?"}]
+    write_rows("mine/corpus.jsonl", CORPUS), write_rows("mine/queries.jsonl", QUERIES + more)
+    for split, line in (("train", "q1\t7"), ("dev", "q2\tferry"), ("test", "q3\tfare")):
+        write(f"mine/qrels/{split}.tsv", f"query-id\tcorpus-id\tscore\n{line}\t1\n")
+    assert [each.id for name in ("train", "valid") for each in examples(name)] == ["q1", "q2"]
+    found = cli("run --suite mine --metric recall@1 --json").json
+    assert {each["name"] for each in found["systems"]} == {"echo", "extract", "bm25"}
+    assert "1 questions are in no split's qrels" in " ".join(found["notes"])

@@ -51,7 +51,10 @@ def suite_of_folder(folder: Path) -> Suite:
         splits = _splits(layout, dialogues, retrieves)
         slices = labels_to_slice_by(splits.values())
     data, like = replace(_of(splits), notes=tuple(notes)), MULTIDOC2DIAL if retrieves else CMU_DOG
-    trains = {"train", "valid"} <= data.builders.keys()
+    trains = all(
+        name in splits and any(each.references for each in splits[name].examples)
+        for name in ("train", "valid")
+    )
 
     def load(path: Path | None) -> Dataset:
         if path:
