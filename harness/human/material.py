@@ -3,13 +3,13 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from statistics import median_low
 
 from harness.files import hash_value
 from harness.metrics.disguise import disguise, disguise_answer, tidy_lines
 from harness.metrics.markers import cut_markers
 from harness.metrics.metric import Outputs
+from harness.metrics.shown import cited
 from harness.notes import note
 from harness.records import Chunk, Example
 from harness.runs.scoring_stages import stored_outputs, with_passages
@@ -122,19 +122,8 @@ def _renumbered(said: Mapping[str, _Said], rng: random.Random) -> dict[str, Show
             shown[name] = Shown(each.text)
         else:
             by_place = dict(enumerate(numbers[text] for text in texts[name]))
-            shown[name] = Shown(_cited(each, by_place), tuple(numbers))
+            shown[name] = Shown(cited(each.text, each.read, by_place), tuple(numbers))
     return shown
-
-
-def _cited(said: _Said, numbers: Mapping[int, int]) -> str:
-    """Every marker as `[number]`. One that points past the contexts still does."""
-    text, cited = cut_markers(said.text, [each.id for each in said.read or ()])
-    parts, end = [], 0
-    for offset, group in groupby(cited, key=lambda each: each[0]):
-        own = sorted({numbers.get(place, place + 1) for _, place in group})
-        parts += [text[end:offset], *(f" [{number}]" for number in own)]
-        end = offset
-    return "".join([*parts, text[end:]])
 
 
 def _note_what_shows(material: Material, systems: Sequence[str]) -> None:

@@ -70,6 +70,13 @@ def test_it_sees_what_a_rater_sees_and_gives_the_mean(cli, server):
     } in [material(request) for request, _ in server.requests]
 
 
+def test_code_and_citations_reach_it_as_they_reach_a_rater(cli, server):
+    contexts = [{"id": "faq-7", "text": "x"}, {"id": "faq-9", "text": "y"}]
+    log("a", ["Run `Make -j 4`, at -5 [faq-9]"], contexts=contexts)
+    cli(f"score a.jsonl --metric {JUDGE}")
+    assert material(server.requests[0][0])["response"] == "run `Make -j 4`, at -5 [2]"
+
+
 def test_each_criterion_has_its_score(cli, server):
     Path("r.toml").write_text("[criteria.Kind]\nscale = [0, 1]\n[criteria.brief]\nscale = [5, 10]")
     server.fault = lambda request, _: (
@@ -144,7 +151,8 @@ def test_a_judge_that_favours_the_first_gives_a_tie_and_shows_its_flips(cli, ser
     log("b", ["bad", "bad", "Same"])
     found = scores(cli(f"score a.jsonl b.jsonl --json --metric {JUDGE},against=b"))
     assert (found["a"][WINS]["value"], found["a"][FLIPS]["value"]) == (50, 100)
-    assert found["b"][WINS]["value"] == 50 and FLIPS not in found["b"]
+    assert found["b"][WINS]["value"] == 50
+    assert FLIPS not in found["b"]
     assert len(server.requests) == 4
 
 
@@ -208,7 +216,8 @@ def test_the_plan_comes_before_the_spending_and_the_bill_after(cli, server):
     log("a", ["good", "bad"])
     command = f"score a.jsonl --metric {JUDGE},input_price=1e5,output_price=1e6"
     assert re.search(r"2 requests, with about \d+ tokens read", cli(f"{command} --dry-run").out)
-    assert not server.requests and not Path("runs").exists()
+    assert not server.requests
+    assert not Path("runs").exists()
     outcome = cli(command)
     assert "2 requests" in outcome.err
     assert "2 requests, 20 tokens read, 4 written, $6.00" in outcome.out
@@ -219,7 +228,8 @@ def test_run_plans_its_requests_and_judges_only_the_floors_that_are_named(cli, s
     answer(server, lambda *_: verdict(1))
     command = f"run --suite demo --limit 4 --model echo --metric {JUDGE},rubric=triple-channel"
     planned = re.findall(r"(\d+) requests", cli(f"{command} --dry-run").out)
-    assert len(planned) == 3 and not server.requests
+    assert len(planned) == 3
+    assert not server.requests
     assert cli(command).status == 0
     assert len(server.requests) == sum(map(int, planned))
 
@@ -246,7 +256,8 @@ def test_the_gate_reads_stored_judgments(cli, server):
 def test_faithfulness_is_not_judged_without_what_was_read(cli, server):
     log("a", ["good"], contexts=None)
     outcome = cli(f"score a.jsonl --metric {JUDGE}")
-    assert outcome.status and "no contexts or document" in outcome.err
+    assert outcome.status
+    assert "no contexts or document" in outcome.err
     assert not server.requests
 
 
@@ -267,4 +278,6 @@ def test_faithfulness_is_not_judged_without_what_was_read(cli, server):
 def test_mistakes(cli, server, metrics, said):
     log("a", ["good"])
     line = cli(f"score a.jsonl --metric {metrics}").mistake
-    assert said in line and KEY not in line and not server.requests
+    assert said in line
+    assert KEY not in line
+    assert not server.requests

@@ -44,7 +44,8 @@ def test_random_weights_parse_and_a_document_is_computed_once(cli, tmp_path, mon
     assert list(scores) == ["judge-fluency", "judge-coherence", "judge-diversity"]
     assert all(0 < each["value"] < 2 and not each["failed"] for each in scores.values())
     assert "private" not in json.dumps(scores)
-    assert len(computed) == 6 and sum(size > 2000 for size in computed) == 1
+    assert len(computed) == 6
+    assert sum(size > 2000 for size in computed) == 1
 
 
 def test_a_prompt_beyond_the_window_is_never_cut(cli, tiny_chat_model):
@@ -52,4 +53,5 @@ def test_a_prompt_beyond_the_window_is_never_cut(cli, tiny_chat_model):
         json.dumps({"question": "q", "response": "r", "contexts": ["x" * 999]})
     )
     outcome = cli(f"score a.jsonl --metric judge,model=hf:{tiny_chat_model}")
-    assert outcome.status == 1 and "window of 1,024 tokens" in outcome.err
+    assert outcome.status == 1
+    assert "window of 1,024 tokens" in outcome.err

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.errors import HarnessError
 from harness.files import hash_value
 from harness.metrics import shown
-from harness.metrics.disguise import disguise
+from harness.metrics.disguise import disguise, disguise_answer
 from harness.metrics.judge.models import JudgeModel, Judgment
 from harness.metrics.judge.names import REFERENCE
 from harness.metrics.judge.prompt import Material, Question
@@ -126,7 +126,7 @@ class Judge(Statistic):
             ours = self._said(example, outputs.predictions[place], outputs.read[place])
             if self.against == REFERENCE:
                 # With the system's contexts, since having none would give it away.
-                sides = [ours, ours._replace(text=disguise(example.references[0]))]
+                sides = [ours, ours._replace(text=_blind(example, example.references[0]))]
             elif self.against:
                 sides = [ours, self._said(example, *outputs.rivals[place])]
             else:
@@ -142,8 +142,8 @@ class Judge(Statistic):
         elif context.document and [each.text for each in read] == [context.document.text]:
             document = context.document.text
         else:
-            document = shown.numbered(read)
-        return _Said(disguise(text), document)
+            document, text = shown.numbered(read), shown.cited(text, read, {})
+        return _Said(_blind(example, text), document)
 
     def _orders(self, example: Example, sides: list[_Said]) -> list[Material] | None:
         if any(each.document is None for each in sides):
@@ -184,6 +184,14 @@ class Judge(Statistic):
             f"As A it {_OUTCOMES[as_a]} ({first.reason or 'no reason given'}). "
             f"As B it {_OUTCOMES[as_b]} ({second.reason or 'no reason given'}).",
         )
+
+
+def _blind(example: Example, response: str) -> str:
+    """The research suites' systems may write in tokens, which only `disguise` hides."""
+    context = example.context
+    if (context.document or context.collection) and context.responder != "assistant":
+        return disguise(response)
+    return disguise_answer(response)
 
 
 def _distinct(asked: Sequence[list[Material] | None]) -> dict[str, Material]:
