@@ -1,9 +1,11 @@
 """The sides of `harness compare`: stored systems, and files that are scored for the occasion."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os.path import isfile
 from pathlib import Path
+from typing import Any
 
 from harness.analysis.comparer import Comparer
 from harness.analysis.comparison import SystemsFailed
@@ -12,10 +14,11 @@ from harness.commands.score import PathName, read_with_key, score_beside, score_
 from harness.errors import HarnessError, InputError
 from harness.runs.executor import Executor
 from harness.runs.metric_plan import with_metrics
+from harness.runs.scoring_stages import Measure
 from harness.store.failures import open_failures
 from harness.store.results import Result
 from harness.store.selection import StoredResults
-from harness.store.store import MARKER, Store
+from harness.store.store import MARKER, Store, StoredStage
 from harness.userfiles.predictions import read_by_id
 
 
@@ -58,6 +61,28 @@ class Side:
                 yield f"the last run of {failure.label} in {title} failed: {failure.why}"
 
 
+class _ScratchStore(Store):
+    """It copies a measurement that the user's store has, since a model's may take minutes."""
+
+    def __init__(self, root: Path, users: Path) -> None:
+        super().__init__(root)
+        self._users = Store(users) if isfile(users / MARKER) else None
+
+    def find(
+        self, key: str, *, set_damaged_aside: bool = False, **choice: Any
+    ) -> StoredStage | None:
+        if found := super().find(key, set_damaged_aside=set_damaged_aside, **choice):
+            return found
+        if (
+            self._users
+            and key.startswith(Measure.kind)
+            and (found := self._users.find(key, **choice))
+        ):
+            shutil.copytree(found.folder, self.stages / found.name, dirs_exist_ok=True)
+            return self.stage(found.name)
+        return None
+
+
 @dataclass(frozen=True)
 class Sources:
     """Where the sides' results and examples come from."""
@@ -87,17 +112,17 @@ class Sources:
                 files, self.suite, self.data, self.split, self.references, ids, self.qrels, metrics
             )
         for number, file in enumerate(files):
-            out = scratch / str(number)
+            out = _ScratchStore(scratch / str(number), Path(self.store))
             try:
                 if key:
-                    score_sheets(Executor(Store(out)), [sheets[number]], key)
+                    score_sheets(Executor(out), [sheets[number]], key)
                 elif other:
                     score_beside(
-                        file, other.stored, next(iter(other.rows.values()))[0], metrics, out
+                        file, other.stored, next(iter(other.rows.values()))[0], metrics, out.root
                     )
             except SystemsFailed as error:  # which is no drop
                 raise InputError(str(error)) from error
-            sides[file] = Side(stored := StoredResults.open(out), stored.rows, chosen=chosen)
+            sides[file] = Side(stored := StoredResults.open(out.root), stored.rows, chosen=chosen)
         return [sides[spec] for spec in specs]
 
     def _stored(self, spec: str) -> Side:

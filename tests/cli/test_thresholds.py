@@ -113,3 +113,10 @@ def test_the_default_gate_does_not_pass_without_the_models_of_its_metrics(cli, m
     assert cli("compare --fail-on-drop --metric answerability", *labelled).status == 0
     shown = [each["metric"] for each in cli("compare --json", *labelled).json["comparisons"]]
     assert shown == ["answerability", "refusal", "avg-len"]
+
+
+def test_a_file_that_the_store_has_scored_is_not_measured_again(cli, monkeypatch):
+    harness.score(log("new", declines), metrics="refusal")
+    monkeypatch.setattr("harness.runs.scoring_stages.measure", lambda *_: 1 / 0)
+    assert cli("compare new.jsonl --at-most refusal=15").status == 0
+    assert "ZeroDivisionError" in cli(f"compare {log('new')} --at-most refusal=15").mistake
