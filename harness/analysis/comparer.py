@@ -83,7 +83,11 @@ class Comparer:
                 rows = self._predictions(first)
                 notes += tokenization_notes(name, (row["prediction"] for row in rows))
             notes += _spending_notes(self.store, name, self.rows[name])
-        return notes + self._unloaded
+        return notes + self.judge_notes() + self._unloaded
+
+    def judge_notes(self) -> list[str]:
+        """How far each model judge was checked. That takes ratings, which lie a layer above."""
+        return []
 
     def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
         seeds, size = self.rows[name], len(self._chosen)
@@ -158,10 +162,6 @@ class Comparer:
 
     def _conversations(self, places: Iterable[int]) -> int:
         return len({self.split.examples[place].conversation for place in places})
-
-
-def compare(store: Store, results: Sequence[Result], split: Split) -> Comparison:
-    return Comparer(store, results, split).comparison()
 
 
 def _installed_metrics(

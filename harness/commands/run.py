@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.comparer import compare
 from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
+from harness.commands.comparing import comparer_of
 from harness.commands.report import write_store_report
 from harness.credentials import has_hidden
 from harness.errors import HarnessError, InputError, describe
@@ -139,7 +139,9 @@ def _carry_out(
     if not store.read_only:
         failures |= _add_for_the_report(plan, list(results.values()), options, executor)
     finished = [results[system_run] for system_run in plan.asked if system_run in results]
-    comparison = compare(store, finished, plan.examples) if finished else Comparison.of(evaluation)
+    comparison = Comparison.of(evaluation)
+    if finished:
+        comparison = comparer_of(store, finished, plan.examples).comparison()
     comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
     if store.read_only:
         note = f"{store.root} is read-only, so its report and scores.json are as they were."

@@ -5,9 +5,9 @@ from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 
-from harness.analysis.comparer import compare
 from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
 from harness.commands.answer_key import AnswerKey, key_of_files, key_of_suite
+from harness.commands.comparing import comparer_of
 from harness.errors import InputError
 from harness.files import write_json
 from harness.metrics.catalog import find_metric
@@ -147,7 +147,7 @@ def score_sheets(
     if floor and (pasting := pasting_run(store, results, examples, key.metric_plan)):
         system_runs.append(pasting)
         results.append(pasting.finish(executor))
-    comparison = compare(store, results, examples)
+    comparison = comparer_of(store, results, examples).comparison()
     failures = {what: why for each in system_runs for what, why in each.failures.items()}
     if store.read_only:
         notes.append(f"{store.root} is read-only, so these scores were not added to it.")

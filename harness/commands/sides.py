@@ -7,9 +7,9 @@ from os.path import isfile
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.comparer import Comparer
 from harness.analysis.comparison import SystemsFailed
 from harness.analysis.gate import Version
+from harness.commands.comparing import comparer_of
 from harness.commands.score import PathName, read_with_key, score_beside, score_sheets
 from harness.errors import HarnessError, InputError
 from harness.runs.executor import Executor
@@ -47,7 +47,7 @@ class Side:
                 seeds = [with_metrics(store, each, examples, metrics) for each in seeds]
             except HarnessError as error:
                 raise InputError(str(error)) from error
-        comparer = Comparer(store, seeds, examples, self.chosen)
+        comparer = comparer_of(store, seeds, examples, self.chosen)
         outdated = any(each.competes_with(seed) for each in comparer.failures for seed in seeds)
         return Version(replace(comparer.comparison().systems[0], name=name), comparer, outdated)
 

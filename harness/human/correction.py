@@ -72,8 +72,9 @@ def corrections(
 ) -> Iterator[Correction]:
     stand_ins = StandIns.load(store, study)
     for criterion, found in outcomes.items():
-        chosen = stand_ins.chosen.get(criterion)
-        for name in [chosen] if chosen else stored.metrics_for(criterion) or [criterion]:
+        # The first that has scores gives the report's verdict.
+        names = stand_ins.chosen.get(criterion), *stored.metrics_for(criterion), criterion
+        for name in dict.fromkeys(filter(None, names)):
             if name in stand_ins.imported:
                 scores = {s: stored.in_order(own) for s, own in stand_ins.imported[name].items()}
             else:

@@ -1,6 +1,5 @@
 """How well each automatic metric follows a study's ratings."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -11,6 +10,7 @@ from harness.analysis.comparer import Comparer
 from harness.human.agreement import spearman
 from harness.human.outcomes import Outcomes
 from harness.human.study import Study
+from harness.metrics.judge.names import parse
 from harness.metrics.metric import Numbers
 from harness.split import Split
 from harness.store.results import Result, current, load_results
@@ -60,8 +60,8 @@ class RatedScores:
 
     def metrics_for(self, criterion: str) -> list[str]:
         """The model judges of this criterion."""
-        name = re.compile(rf"judge(-wins)?-{re.escape(criterion)}(@.*)?")
-        return list(filter(name.fullmatch, self.metrics))
+        names = {name: found for name in self.metrics if (found := parse(name))}
+        return [n for n, e in names.items() if e.criterion == criterion and e.kind != "flips"]
 
     def in_order(self, values: Mapping[str, float]) -> Numbers:
         return np.array([values.get(name, np.nan) for name in self.places])

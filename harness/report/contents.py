@@ -11,8 +11,9 @@ from harness.analysis.slices import DERIVED
 from harness.human.findings import Findings, findings_of
 from harness.human.ratings import load_ratings, mean_ratings
 from harness.human.study import load_studies
+from harness.metrics.judge.names import parse
 from harness.report import human_tables, wording
-from harness.report.correction_tables import correction_tables
+from harness.report.correction_tables import correction_tables, judge_note
 from harness.report.cost_table import cost_table
 from harness.report.example_table import examples_table
 from harness.report.published_values import published_tables
@@ -56,6 +57,12 @@ class Contents(Comparer):
                 findings = findings_of(self.store, study, ratings, self.split, results)
                 found.append(_only(findings, kept))
         return found
+
+    def judge_notes(self) -> list[str]:
+        judges = [n for n in self.shown if (found := parse(n)) and found.kind != "flips"]
+        return [
+            judge_note(name, [c for s in self.studies for c in s.corrections]) for name in judges
+        ]
 
     @cached_property
     def imported_ratings(self) -> list[Table]:

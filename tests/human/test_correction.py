@@ -8,6 +8,8 @@ import pytest
 import harness
 from harness.analysis.correction import corrected_gap, corrected_mean
 from harness.analysis.jackknife import Conversations
+from tests.endpoints import mock_endpoint
+from tests.metrics import test_judge as judging
 from tests.studies import add_systems, backwards, demo_examples, fill
 from tests.support import write_code
 
@@ -126,3 +128,17 @@ def test_pairs_are_corrected_too(cli):
     assert alpha["low"] < 75 < alpha["high"]
     assert alpha["value"] + beta["value"] == pytest.approx(100)
     assert found["agreement"]["with_people"] > 0.5
+
+
+def test_a_model_judge_is_unchecked_until_people_rate_its_criterion(cli, monkeypatch):
+    score = f"score bot.jsonl --metric {judging.JUDGE}"
+    with mock_endpoint(monkeypatch) as server:
+        judging.answer(server, lambda shown, _: judging.verdict(shown["response"][-1]))
+        judging.log("bot", [f"worth {1 + n % 4}" for n in range(12)])
+        assert "judge-faithfulness is unchecked" in cli(score).out
+        assert "is unchecked" in cli("compare bot --at-least judge-faithfulness=2").out
+        assert cli("human export -o sheets --items 6 --rubric faithfulness").status == 0
+        fill(lambda _, row: {"faithfulness": row["response"][-1]})
+        (found,) = cli("human import sheets --json").json["corrections"]
+        assert (found["judge"], found["systems"][0]["judged"]) == ("judge-faithfulness", 2.5)
+        assert "has a correlation of 1.00 with people's ratings of 6" in cli(score).out

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.analysis.comparer import compare
+from harness.analysis.comparer import Comparer
 from harness.leaderboards.reading import gap_between, read_entry
 from harness.leaderboards.standings import boards
 from harness.store.selection import StoredResults
@@ -37,7 +37,7 @@ def test_the_scores_are_the_same_here_and_after_a_move(cli, expected):
     for store in ("runs", "moved"):
         for run in expected["runs"]:
             stored = StoredResults.open(store, run["suite"])
-            found = compare(stored.store, stored.results, stored.examples).to_dict()
+            found = Comparer(stored.store, stored.results, stored.examples).comparison().to_dict()
             assert values(found["systems"]) == pytest.approx(values(run["systems"]))
             assert cli(f"report {store} --suite {run['suite']}").status == 0
 
