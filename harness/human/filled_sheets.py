@@ -64,7 +64,8 @@ def _joined(saves: Sequence[Save]) -> list[Rating]:
             first, where = found.setdefault(rating.key, (rating, place))
             if first != rating:
                 raise InputError(
-                    f"{place} contradicts {where}; keep only {save.annotator}'s latest"
+                    f"{place} contradicts {where}; correct one, or keep only {save.annotator}'s "
+                    "latest file"
                 )
     filled = [save for save in saves if save.ratings]
     if any(len({rating.key for rating, _ in save.ratings}) < len(found) for save in filled):

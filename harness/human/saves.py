@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InputError, name_some
-from harness.human.ratings import Rating
+from harness.human.ratings import Rating, RatingKey
 from harness.notes import note
 from harness.userfiles.row import Row
 
@@ -18,6 +18,8 @@ _STAMP = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}) in browser ([a-z]+
 _COPY = re.compile(r"(.*?)(?: ?\((\d{1,4})\))?", re.DOTALL)
 # Files that were copied together get times this close, in any order.
 _SAME_MOMENT_SECONDS = 60
+# Ratings are cleared one by one. More than this were added to the earlier file in a spreadsheet.
+_MOST_CLEARED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +53,7 @@ def latest(saves: Sequence[Save]) -> list[Save]:
         # A part of a sheet, cut out by hand, says nothing about the other rows.
         earlier = [each for each in own if _order(each) < _order(last) and each.items <= last.items]
         if differing := [each for each in earlier if each.ratings and _set(each) != _set(last)]:
-            if not last.stamp:
-                _check_names(last, differing)
+            _check_order(last, differing)
             _say_which(last, differing)
         kept += [each for each in own if each not in earlier]
     return kept
@@ -77,22 +78,31 @@ def _set(save: Save) -> set[Rating]:
     return {rating for rating, _ in save.ratings}
 
 
-def _check_names(last: Save, earlier: Sequence[Save]) -> None:
-    """A number in a name is only a hint, so it must agree with the rest of what is known."""
+def _keys(save: Save) -> set[RatingKey]:
+    return {rating.key for rating, _ in save.ratings}
+
+
+def _check_order(last: Save, earlier: Sequence[Save]) -> None:
+    """A number in a name is only a hint, and an earlier save may have been filled in further."""
     for each in earlier:
-        if each.path.stat().st_mtime > last.path.stat().st_mtime + _SAME_MOMENT_SECONDS:
+        lost = len(_keys(each) - _keys(last)) if last.stamp else len(_set(each) - _set(last))
+        lead = each.path.stat().st_mtime - last.path.stat().st_mtime
+        if not last.stamp and lead > _SAME_MOMENT_SECONDS:
             doubt = "was changed after it"
-        elif 2 * len(_set(each) - _set(last)) > len(each.ratings) > 2:
-            doubt = "has mostly other ratings"
+        elif lost > (_MOST_CLEARED if last.stamp else max(len(each.ratings) / 2, 3)):
+            doubt = f"has {lost:,} ratings that it lacks"
         else:
             continue
         raise InputError(
-            f"{last.path} is the later save by its name, but {each.path.name} {doubt}; keep only "
-            f"{last.annotator}'s latest or, if both count, give one another name"
+            f"{last.path} seems to be the later save, but {each.path.name} {doubt}; keep only "
+            f"{last.annotator}'s latest or, if both count, import one file after the other"
         )
 
 
 def _say_which(last: Save, earlier: Sequence[Save]) -> None:
     why = f"saved {last.stamp[:19]} UTC" if last.stamp else "by the number in its name"
     names = name_some(list(dict.fromkeys(each.path.name for each in earlier)))
-    note(f"{last.annotator}'s latest save counts: '{last.path.name}' ({why}), and not {names}")
+    text = f"{last.annotator}'s latest save counts: '{last.path.name}' ({why}), and not {names}"
+    if cleared := {key for each in earlier for key in _keys(each)} - _keys(last):
+        text += f". That leaves out {len(cleared):,} of the earlier ratings, now blank"
+    note(text)

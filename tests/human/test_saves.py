@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from tests.studies import add_logs, fill, means, read_sheet, write_sheet
+from tests.studies import CRITERIA, add_logs, fill, means, read_sheet, write_sheet
 from tests.support import write_rows
 
 FIRST, SECOND = Path("sheets/annotator-1.csv"), Path("sheets/annotator-1 (1).csv")
@@ -46,7 +46,18 @@ def test_a_number_that_the_rest_belies_is_not_believed(cli):
     os.utime(SECOND, (0, 0))
     assert "annotator-1.csv was changed after it" in cli("human import sheets").mistake
     write_sheet(SECOND, [row | {"fluency": "", "coherence": 1} for row in rows])
-    assert "has mostly other ratings" in cli("human import sheets").mistake
+    assert "has 6 ratings that it lacks" in cli("human import sheets").mistake
+
+
+def test_a_save_that_was_filled_in_further_is_not_lost_to_a_later_one(cli):
+    add_logs(**{name: [(name, [])] * 3 for name in "cd"})
+    harness.export_sheets("more", annotators=1)
+    rows = read_sheet("more/annotator-1.csv")
+    stamps = [{"saved (utc)": f"2027-01-0{day} 10:00:00.000 in browser abc"} for day in (1, 2)]
+    given = dict.fromkeys(CRITERIA, 1)
+    write_sheet("more/by hand.csv", [row | given | stamps[0] for row in rows])
+    write_sheet("more/page.csv", [row | {"fluency": 1} | stamps[1] for row in rows])
+    assert "by hand.csv has 24 ratings that it lacks" in cli("human import more").mistake
 
 
 def test_files_in_no_order_are_joined_with_a_note():
