@@ -14,6 +14,9 @@ from harness.engine.devices import choose_device, inference_precision, training_
 from harness.files import hash_value
 from harness.records import Messages
 
+# Attention after a cache needs a mask, which is slower, so a short beginning is computed again.
+_LEAST_REUSED = 0.25
+
 
 class ChoiceScorer:
     """It keeps the keys and values of the last prompt, and computes only what the next changes."""
@@ -71,8 +74,8 @@ class ChoiceScorer:
     def _next_token(self, ids: list[int]) -> torch.Tensor:
         """Log-probabilities, [vocabulary]."""
         model, kept = self._client.model, _shared_length([self._cached, ids[:-1]])
-        if not kept:
-            self._cache = DynamicCache(config=model.config)
+        if kept < _LEAST_REUSED * len(ids):
+            self._cache, kept = DynamicCache(config=model.config), 0
         elif kept < len(self._cached):
             self._cache.crop(kept - len(self._cached))
         self._cached = []  # a failure would leave the layers at different lengths

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from harness.analysis.ranking import headline_first
 from harness.analysis.slices import DERIVED, positions
+from harness.metrics.judge.names import parse
 from harness.metrics.metric import Numbers
 from harness.records import Example, Turn
 from harness.report import wording
@@ -136,6 +137,8 @@ def _explanations(contents: Contents, result: Result, places: list[int]) -> dict
     """By metric, and then by the example's number on the page."""
     found: dict[str, Any] = {}
     for name in contents.shown:
+        if (judged := parse(name)) and judged.kind == "flips":
+            continue  # its reasons are those of the wins
         for stage in result.metrics.get(name, ()):
             own = contents.estimator.measurements(stage)
             said = own.explanations | {n: f"failed: {why}" for n, why in own.failed.items()}

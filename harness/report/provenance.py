@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from harness.metrics.catalog import WITHOUT_A_SUITE, metric_names
+from harness.metrics.judge.names import parse
 from harness.report.public import PathShortener
 from harness.runs.recorded import RECORDED
 from harness.store.results import Result, Rows
@@ -73,10 +74,14 @@ def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> 
     elif recorded:
         options.append(("--limit", str(evaluation.limit or "")))
     if not _are_the_defaults(evaluation.suite, seeds[0].shown):
-        options += [("--metric", public(name)) for name in seeds[0].shown]
+        options += [("--metric", each) for each in _typed_metrics(seeds[0].shown, public)]
     words = [word for option, value in options if value for word in (option, value)]
     command = ["score", system] if imported and not recorded else ["run"]
     return shlex.join(["harness", *command, *words])
+
+
+def _typed_metrics(names: Sequence[str], public: PathShortener) -> list[str]:
+    return list(dict.fromkeys(j.spec if (j := parse(name)) else public(name) for name in names))
 
 
 def _are_the_defaults(suite: str | None, metrics: Sequence[str]) -> bool:

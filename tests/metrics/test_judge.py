@@ -234,11 +234,21 @@ def test_run_plans_its_requests_and_judges_only_the_floors_that_are_named(cli, s
     assert len(server.requests) == sum(map(int, planned))
 
 
+def test_run_pairs_with_a_system_that_has_yet_to_answer(cli, server):
+    answer(server, lambda shown, _: verdict("tie"))
+    judge = f"{JUDGE},rubric=relevance,against=extract"
+    command = f"run --suite demo --limit 4 --model echo --model extract --json --metric {judge}"
+    assert scores(cli(command))["echo"]["judge-wins-relevance"]["value"] == 50
+    asked = len(server.requests)
+    assert cli(f"{command} --redo judge-wins-relevance").status == 0
+    assert len(server.requests) == 2 * asked > 0
+
+
 def test_after_an_outage_only_what_is_missing_is_asked(cli, server):
     answer(server, lambda *_: verdict(3) if len(server.requests) != 4 else 503)
     log("a", list("abcdef"))
     command = f"score a.jsonl --metric {JUDGE},concurrency=1"
-    assert "HTTP 503" in cli(command).err
+    assert re.search("HTTP 503.*spent so far: 3 requests, 36 tokens", cli(command).err)
     assert "6 requests, 60 tokens" in cli(command).out
     assert len(server.requests) == 7
 
@@ -251,6 +261,15 @@ def test_the_gate_reads_stored_judgments(cli, server):
     assert cli(f"compare a b --fail-on-drop --metric {NAME}").status == 1
     assert cli(f"compare b a --fail-on-drop --metric {NAME}").status == 0
     assert len(server.requests) == 16
+
+
+def test_the_gate_judges_files_once(cli, server):
+    log("a", ["good"] * 8)
+    log("b", ["bad"] * 8)
+    assert cli(f"compare a.jsonl b.jsonl --fail-on-drop --metric {JUDGE}").status == 1
+    assert len(server.requests) == 16
+    assert cli(f"compare a.jsonl --at-least {NAME}=3 --metric {JUDGE}").status == 0
+    assert cli(f"compare b.jsonl --at-least {NAME}=3 --metric {JUDGE}").status == 1
 
 
 def test_faithfulness_is_not_judged_without_what_was_read(cli, server):

@@ -196,6 +196,8 @@ class LocalJudge(JudgeModel):
             if isinstance(found, Judgment):
                 work.journal.append({"of": name, "judgment": list(found)})
             yield place, found
+        if len(later) == 1:
+            _loaded.cache_clear()  # the next system may need the memory
 
 
 def _weigh(scorer: "ChoiceScorer", question: Question, material: Material) -> Judgment | Failed:

@@ -21,6 +21,13 @@ class JudgeName(NamedTuple):
         kind = "" if self.kind == "scale" else f"{self.kind}-"
         return f"judge-{kind}{self.criterion}" + (f"@{self.label}" if self.label else "")
 
+    @property
+    def spec(self) -> str:
+        """How to ask for it, with capitals for what only its signature identifies."""
+        against = "" if self.kind == "scale" else ",against=SYSTEM"
+        label = f",label={self.label}" if self.label else ""
+        return f"judge,model=MODEL,rubric=RUBRIC,criterion={self.criterion}{against}{label}"
+
 
 def parse(name: str) -> JudgeName | None:
     found = _NAME.fullmatch(name)

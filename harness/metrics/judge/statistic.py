@@ -85,7 +85,14 @@ class Judge(Statistic):
                 f"{self.question.name} is judged by what the system read, and its responses come "
                 "with no contexts or document"
             )
-        found = self._judgments(asked, outputs.work)
+        try:
+            found = self._judgments(asked, outputs.work)
+        except HarnessError as error:
+            if not (spent := outputs.work.spent):
+                raise
+            tokens = spent.get("prompt", 0) + spent.get("completion", 0)
+            bill = f"{spent['requests']:,} requests" + (f", {tokens:,} tokens" if tokens else "")
+            raise HarnessError(f"{error} (spent so far: {bill})") from None
         return [
             None if own is None else self._row([found[hash_value(each)] for each in own])
             for own in asked
