@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.suites.catalog import find_suite
 from tests.suites.folders import exchange, exported, notes, scores, write, write_suite
 from tests.support import write_rows
 
@@ -185,3 +186,10 @@ def test_beirs_qrels_decide_the_splits_and_nothing_is_trained_without_answers(cl
     found = cli("run --suite mine --metric recall@1 --json").json
     assert {each["name"] for each in found["systems"]} == {"echo", "extract", "bm25"}
     assert "1 questions are in no split's qrels" in " ".join(found["notes"])
+
+
+def test_no_reader_is_trained_by_default_on_gold_ids_alone():
+    write_rows("mine/corpus.jsonl", CORPUS)
+    row = {"question": "When?", "answer": "Nine.", "gold_passages": "ferry"}
+    write_rows("mine/qa.jsonl", [row | {"split": each} for each in ("train", "valid", "test")])
+    assert find_suite("mine").quick_models == ("rag", "fid")

@@ -27,6 +27,7 @@ from harness.userfiles.messages import ASSISTANT
 
 _NEED_TRAIN = ("generic", "lookup", "output-ppl")
 _NEED_GROUNDING = ("recall", "grounding", "knowledge-f1")
+_WITH_A_READER = "g4"  # which learns from spans, and ids give none
 _WITHOUT_DOCUMENTS = ("f1", "rouge-l", "meteor", "sacrebleu", "avg-len")
 
 
@@ -67,6 +68,8 @@ def suite_of_folder(folder: Path) -> Suite:
     impossible = [] if trains else list(_NEED_TRAIN)
     if retrieves and not any(each.text for each in golds):
         impossible += ["grounding"] if golds else _NEED_GROUNDING
+    if trains and not any(e.grounding and e.grounding.places for e in splits["train"].examples):
+        impossible += [name for name in like.models if name.startswith(_WITH_A_READER)]
     if not layout.documents:
         gives = any(each.context.chunks is not None for each in examples)
         floors = ("echo", "decline", *(["paste"] if gives else []))
@@ -82,8 +85,8 @@ def suite_of_folder(folder: Path) -> Suite:
         description="Your own documents and dialogues",
         load=load,
         metrics=possible([*like.metrics, "knowledge-f1"]),
-        models=like.models if trains else untrained,
-        quick_models=like.quick_models if trains else (),
+        models=possible(like.models) if trains else untrained,
+        quick_models=possible(like.quick_models) if trains else (),
         floors=possible(like.floors),
         slices=tuple(slices),
         split=scored,
