@@ -64,6 +64,7 @@ def key_of_files(
             target = Target(examples.only(part), part, str(ids), partial=True, source=key)
         for sheet in sheets:
             if sheet is not key:
+                _require_more_than_order(key, sheet)
                 target = target._replace(examples=merged_with(target, sheet, not given))
         if qrels:
             graded = with_qrels(target.examples, read_qrels(qrels), qrels.name)
@@ -97,6 +98,16 @@ def _leading(sheets: Sequence[PredictionFile]) -> PredictionFile:
         if sheet.exchanges or "document" in sheet.columns:
             return sheet
     raise InputError(f"{sheets[0].path} has no references; add --suite or --references")
+
+
+def _require_more_than_order(key: PredictionFile, sheet: PredictionFile) -> None:
+    """With references, a wrong order of the rows can be seen. Without, nothing would show it."""
+    has_gold = key.has("reference") or "gold_grounding" in key.columns
+    if not (sheet.has_ids or (key.asks and sheet.asks) or has_gold):
+        raise InputError(
+            f"nothing but their order pairs the rows of {key.path} and {sheet.path}; give both an "
+            "id or a question"
+        )
 
 
 def _require_references(key: PredictionFile) -> None:

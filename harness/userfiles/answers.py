@@ -19,9 +19,12 @@ def predictions_of(sheet: PredictionFile, target: Target) -> list[Prediction]:
     """One for each of the examples."""
     examples, names = target.examples, joined(sheet, target)
     rows = {example: sheet.rows[name] for example, name in names.items()}
-    responds, passages = sheet.responds, examples.collection
+    # With no gold to rank against, a log without responses has misnamed them.
+    has_gold = any(each.grounding for each in examples.examples)
+    responds = sheet.responds or (bool(sheet.exchanges) and not has_gold)
+    passages = examples.collection
     ranks = bool(passages) and "passages" in sheet.columns
-    grounds = "grounding" in sheet.columns and any(each.grounding for each in examples.examples)
+    grounds = "grounding" in sheet.columns and has_gold
     for column, used in (("passages", ranks), ("grounding", grounds)):
         if column in sheet.columns and not used:
             sentence = f"The examples have no gold {column}, so that column is not scored in"
@@ -57,6 +60,14 @@ def _with_what_was_logged(
             f"{count:,} responses followed other answers from the assistant than those that "
             "raters and judges see as their history, in",
             [sheet.path.name],
+        )
+    examples = target.examples.examples
+    gold = {name for each in examples if each.grounding for name, _ in each.grounding.relevant}
+    read = {chunk.id for each in logged for chunk in each.contexts or () if chunk.id}
+    if gold and read and gold.isdisjoint(read) and not target.examples.collection:
+        note(
+            "No context has the id of any gold passage, so the ids may be of different kinds",
+            [min(read), min(gold)],
         )
     texts = _texts_by_id(target.examples, logged)
     return [

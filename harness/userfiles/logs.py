@@ -105,6 +105,8 @@ def read_log(path: Path, rows: Sequence[Row], column: str) -> list[tuple[Row, Ex
         if not (own := list(_responses(row, said, column, endings))):
             note(f"These rows of {path.name} have no answer to score", [row.place.split(", ")[-1]])
         found += own
+    if rows and not found:
+        raise InputError(f"{path} has no answer of the assistant's to score")
     _note_turns(path, [said for _, said in talks], len(found))
     found = _with_contexts(path, found)
     if len(asking := {bool(each.turns): row for row, each in found[::-1]}) > 1:

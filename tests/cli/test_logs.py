@@ -161,6 +161,8 @@ def asking(*pairs):
     ("base", "new", "message"),
     [
         (LOG, LOG[1:], "lacks questions of base.jsonl: 'When does it open?'"),
+        (*[[{"prediction": "a", "contexts": []}]] * 2, "nothing but their order"),
+        (LOG, [{"question": q, "reply": a, "contexts": c} for q, a, c in FACTS], "no prediction"),
         (LOG[1:], LOG, "has questions that are not in base.jsonl"),
         (numbered(LOG), numbered(LOG[::-1]), "the user says something else"),
         (LOG, [LOG[0] | {"reference": "Ten."}, *LOG[1:]], "differ in the reference"),
@@ -253,3 +255,9 @@ def test_the_manuals_example(cli):
         Path(name).write_text(body)
     found = cli("compare main.jsonl branch.jsonl --metric answerability --json").json
     assert [each["scores"]["answerability"]["value"] for each in found["systems"]] == [100, 50]
+
+
+def test_ids_that_never_meet_the_golds_are_noted():
+    row = {"question": "Q", "answer": "A", "context_ids": ["d1.md"], "gold_passages": "d1"}
+    said = harness.score(write_rows("a.jsonl", [row]), metrics="recall@1").notes
+    assert any("different kinds: 'd1.md', 'd1'" in each for each in said)
