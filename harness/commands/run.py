@@ -19,7 +19,7 @@ from harness.progress import say
 from harness.runs import reuse
 from harness.runs.executor import Executor
 from harness.runs.history import with_origin
-from harness.runs.judging import drop_judges, prepare_judges
+from harness.runs.judging import drop_judges, forecasts, prepare_judges
 from harness.runs.metric_plan import SystemRun
 from harness.runs.model_stages import ScoreReferences, release_model
 from harness.runs.options import RunOptions, run_options
@@ -75,7 +75,8 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     command = reuse.command_of(plan, options, store)
     freshness = reuse.freshness_of(plan, options, store, command)
     executor = Executor(store, processes, freshness, _metrics_device(options))
-    work = [_planned(system_run, executor) for system_run in plan.system_runs]
+    costs = zip(plan.system_runs, forecasts(plan.system_runs, executor), strict=True)
+    work = [_planned(system_run, executor, cost) for system_run, cost in costs]
     if dry_run:
         comparison = Comparison.of(plan.asked[0].evaluation, plan=work)
     else:
@@ -122,12 +123,13 @@ def _metrics_device(options: RunOptions) -> str:
     return "auto" if on_a_login_node else options.device
 
 
-def _planned(system_run: SystemRun, executor: Executor) -> PlannedSystem:
+def _planned(system_run: SystemRun, executor: Executor, forecast: list[str]) -> PlannedSystem:
     stages = [each for each in system_run.all_stages if each is not system_run.stages["examples"]]
     to_run = dict.fromkeys(stage.title for stage in stages if not executor.stored(stage))
     stored = dict.fromkeys(stage.title for stage in stages if stage.title not in to_run)
     about = system_run.title, system_run.info.preset, system_run.info.source
-    return PlannedSystem(*about, list(to_run), list(stored), reuse.plan_notes(system_run, executor))
+    notes = reuse.plan_notes(system_run, executor) + forecast
+    return PlannedSystem(*about, list(to_run), list(stored), notes)
 
 
 def _carry_out(

@@ -138,9 +138,9 @@ def score_sheets(
         )
     prepare_judges(system_runs, store)
     if dry_run:
-        return Comparison.of(
-            key.metric_plan.evaluation, plan=[_planned(e, executor) for e in system_runs]
-        )
+        costs = zip(system_runs, forecasts(system_runs, executor), strict=True)
+        plan = [_planned(system_run, executor, cost) for system_run, cost in costs]
+        return Comparison.of(key.metric_plan.evaluation, plan=plan)
     say_forecasts(system_runs, executor)
     store.create()
     results = [system_run.finish(executor) for system_run in system_runs]
@@ -159,12 +159,10 @@ def score_sheets(
     return comparison
 
 
-def _planned(system_run: SystemRun, executor: Executor) -> PlannedSystem:
+def _planned(system_run: SystemRun, executor: Executor, forecast: list[str]) -> PlannedSystem:
     stored = [name for name, own in system_run.metrics.items() if all(map(executor.stored, own))]
     to_run = [name for name in system_run.metrics if name not in stored]
-    return PlannedSystem(
-        system_run.title, None, None, to_run, stored, list(forecasts(system_run, executor))
-    )
+    return PlannedSystem(system_run.title, None, None, to_run, stored, forecast)
 
 
 def _labels(paths: Sequence[Path]) -> list[str]:

@@ -8,6 +8,7 @@ import orjson
 
 from harness.errors import InputError, unknown_name
 from harness.metrics.judge import names
+from harness.metrics.judge.forecast import Forecast
 from harness.metrics.judge.names import REFERENCE
 from harness.metrics.metric import Outputs
 from harness.progress import say
@@ -102,8 +103,18 @@ def _rival(label: str, runs: Sequence[_Run], evaluation: Evaluation, store: Stor
     raise unknown_name("system to judge against:", label, known | {REFERENCE})
 
 
-def forecasts(run: _Run, executor: Executor) -> Iterator[str]:
-    """A line for each judge that has work to do."""
+def forecasts(runs: Sequence[_Run], executor: Executor) -> list[list[str]]:
+    """For each run, a line for each judge that has work to do. The total follows the last."""
+    found = [list(_forecasts(run, executor)) for run in runs]
+    lines = [[f"{title}: {each}" for title, each in own] for own in found]
+    if len(sent := [each for own in found for _, each in own if each.sends]) > 1:
+        next(filter(None, reversed(lines))).append(
+            f"all systems together: {Forecast.total(sent).bill}"
+        )
+    return lines
+
+
+def _forecasts(run: _Run, executor: Executor) -> Iterator[tuple[str, Forecast]]:
     first_names = {measure: name for name, measure in reversed(_judged(run).items())}
     for measure, name in reversed(first_names.items()):
         if executor.stored(measure):
@@ -118,11 +129,13 @@ def forecasts(run: _Run, executor: Executor) -> Iterator[str]:
         statistic: Any = measure.statistic
         places = [n for n, example in enumerate(examples) if statistic.applies_to(example)]
         guess = "" if known else " (the responses and what they read are not known yet)"
-        yield f"{name}{guess}: {statistic.forecast(outputs.only(places, None))}"
+        if places and (forecast := statistic.forecast(outputs.only(places, None))).prompts:
+            yield name + guess, forecast
 
 
 def say_forecasts(runs: Sequence[_Run], executor: Executor) -> None:
-    if lines := [f"  {run.title}: {line}" for run in runs for line in forecasts(run, executor)]:
+    planned = zip(runs, forecasts(runs, executor), strict=True)
+    if lines := ["\n    ".join([f"  {run.title}:", *own]) for run, own in planned if own]:
         say("\n".join(["Plan:", *lines]))
 
 

@@ -8,7 +8,6 @@ from harness.errors import unknown_name
 from harness.files import hash_value
 from harness.runs.executor import Executor
 from harness.runs.freshness import Command, Freshness, remoteness
-from harness.runs.judging import forecasts
 from harness.runs.metric_plan import SystemRun
 from harness.runs.model_stages import ModelStage
 from harness.runs.options import RunOptions
@@ -53,11 +52,7 @@ def plan_notes(system_run: SystemRun, executor: Executor) -> list[str]:
             notes.append(f"{stage.title} runs again: {why}")
     if secret := [name for name, value in system_run.info.settings.items() if has_hidden(value)]:
         notes.append(f"not stored or shown, as it may be secret: {', '.join(secret)}")
-    return list(
-        dict.fromkeys(
-            [*notes, *kept_answers(system_run, executor), *forecasts(system_run, executor)]
-        )
-    )
+    return list(dict.fromkeys([*notes, *kept_answers(system_run, executor)]))
 
 
 def kept_answers(system_run: SystemRun, executor: Executor) -> Iterator[str]:

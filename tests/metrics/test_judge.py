@@ -227,11 +227,11 @@ def test_the_plan_comes_before_the_spending_and_the_bill_after(cli, server):
 def test_run_plans_its_requests_and_judges_only_the_floors_that_are_named(cli, server):
     answer(server, lambda *_: verdict(1))
     command = f"run --suite demo --limit 4 --model echo --metric {JUDGE},rubric=triple-channel"
-    planned = re.findall(r"(\d+) requests", cli(f"{command} --dry-run").out)
+    *planned, total = re.findall(r"(\d+) requests", cli(f"{command} --dry-run").out)
     assert len(planned) == 3
     assert not server.requests
     assert cli(command).status == 0
-    assert len(server.requests) == sum(map(int, planned))
+    assert len(server.requests) == sum(map(int, planned)) == int(total)
 
 
 def test_run_pairs_with_a_system_that_has_yet_to_answer(cli, server):

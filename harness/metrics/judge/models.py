@@ -13,6 +13,7 @@ from harness.credentials import fingerprint
 from harness.engine import backbone_files
 from harness.errors import HarnessError
 from harness.files import hash_value
+from harness.metrics.judge.forecast import Forecast
 from harness.metrics.judge.prompt import LEAD, Material, Question
 from harness.metrics.judge.settings import JudgeSettings
 from harness.metrics.metric import Failed, Work
@@ -46,8 +47,7 @@ class JudgeModel(ABC):
     def check_installed(self) -> None: ...
 
     @abstractmethod
-    def forecast(self, question: Question, materials: Sequence[Material]) -> str:
-        """What judging these will take, for the plan."""
+    def forecast(self, question: Question, materials: Sequence[Material]) -> Forecast: ...
 
     @abstractmethod
     def judge(self, question: Question, materials: Sequence[Material], work: Work) -> Judgments:
@@ -84,15 +84,11 @@ class RemoteJudge(JudgeModel):
 
         EndpointClient(self.endpoint)
 
-    def forecast(self, question: Question, materials: Sequence[Material]) -> str:
+    def forecast(self, question: Question, materials: Sequence[Material]) -> Forecast:
         read, written = _tokens(question, materials, True), _TOKENS_A_REPLY * len(materials)
         cost, variable = self.settings.cost(read, written), self.endpoint.key_variable
-        money = "" if cost is None else f", about ${cost:,.2f}"
-        return (
-            f"{len(materials):,} requests, with about {read:,} tokens read and {written:,} written"
-            f"{money}; sends {f'the key in {variable}' if variable else 'no key'} to "
-            f"{self.endpoint.address}"
-        )
+        key = f"the key in {variable}" if variable else "no key"
+        return Forecast(len(materials), read, written, cost, f"{key} to {self.endpoint.address}")
 
     def judge(self, question: Question, materials: Sequence[Material], work: Work) -> Judgments:
         from harness.client.endpoint import EndpointClient
@@ -178,9 +174,8 @@ class LocalJudge(JudgeModel):
         if self.local.backbone not in backbone_files.TINY:
             backbone_files.fetch(self.local.backbone)
 
-    def forecast(self, question: Question, materials: Sequence[Material]) -> str:
-        tokens = _tokens(question, materials, False)
-        return f"{len(materials):,} judgments on this machine, of about {tokens:,} tokens"
+    def forecast(self, question: Question, materials: Sequence[Material]) -> Forecast:
+        return Forecast(len(materials), _tokens(question, materials, False))
 
     def judge(self, question: Question, materials: Sequence[Material], work: Work) -> Judgments:
         done = {row["of"]: Judgment(*row["judgment"]) for row in work.journal}

@@ -10,6 +10,7 @@ from harness.errors import HarnessError
 from harness.files import hash_value
 from harness.metrics import shown
 from harness.metrics.disguise import disguise, disguise_answer
+from harness.metrics.judge.forecast import Forecast
 from harness.metrics.judge.models import JudgeModel, Judgment
 from harness.metrics.judge.names import REFERENCE
 from harness.metrics.judge.prompt import Material, Question
@@ -73,7 +74,7 @@ class Judge(Statistic):
     def check_installed(self) -> None:
         self.model.check_installed()
 
-    def forecast(self, outputs: Outputs) -> str:
+    def forecast(self, outputs: Outputs) -> Forecast:
         materials = _distinct(self._materials(outputs))
         return self.model.forecast(self.question, list(materials.values()))
 
