@@ -69,7 +69,8 @@ def _command(seeds: Sequence[Result], public: PathShortener, imported: bool) -> 
     options = [("--suite", evaluation.suite), ("--data", data), ("--split", evaluation.split)]
     if not imported:
         options += [("--model", system), *(("--set", each) for each in overrides)]
-        options += [("--preset", info.preset), ("--limit", str(evaluation.limit or ""))]
+        part = ("--ids", "IDS") if evaluation.by_ids else ("--limit", str(evaluation.limit or ""))
+        options += [("--preset", info.preset), part]
         options += [("--seed", str(r.info.seed)) for r in seeds if r.info.seed is not None]
     elif recorded:
         options.append(("--limit", str(evaluation.limit or "")))

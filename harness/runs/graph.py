@@ -63,6 +63,8 @@ def build_pipeline(variant: Variant, data: Dataset, split: Split) -> Pipeline:
     if split.collection:
         passes_on = system.role == "generator" and not (system.tunes_retriever or system.may_rank)
         outputs["evidence"] = evidence if evidence and passes_on else last
+    elif system.finds_contexts(variant.settings) and any(e.grounding for e in split.examples):
+        outputs["evidence"] = last
     if system.can("likelihood"):
         for role, shuffled in (("likelihood", False), ("shuffled-likelihood", True)):
             outputs[role] = ScoreReferences(

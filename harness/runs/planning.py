@@ -1,7 +1,7 @@
 """From a run's options to the stages of each system, before any of them is run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.errors import InputError
 from harness.files import hash_value
@@ -83,6 +83,8 @@ def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
     target = ScoredSplit.load(
         options.suite, suite, options.data, options.split, options.metrics, part, has_contexts
     )
+    if options.ids:
+        target.metric_plan.evaluation = replace(target.metric_plan.evaluation, by_ids=True)
     if "train" not in target.data.builders:
         groups[1] = [pair for pair in groups[1] if not pair[0].system.can("fit")]
     wanted, extra = (

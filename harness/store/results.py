@@ -20,6 +20,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "origin": None,
     "headline": None,
     "headline_slice": "leak",
+    "by_ids": False,
 }
 # The roles of the stages that hold what a system said, and what that rests on.
 OUTPUTS = ("predictions", "evidence")
@@ -42,6 +43,7 @@ class Evaluation:
     slices: list[str] = field(default_factory=list, compare=False)
     headline: str | None = field(default=None, compare=False)
     headline_slice: str = field(default="leak", compare=False)
+    by_ids: bool = field(default=False, compare=False)  # whether `run --ids` chose that part
 
 
 @dataclass(frozen=True)

@@ -230,6 +230,7 @@ def test_ids_choose_the_examples_of_run_and_compare(cli):
     Path("ids.txt").write_text("".join(f"{each.id}\n" for each in examples[:40:2]))
     ran = cli("run --suite demo --model echo --metric f1 --ids ids.txt --no-floors --json").json
     assert ran["systems"][0]["examples"] == 20
+    assert "--model echo --ids IDS" in Path("runs/report.html").read_text("utf-8")
     write_rows("all.jsonl", [{"id": e.id, "prediction": e.references[0]} for e in examples])
     found = cli("compare echo all.jsonl --suite demo --metric f1 --ids ids.txt --json").json
     assert (found["examples"], found["systems"][1]["scores"]["f1"]["value"]) == (20, 100)

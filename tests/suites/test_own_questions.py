@@ -8,6 +8,7 @@ import pytest
 
 import harness
 from harness.suites.catalog import find_suite
+from tests.endpoints import ServiceHandler, mock_endpoint
 from tests.suites.folders import exchange, exported, notes, scores, write, write_suite
 from tests.support import write_rows
 
@@ -193,3 +194,10 @@ def test_no_reader_is_trained_by_default_on_gold_ids_alone():
     row = {"question": "When?", "answer": "Nine.", "gold_passages": "ferry"}
     write_rows("mine/qa.jsonl", [row | {"split": each} for each in ("train", "valid", "test")])
     assert find_suite("mine").quick_models == ("rag", "fid")
+
+
+def test_an_endpoint_has_its_own_recall_without_any_documents(cli, monkeypatch):
+    write("mine/questions.csv", "question,gold_passages\nWhen?,a\nWhere?,b\n")
+    with mock_endpoint(monkeypatch, ServiceHandler) as bot:
+        bot.reply = lambda body: {"answer": "Nine.", "contexts": [{"id": "a", "text": "Nine."}]}
+        assert scores(cli, f"run --suite mine --model {bot.url}", "recall@1") == {"recall@1": 50}
