@@ -29,6 +29,10 @@ class _PartlyRated(Conversations):
     def freedom(self) -> float:
         return self.rated.freedom
 
+    @property
+    def informative(self) -> int:
+        return len(self.rated)
+
 
 def corrected_mean(
     ratings: Numbers, scores: Numbers, weights: Numbers, conversations: Conversations
@@ -69,7 +73,6 @@ def corrected_gap(a: Estimate, b: Estimate) -> Gap:
     gap = a - b
     if not (gap.conversations and a.jackknife and b.jackknife):
         return gap
-    sides = a.jackknife.conversations, b.jackknife.conversations
-    count = min(len(each.rated) for each in sides if isinstance(each, _PartlyRated))
+    count = min(a.jackknife.conversations.informative, b.jackknife.conversations.informative)
     variance = Variance(gap.conversations.value, min(gap.conversations.freedom, count - 1))
     return replace(gap, conversations=variance, sign_flip_p=max(gap.sign_flip_p, 2 ** (1 - count)))

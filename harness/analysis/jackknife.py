@@ -40,6 +40,11 @@ class Conversations:
     def __len__(self) -> int:
         return len(self.sizes)
 
+    @property
+    def informative(self) -> int:
+        """How many of them a verdict can rest on."""
+        return len(self)
+
     @cached_property
     def shares(self) -> Numbers:
         return self.sizes / len(self.owners)

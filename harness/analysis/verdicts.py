@@ -98,7 +98,8 @@ def _undecided(corrected: Sequence[float | None]) -> set[int]:
 
 def _too_few_conversations(gap: Gap, level: float) -> bool:
     """Even if all of n conversations favour one side, flipping signs gives 2 / 2^n."""
-    return gap.jackknife is not None and 1 - len(gap.jackknife.changes) >= math.log2(level)
+    count = gap.jackknife.conversations.informative if gap.jackknife else math.inf
+    return 1 - count >= math.log2(level)
 
 
 def _detectable(gap: Gap, level: float) -> float | None:

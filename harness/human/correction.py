@@ -20,6 +20,7 @@ from harness.human.outcomes import ByExample, Outcomes
 from harness.human.stand_ins import StandIns
 from harness.human.study import REFERENCE, Study
 from harness.metrics.metric import Numbers
+from harness.records import Example
 from harness.store.store import Store, trainings_behind
 
 
@@ -121,12 +122,7 @@ class Sample:
         self._kept = [bool(e.references) or not needs_reference for e in stored.split.examples]
         pool = [e for e, kept in zip(stored.split.examples, self._kept, strict=True) if kept]
         self._conversations = Conversations.named([each.conversation for each in pool])
-        # With a cap on each conversation's items, those of a long one each stand for several.
-        sizes = Counter(each.conversation for each in pool)
-        drawn = Counter(each.conversation for each in pool if each.id in study.responses)
-        self._weights = np.array(
-            [sizes[e.conversation] / (drawn[e.conversation] or 1) for e in pool]
-        )
+        self._weights = _weights(pool, study)
 
     def corrected(
         self, found: Outcomes, scores: Mapping[str, Numbers]
@@ -166,3 +162,13 @@ class Sample:
         within = replace(estimate, value=float(np.clip(estimate.value, least, most)))
         note = estimate.why_no_interval and f"no interval: {estimate.why_no_interval}"
         return Score(within.value, *within.interval(least, most), self._signature, note=note)
+
+
+def _weights(pool: Sequence[Example], study: Study) -> Numbers:
+    """With a cap on each conversation's items, those of a long one each stand for several."""
+    sizes = Counter(each.conversation for each in pool)
+    drawn = Counter(each.conversation for each in pool if each.id in study.responses)
+    # The last conversation drawn may be cut short without any cap.
+    is_capped = sum(count < sizes[name] for name, count in drawn.items()) > 1
+    cap = max(drawn.values()) if is_capped else len(pool)
+    return np.array([max(1, sizes[each.conversation] / cap) for each in pool])
