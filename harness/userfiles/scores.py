@@ -5,6 +5,7 @@ from collections.abc import Collection, Container
 from pathlib import Path
 
 from harness.errors import InputError, name_some
+from harness.progress import say
 from harness.userfiles.row import Row
 from harness.userfiles.tables import read_table
 
@@ -28,6 +29,8 @@ def read_scores(
             found.setdefault(system, {})[name] = value
     if not found:
         raise InputError(f"{path} has no {column} for the rated systems, {name_some([*systems])}")
+    if others := sorted({system for system, _ in places} - {*systems}):
+        say(f"Left out, since the study did not rate them: {name_some(others, 10)}.")
     return found
 
 
