@@ -77,6 +77,13 @@ def test_code_and_citations_reach_it_as_they_reach_a_rater(cli, server):
     assert material(server.requests[0][0])["response"] == "run `Make -j 4`, at -5 [2]"
 
 
+def test_correctness_shows_the_reference_and_needs_no_contexts(cli, server):
+    log("a", ["good"], contexts=None, reference="At nine.")
+    found = scores(cli(f"score a.jsonl --json --metric {JUDGE},rubric=correctness"))
+    assert found["a"]["judge-correctness"]["value"] == 4
+    assert material(server.requests[0][0])["reference answer"] == "At nine."
+
+
 def test_each_criterion_has_its_score(cli, server):
     Path("r.toml").write_text("[criteria.Kind]\nscale = [0, 1]\n[criteria.brief]\nscale = [5, 10]")
     server.fault = lambda request, _: (
@@ -118,7 +125,10 @@ def test_many_failures_give_no_score_and_stop_the_spending(cli, server):
 
 
 def test_a_drifting_judge_is_asked_once_and_its_reasons_are_kept(cli, server):
-    answer(server, lambda *_: verdict(1 + len(server.requests) % 4, "the passage says otherwise"))
+    answer(
+        server,
+        lambda *_: verdict(1 + len(server.requests) % 4, "the passage says otherwise \ud83d"),
+    )
     log("a", list("abc"))
     first = scores(cli(f"score a.jsonl --json --metric {JUDGE}"))
     assert scores(cli(f"score a.jsonl --json --metric {JUDGE},concurrency=2")) == first

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from harness.client.replies import encodable
 from harness.metrics.rubric import Criterion
 from harness.records import Messages
 
@@ -89,7 +90,8 @@ class Question:
         choices = {self._choice(value) for key, value in fields if key == "answer"}
         if len(choices) != 1 or not (choice := choices.pop()):
             return None
-        return choice, str(dict(fields).get("reason") or "").strip()[:_LONGEST_REASON]
+        reason = str(dict(fields).get("reason") or "").strip()
+        return choice, encodable(reason[:_LONGEST_REASON])
 
     def _choice(self, value: object) -> str | None:
         known = {each.lower(): each for each in self.values}
