@@ -11,11 +11,15 @@ Span = tuple[int, int]  # from and up to a character of a passage's text
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """One section of text. Sections of one source, such as a film's article, share a topic."""
+    """One section of text. Sections of one source, such as a film's article, share a topic.
+
+    `headings` are parts of the text. They serve only to show it to people.
+    """
 
     id: str
     topic: str
     text: str
+    headings: tuple[Span, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,8 @@ from harness.records import (
 )
 
 PASSAGES_FILE = "passages.jsonl"
+# Apart from the documents, as no model or metric reads it and so it is not in the fingerprint.
+_HEADINGS_FILE = "headings.jsonl"
 # The fields of a grounding that are stored only where they are set.
 _OPTIONAL = ("quote", "relevant")
 
@@ -126,10 +128,16 @@ class Split:
     def save(self, folder: Path) -> None:
         for name, content in self._files().items():
             write_bytes(folder / name, content)
+        if any(each.headings for each in self.documents):
+            rows = ({"headings": each.headings} for each in self.documents)
+            write_bytes(folder / _HEADINGS_FILE, json_lines(rows))
 
     @classmethod
     def load(cls, name: str, folder: Path) -> Self:
         rows = read_json_lines(folder / "documents.jsonl")
+        if (folder / _HEADINGS_FILE).exists():
+            for row, more in zip(rows, read_json_lines(folder / _HEADINGS_FILE), strict=True):
+                row["headings"] = tuple(map(tuple, more["headings"]))
         documents = {key: each for each, key in _keys([Document(**row) for row in rows]).items()}
         collection = load_collection(folder)
         rows = read_json_lines(folder / "conversations.jsonl")
@@ -138,7 +146,9 @@ class Split:
     def _files(self) -> dict[str, bytes]:
         keys = _keys(self.documents)
         return {
-            "documents.jsonl": json_lines(self.documents),
+            "documents.jsonl": json_lines(
+                {"id": each.id, "topic": each.topic, "text": each.text} for each in self.documents
+            ),
             "conversations.jsonl": json_lines(_to_row(talk, keys) for talk in self.conversations),
             **({PASSAGES_FILE: json_lines(self.collection)} if self.collection else {}),
         }

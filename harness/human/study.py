@@ -67,9 +67,7 @@ class Study(_Record):
         return load_ratings(store, self.ratings_name, self.items)
 
     def save(self, store: Store) -> None:
-        # Without an unused `credit`, so that earlier releases can read it.
-        record = self.model_dump(mode="json", exclude=None if self.credit else {"credit"})
-        write_sealed(study_file(store, self.id), record)
+        write_sealed(study_file(store, self.id), self.model_dump(mode="json"))
 
 
 def study_file(store: Store, name: str) -> Path:

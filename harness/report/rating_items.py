@@ -63,10 +63,22 @@ def views_of(study: Study, examples: Mapping[str, Example], material: Material) 
             panels.append(Panel("Reference answer", example.references[:1]))
         if with_contexts:
             panels += _contexts(shown)
-        elif knowledge := example.knowledge:
+        elif knowledge := _with_headings(example):
             panels.append(Panel("Document", [knowledge]))
         views[name] = View(example, panels, [each.response for each in shown])
     return views
+
+
+def _with_headings(example: Example) -> str:
+    """Each on a line of its own, as in Markdown."""
+    document = example.context.document
+    if not (document and document.headings):
+        return example.knowledge
+    lines, done = [], 0
+    for start, end in document.headings:
+        lines += [document.text[done:start].strip(), f"# {document.text[start:end]}"]
+        done = end
+    return "\n".join(filter(None, [*lines, document.text[done:].strip()]))
 
 
 def _contexts(shown: Sequence[Shown]) -> Iterator[Panel]:

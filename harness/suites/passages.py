@@ -28,6 +28,7 @@ class Source(NamedTuple):
     title: str
     text: str
     phrases: dict[str, Phrase]
+    headings: tuple[Span, ...] = ()
 
 
 class Piece(NamedTuple):

@@ -6,6 +6,7 @@ import pytest
 
 import harness
 from tests.studies import CRITERIA, add_logs, means, read_sheet
+from tests.support import write_rows
 
 PAGE = "sheets/annotator-1.html"
 PHONE = {"viewport": {"width": 375, "height": 553}, "has_touch": True, "is_mobile": True}
@@ -233,7 +234,13 @@ def test_a_pair_is_not_rated_before_its_second_response_is_seen(open_page):
 
 
 def test_a_long_document_starts_at_its_top_and_has_its_headings(open_page):
-    export(responses=["good"], contexts=[LONG])
+    Path("desk/documents").mkdir(parents=True)
+    messages = [{"role": "user", "content": "When?"}, {"role": "assistant", "content": "At 9."}]
+    for name in "ab":
+        Path(f"desk/documents/{name}.md").write_text(f"{LONG} {name}")
+    write_rows("desk/test.jsonl", [{"document": name, "messages": messages} for name in "ab"])
+    harness.run("desk", models=["echo"], metrics=["avg-len"], floors=False)
+    harness.export_sheets("sheets", models=["echo"])
     page = open_page(PAGE)
     page.evaluate("byId('document').scrollTop = 900")
     assert not on_screen(heading := page.get_by_role("heading", name="Part 0"))

@@ -4,7 +4,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -159,7 +159,9 @@ def _source(name: str, title: str | None, blocks: Sequence[TextBlock], most_word
             start, size = first + len(phrase), size + _size(phrase)
             phrases[str(len(phrases))] = Phrase(first, start, str(section), "", parents, phrase)
         start += 1
-    return Source(name, title, text, phrases)
+    starts = accumulate((len(each.text) + 1 for each in blocks), initial=0)
+    spans = [(at, at + len(b.text)) for at, b in zip(starts, blocks, strict=False) if b.level]
+    return Source(name, title, text, phrases, tuple(spans))
 
 
 def _size(text: str) -> int:

@@ -104,8 +104,12 @@ class ExampleBuilder:
 
     def _whole_document(self, names: tuple[str, ...]) -> Document:
         """Several are read as one."""
-        name = " + ".join(names)
-        return Document(name, name, " ".join(self._documents.sources[each].text for each in names))
+        name, sources = " + ".join(names), [self._documents.sources[each] for each in names]
+        headings, at = [], 0
+        for source in sources:
+            headings += [(at + start, at + end) for start, end in source.headings]
+            at += len(source.text) + 1
+        return Document(name, name, " ".join(each.text for each in sources), tuple(headings))
 
     def _given(self, response: Message) -> tuple[Chunk, ...] | None:
         if response.contexts is not None:
