@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from harness.analysis.comparison import Comparison, Score, SystemScores
-from harness.analysis.ranking import is_topped_by_floors
+from harness.analysis.pasted import PASTED
+from harness.analysis.ranking import is_topped_by_floors, pastes
 
 # sacrebleu warns from this many on. A smaller file is judged by its majority.
 _MANY_TOKENIZED, _FEWEST_TOKENIZED = 100, 3
@@ -69,6 +70,11 @@ def caveats(comparison: Comparison) -> list[str]:
             f"No floor is marked as the best on {', '.join(topped)}: copying the context, or "
             "declining without one, can score well there and help nobody."
         )
+    notes += [
+        f"{each.name} cannot lead on faithfulness: {each.shares[PASTED]:.0f}% of its responses "
+        "only paste what it read."
+        for each in filter(pastes, comparison.systems)
+    ]
     return [*notes, *_about_metrics(comparison), *_about_single_runs(comparison)]
 
 

@@ -13,6 +13,8 @@ from harness.analysis.caveats import caveats, coverage_notes, spending_note, tok
 from harness.analysis.comparison import Comparison, Score, Slice, SystemScores
 from harness.analysis.copying import copied_references
 from harness.analysis.estimator import Estimator, Measured
+from harness.analysis.pasted import PASTED, count_pasted
+from harness.analysis.ranking import is_faithfulness
 from harness.analysis.slices import GOLD_PASSAGE, gold_retrieved, positions
 from harness.analysis.usage import latency_of, money_of, tokens_of
 from harness.analysis.verdicts import Difference, judge
@@ -94,6 +96,9 @@ class Comparer:
         outputs = [self._predictions(each) for each in seeds if "predictions" in each.stages]
         info, counts, first = seeds[0].info, _count_outputs(outputs), next(iter(outputs), [])
         scores = {metric: each.score for metric, each in self.measured[name].items()}
+        if first and not info.floor and any(map(is_faithfulness, scores)):
+            examples = [self.split.examples[place] for place in self._chosen]
+            counts[PASTED] = count_pasted(examples, first)
         return SystemScores(
             name=name,
             examples=size,

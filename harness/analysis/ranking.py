@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harness.analysis.comparison import Comparison, SystemScores
+from harness.analysis.pasted import PASTED
 from harness.analysis.verdicts import Gaps, both_ways, leaders
 from harness.metrics.catalog import find_metric
 
@@ -26,6 +27,8 @@ class Ranking:
     def contenders(self) -> list[SystemScores]:
         """A system that was given the gold evidence, or whose scores are suspect, cannot lead."""
         fair = [system for system in self.systems if not (system.oracle or system.suspect)]
+        if is_faithfulness(self.metric):
+            fair = [system for system in fair if not pastes(system)]
         if is_topped_by_floors(self.metric):
             return [system for system in fair if not system.floor]
         return fair
@@ -33,6 +36,14 @@ class Ranking:
     @property
     def leaders(self) -> list[str]:
         return leaders([each.name for each in self.contenders], self.gaps) if self.better else []
+
+
+def pastes(system: SystemScores) -> bool:
+    return system.shares.get(PASTED, 0) > 50
+
+
+def is_faithfulness(metric: str) -> bool:
+    return metric.partition(",")[0] == "faithfulness"
 
 
 def is_topped_by_floors(metric: str) -> bool:

@@ -29,6 +29,19 @@ def cut_markers(text: str, ids: Sequence[str | None] = ()) -> tuple[str, list[tu
     return "".join([*kept, text[end:]]), cited
 
 
+def without_markers(
+    response: str, references: Sequence[str], ids: Sequence[str | None]
+) -> tuple[str, Sequence[str]]:
+    """Brackets stay where they may be the answer, as in "the range is [1, 2]".
+
+    That is where a reference has some and there is nothing to cite, or it has nothing else.
+    """
+    plain = [cut_markers(each, ids)[0] for each in references]
+    if plain != list(references) and not (ids and all(map(str.strip, plain))):
+        return response, references
+    return cut_markers(response, ids)[0], plain
+
+
 def _places(marker: str, ids: Sequence[str | None]) -> list[int]:
     found = []
     for name in [marker] if marker in ids else map(str.strip, re.split("[,;]", marker)):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from harness.errors import InputError, explain, unknown_name
 from harness.journal import Journal
 from harness.languages import Spelling, spelling_of
-from harness.metrics.markers import cut_markers
+from harness.metrics.markers import without_markers
 from harness.records import Chunk, Example, Likelihood
 from harness.split import Split
 from harness.text import normalize
@@ -129,10 +129,8 @@ class Outputs:
         found = zip(self.predictions, (each.references for each in self.examples), strict=True)
         if not self.cuts_markers:
             return list(found)
-        return [
-            (cut_markers(text, ids)[0], [cut_markers(each, ids)[0] for each in references])
-            for (text, references), ids in zip(found, self._ids, strict=True)
-        ]
+        pairs = zip(found, self._ids, strict=True)
+        return [without_markers(text, references, ids) for (text, references), ids in pairs]
 
     @cached_property
     def spelling(self) -> Spelling:

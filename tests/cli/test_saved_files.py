@@ -155,3 +155,8 @@ def test_notes_gather_their_names_and_can_lose_them():
         note("Not read", ["b.md"])
     assert found == ["""Not read: "a's.md", 'b.md'."""]
     assert without_names(found[0]) == "Not read."
+
+
+def test_brackets_that_are_the_answer_are_not_citations(cli):
+    write_cell("a.csv", "The range is [1, 2]", prediction="The range is [3, 4]")
+    assert scores(cli, "score a.csv", "em") == {"em": 0}

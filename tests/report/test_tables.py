@@ -85,6 +85,7 @@ def test_every_table_in_every_form(table):
     harness.export_sheets("sheets", items=18)
     fill(by_quality)
     harness.import_sheets("sheets")
+    harness.correct_with("f1", criterion="fluency")
     markdown, latex = (written(name, table=table) for name in ("t.md", "t.tex"))
     rules = markdown.count("\n|:--")
     assert markdown.count("\n| ") - rules == latex.count(" \\\\\n") - latex.count("\\toprule") > 0

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.analysis.ranking import rankings
 from harness.store.outputs import read_predictions
 from tests.stand_ins import stand_in_for_the_default_models
 from tests.support import write_code, write_rows
@@ -59,3 +60,11 @@ def test_a_run_pastes_what_its_system_read(floors):
         "demo", models="bot.py:Bot", metrics="faithfulness", limit=9, floors=floors
     )
     assert ("The first context that Bot read" in Path(result.report).read_text()) == floors
+
+
+def test_a_users_system_that_pastes_does_not_lead_on_faithfulness():
+    result = harness.score([log("bot.jsonl", "At ten."), log("copy.jsonl", " ".join(READ))])
+    assert result["copy"].scores["faithfulness"].value > result["bot"].scores["faithfulness"].value
+    (ranking,) = rankings(result, "faithfulness")
+    assert [each.name for each in ranking.contenders] == ["bot"]
+    assert any("copy cannot lead on faithfulness: 75%" in note for note in result.notes)

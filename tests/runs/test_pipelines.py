@@ -194,7 +194,8 @@ def test_earlier_stages_supply_as_many_passages_as_the_generator_takes():
     ],
 )
 def test_mistakes_are_named_before_any_training(cli, more, said):
-    assert said in cli(f"{SMOKE} {more}").mistake
+    run = "run --preset smoke --no-floors" if "--suite" in more else SMOKE
+    assert said in cli(f"{run} {more}").mistake
     assert not Path("runs").exists()
 
 
