@@ -21,7 +21,8 @@ from scipy.stats import rankdata, spearmanr
 from benchmarks.timing import check
 from harness.files import read_json_lines
 from harness.metrics.catalog import find_metric
-from harness.metrics.metric import Explained, Numbers, Outputs
+from harness.metrics.metric import Explained, Numbers
+from harness.metrics.outputs import Outputs
 from harness.records import Chunk, Context, Document, Example, Turn
 from harness.text import normalize, squad_words
 

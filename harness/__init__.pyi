@@ -23,11 +23,11 @@ from .metrics.metric import (
     Explained as Explained,
     Failed as Failed,
     Metric as Metric,
-    Outputs as Outputs,
     Statistic as Statistic,
     percentage as percentage,
     ratio as ratio,
 )
+from .metrics.outputs import Outputs as Outputs
 from .records import (
     Chunk as Chunk,
     Collection as Collection,

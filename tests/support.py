@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.metrics.catalog import find_metric
-from harness.metrics.metric import Outputs
+from harness.metrics.outputs import Outputs
 from harness.records import Context, Example
 from harness.text import normalize
 

@@ -19,6 +19,7 @@ from harness.analysis.slices import GOLD_PASSAGE, gold_retrieved, positions
 from harness.analysis.usage import latency_of, money_of, tokens_of
 from harness.analysis.verdicts import Difference, judge
 from harness.errors import InputError
+from harness.metrics.answers import in_english
 from harness.metrics.catalog import stored_metric
 from harness.metrics.metric import Metric
 from harness.split import Split
@@ -27,6 +28,9 @@ from harness.store.outputs import read_predictions
 from harness.store.results import Result, named_rows
 from harness.store.store import Store
 from harness.text import normalize
+
+# With their default models. A name with settings may have another.
+_FOR_ENGLISH = ("faithfulness", "relevance", "entailment", "citation-precision", "citation-recall")
 
 
 class Comparer:
@@ -84,7 +88,7 @@ class Comparer:
             if "predictions" in first.stages and not first.info.floor:
                 rows = self._predictions(first)
                 notes += tokenization_notes(name, (row["prediction"] for row in rows))
-            notes += _spending_notes(self.store, name, self.rows[name])
+            notes += _spending_notes(self.store, name, self.rows[name]) + self._language_notes(name)
         return notes + self.judge_notes() + self._unloaded
 
     def judge_notes(self) -> list[str]:
@@ -119,6 +123,17 @@ class Comparer:
             money=money_of(first, info.settings),
             suspect=self.suspicion(name),
         )
+
+    def _language_notes(self, name: str) -> list[str]:
+        scores = self.measured[name]
+        names = [each for each in self.shown if each in scores and each in _FOR_ENGLISH]
+        said = self._predictions(self.rows[name][0]) if names else []
+        if self.rows[name][0].info.floor or in_english([row["prediction"] for row in said]):
+            return []
+        return [
+            f"{name} does not answer in English, which the default models of {', '.join(names)} "
+            "are for. Name a multilingual one, as in --metric faithfulness,model=NAME."
+        ]
 
     def _predictions(self, result: Result) -> list[dict[str, Any]]:
         rows = read_predictions(self.store.stage(result.output).folder)

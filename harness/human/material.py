@@ -8,7 +8,7 @@ from statistics import median_low
 from harness.files import hash_value
 from harness.metrics.disguise import disguise, disguise_answer, tidy_lines
 from harness.metrics.markers import cut_markers
-from harness.metrics.metric import Outputs
+from harness.metrics.outputs import Outputs
 from harness.metrics.shown import cited
 from harness.notes import note
 from harness.records import Chunk, Example

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.metrics.claims import declines
-from harness.metrics.metric import Measurement, Numbers, Outputs, Statistic, divide
+from harness.metrics.metric import Measurement, Numbers, Statistic, divide
+from harness.metrics.outputs import Outputs
 from harness.metrics.pretrained import Pretrained
 from harness.metrics.support import words
 from harness.records import Example

@@ -10,7 +10,8 @@ import numpy as np
 
 from harness.engine import backbone_files
 from harness.metrics.claims import Sentence, declines
-from harness.metrics.metric import Explained, Measurement, Numbers, OfWords, Outputs, percentage
+from harness.metrics.metric import Explained, Measurement, Numbers, OfWords, percentage
+from harness.metrics.outputs import Outputs
 from harness.metrics.pretrained import Pretrained
 from harness.metrics.support import Claim, Support, judge, mean_support
 

@@ -7,16 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from harness.errors import HarnessError
-from harness.metrics.metric import (
-    FIXED,
-    Measurement,
-    Numbers,
-    OutputKind,
-    Outputs,
-    Statistic,
-    divide,
-    ratio,
-)
+from harness.metrics.metric import FIXED, Measurement, Numbers, OutputKind, Statistic, divide, ratio
+from harness.metrics.outputs import Outputs
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import numpy as np
 
 from harness.credentials import scrubbed
 from harness.errors import HarnessError
-from harness.metrics.metric import Explained, Failed, Measurements, Outputs, Statistic, Work
+from harness.metrics.metric import Explained, Failed, Measurements, Statistic
+from harness.metrics.outputs import Outputs, Work
 
 # Fewer pairs than this take less time than a worker takes to start.
 _PAIRS_A_CORE, _MOST_CORES = 4000, 8

@@ -5,7 +5,8 @@ from importlib.metadata import version
 from itertools import pairwise
 
 from harness.metrics.lexicon import lexicon
-from harness.metrics.metric import BestOfReferences, Outputs
+from harness.metrics.metric import BestOfReferences
+from harness.metrics.outputs import Outputs
 
 _ALPHA, _BETA, _GAMMA = 0.9, 3.0, 0.5
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from harness.errors import HarnessError, InputError
-from harness.metrics.metric import Numbers, Outputs, Statistic, divide
+from harness.metrics.metric import Numbers, Statistic, divide
+from harness.metrics.outputs import Outputs
 
 # The jar's parameters for English.
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75

@@ -9,7 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from harness.metrics.metric import FIXED, Measurement, Numbers, Outputs, Statistic, divide
+from harness.metrics.metric import FIXED, Measurement, Numbers, Statistic, divide
+from harness.metrics.outputs import Outputs
 from harness.text import sacrebleu_tokenizer, tokens_13a
 
 ORDERS = (1, 2, 3, 4)

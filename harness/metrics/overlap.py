@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 from harness.languages import Spelling, alphanumeric_runs
-from harness.metrics.metric import BestOfReferences, OfWords, Outputs
+from harness.metrics.metric import BestOfReferences, OfWords
 from harness.metrics.ngrams import clipped_matches
+from harness.metrics.outputs import Outputs
 
 _ASCII_RUNS = re.compile(r"[a-z0-9]+")
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from harness.errors import HarnessError, InputError
 from harness.files import hash_value
-from harness.metrics.metric import FIXED, Measurement, Metric, Outputs, Statistic, ratio
+from harness.metrics.metric import FIXED, Measurement, Metric, Statistic, ratio
+from harness.metrics.outputs import Outputs
 from harness.records import Example
 from harness.specs import shortest_name, split_spec
 from harness.text import normalize

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from harness.engine import backbone_files
 from harness.errors import InputError
-from harness.metrics.metric import Measurement, Outputs, Statistic
+from harness.metrics.metric import Measurement, Statistic
+from harness.metrics.outputs import Outputs
 
 # The layers that the bert-score library takes of these.
 _LAYERS = {

@@ -13,10 +13,10 @@ from harness.metrics.metric import (
     Numbers,
     OfWords,
     OutputKind,
-    Outputs,
     Statistic,
     divide,
 )
+from harness.metrics.outputs import Outputs
 from harness.metrics.overlap import exact_match, word_f1
 from harness.records import Example
 from harness.relevance import JudgedRanking, judge_ranking

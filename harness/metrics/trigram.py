@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.languages import space_characters
-from harness.metrics.metric import Numbers, Outputs, Statistic, divide
+from harness.metrics.metric import Numbers, Statistic, divide
+from harness.metrics.outputs import Outputs
 from harness.split import Split
 from harness.text import words
 

@@ -10,7 +10,7 @@ from harness.errors import InputError, unknown_name
 from harness.metrics.judge import names
 from harness.metrics.judge.forecast import Forecast
 from harness.metrics.judge.names import REFERENCE
-from harness.metrics.metric import Outputs
+from harness.metrics.outputs import Outputs
 from harness.progress import say
 from harness.records import Chunk, Example
 from harness.runs.executor import Executor, Existing

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.metrics.metric import Outputs
+from harness.metrics.outputs import Outputs
 from harness.records import Chunk, Example, Prediction
 from harness.runs.judging import drop_judges
 from harness.runs.metric_plan import MetricPlan, SystemRun

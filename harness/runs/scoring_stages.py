@@ -11,7 +11,8 @@ from harness.errors import HarnessError, describe
 from harness.files import hash_value, json_lines, read_json_lines, write_bytes
 from harness.journal import Journal
 from harness.metrics.measuring import measure
-from harness.metrics.metric import Outputs, Statistic, Work
+from harness.metrics.metric import Statistic
+from harness.metrics.outputs import Outputs, Work
 from harness.metrics.own import OwnCode
 from harness.records import Chunk, Example, Likelihood, Prediction
 from harness.runs.stage import Job, Stage

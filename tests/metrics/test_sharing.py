@@ -7,7 +7,7 @@ import pytest
 from harness.journal import Journal
 from harness.metrics import measuring
 from harness.metrics.catalog import find_metric
-from harness.metrics.metric import Outputs, Work
+from harness.metrics.outputs import Outputs, Work
 from harness.records import Context, Example
 
 

@@ -68,3 +68,13 @@ def test_a_users_system_that_pastes_does_not_lead_on_faithfulness():
     (ranking,) = rankings(result, "faithfulness")
     assert [each.name for each in ranking.contenders] == ["bot"]
     assert any("copy cannot lead on faithfulness: 75%" in note for note in result.notes)
+
+
+def test_answers_in_another_language_are_said_to_need_another_model():
+    rows = [
+        {"question": "Wann?", "id": n, "response": f"Tor {n} öffnet erst morgen um neun Uhr früh."}
+        for n in range(40)
+    ]
+    german = write_rows("de.jsonl", [row | {"contexts": READ} for row in rows])
+    assert any("de does not answer in English" in note for note in harness.score(german).notes)
+    assert not any("English" in note for note in harness.score(log("en.jsonl", "At ten.")).notes)

@@ -16,7 +16,8 @@ from harness.files import hash_value
 from harness.metrics.judge.forecast import Forecast
 from harness.metrics.judge.prompt import LEAD, Material, Question
 from harness.metrics.judge.settings import JudgeSettings
-from harness.metrics.metric import Failed, Work
+from harness.metrics.metric import Failed
+from harness.metrics.outputs import Work
 
 if TYPE_CHECKING:
     from harness.client.choices import ChoiceScorer

@@ -15,7 +15,8 @@ from harness.metrics.judge.models import JudgeModel, Judgment
 from harness.metrics.judge.names import REFERENCE
 from harness.metrics.judge.prompt import Material, Question
 from harness.metrics.measuring import MOST_FAILED
-from harness.metrics.metric import Explained, Failed, Measurement, Outputs, Statistic, Work
+from harness.metrics.metric import Explained, Failed, Measurement, Statistic
+from harness.metrics.outputs import Outputs, Work
 from harness.progress import progress
 from harness.records import Chunk, Example
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from harness.errors import InputError
 from harness.metrics.judge.names import JudgeName
-from harness.metrics.metric import Measurement, Metric, Numbers, Outputs, Statistic, divide, ratio
+from harness.metrics.metric import Measurement, Metric, Numbers, Statistic, divide, ratio
+from harness.metrics.outputs import Outputs
 
 
 @dataclass(frozen=True)
