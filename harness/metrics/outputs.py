@@ -82,8 +82,11 @@ class Outputs:
         found = zip(self.predictions, (each.references for each in self.examples), strict=True)
         if not self.cuts_markers:
             return list(found)
-        pairs = zip(found, self._ids, strict=True)
-        return [without_markers(text, references, ids) for (text, references), ids in pairs]
+        # A bare pair of texts is no assistant's answer, and scores as in the metrics' libraries.
+        return [
+            without_markers(*pair, ids) if ids or example.context.turns else pair
+            for pair, ids, example in zip(found, self._ids, self.examples, strict=True)
+        ]
 
     @cached_property
     def spelling(self) -> Spelling:

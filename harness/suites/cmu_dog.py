@@ -1,7 +1,7 @@
 """The CMU_DoG suites: the official folders as they are, and the same without their leak."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -45,9 +45,19 @@ def _read(data: Path | None) -> FilmCorpus:
     return read_corpus(data or ARCHIVE.fetch())
 
 
+@dataclass
+class _Section:
+    """The part of a `Document` that says whether the data is official."""
+
+    id: str
+    topic: str
+    text: str
+
+
 def _dataset(corpus: FilmCorpus) -> Dataset:
     chats = {name: [tuple(chat) for chat in folder] for name, folder in corpus.chats.items()}
-    content = hash_value([list(corpus.films.values()), chats])[:16]
+    films = [[_Section(e.id, e.topic, e.text) for e in each] for each in corpus.films.values()]
+    content = hash_value([films, chats])[:16]
     if content == _OFFICIAL_CONTENT:
         return _splits(corpus)
     note = f"This data ({content}) is not the official CMU_DoG: its scores compare with no others."

@@ -1,6 +1,7 @@
 """Encodings, and cells that hold more than text."""
 
 import csv
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -158,5 +159,5 @@ def test_notes_gather_their_names_and_can_lose_them():
 
 
 def test_brackets_that_are_the_answer_are_not_citations(cli):
-    write_cell("a.csv", "The range is [1, 2]", prediction="The range is [3, 4]")
+    Path("a.csv").write_text("question,reference,response\nWhich?,It is [1],It is [3]")
     assert scores(cli, "score a.csv", "em") == {"em": 0}

@@ -186,7 +186,7 @@ def test_earlier_stages_supply_as_many_passages_as_the_generator_takes():
         ("--model triple_channel,retriever=none", "reads one given document"),
         ("--model t5,retriever=none", "set its retriever"),
         ("--model fid --suite demo", "needs passages to retrieve"),
-        ("--model echo --suite demo --metric mrr", "needs a suite with passages"),
+        ("--model echo --suite demo --metric mrr", "needs gold groundings"),
         ("--model reader,input_tokens=600", "backbone takes 512"),
         ("--model dpr --model reader,backbone=./absent", "./absent is not a folder"),
         ("--model dpr --model reader,backbone=tiny-t5", "needs an encoder"),
