@@ -11,17 +11,11 @@ from baselines.scratch.channels import Budgets, ChannelBatch
 from baselines.scratch.settings import TransformerSettings
 from harness.engine.attention import flash_applies
 from harness.engine.packing import Budget, Integers
-from harness.errors import describe
-from harness.progress import say
 
 # In standard deviations above a batch's mean number of tokens. The sources are most of the work,
 # so a batch takes the smallest that holds them. Its other parts always get the largest.
 _MARGINS = (0, 0.7, 1.5, 3.5)
 _ROW_STEP = 64
-
-
-def should_compile(settings: TransformerSettings, device: torch.device, steps: int) -> bool:
-    return bool(settings.compile)
 
 
 class CompiledStep:
@@ -41,7 +35,6 @@ class CompiledStep:
         # Any other attention reads the lengths on the host, which a graph cannot.
         dtype, head_width = getattr(torch, settings.precision), settings.width // settings.heads
         mode = "reduce-overhead" if flash_applies(device, dtype, head_width) else None
-        self._eager, self._asked_for = loss, settings.compile
         self._loss = torch.compile(loss, fullgraph=True, dynamic=False, mode=mode)
 
     def budgets_for(self, lengths: Integers) -> Budgets | None:
@@ -66,15 +59,7 @@ class CompiledStep:
         for each in (batch.sources.tokens, batch.sources.speakers, layout.by_channel.positions):
             torch._dynamo.maybe_mark_dynamic(each, 0)
         torch.compiler.cudagraph_mark_step_begin()
-        try:
-            return {"nll": self._loss(batch)}
-        except torch._dynamo.exc.TorchDynamoException as error:
-            if self._asked_for:
-                raise
-            # Compiling needs Triton and a C compiler, which a cluster's nodes may lack.
-            say(f"  the step does not compile here, so it runs uncompiled: {describe(error)[:200]}")
-            self.budgets = []
-            return {"nll": self._eager(batch)}
+        return {"nll": self._loss(batch)}
 
     def _budget(self, lengths: Integers, margin: float) -> Budget:
         size = self.batch_size

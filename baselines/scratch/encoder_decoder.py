@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from baselines.scratch.cached_decoder import CachedDecoder
 from baselines.scratch.channels import Budgets, ChannelBatch, ChannelLayout
-from baselines.scratch.compiled_step import CompiledStep, should_compile
+from baselines.scratch.compiled_step import CompiledStep
 from baselines.scratch.layers import Embedding
 from baselines.scratch.settings import TransformerSettings
 from baselines.scratch.stacks import Block, Stack
@@ -95,8 +95,8 @@ class EncoderDecoder(Network[ChannelBatch]):
         speakers = batch.sources.packing.tensor(np.repeat(batch.responders, beams))
         return CachedDecoder(self.embedding, self.decoder, self.output, memories, speakers)
 
-    def before_training(self, train: Sequence[Encoded], steps: int) -> None:
-        if current_processes().size == 1 and should_compile(self.settings, self.device, steps):
+    def before_training(self, train: Sequence[Encoded]) -> None:
+        if self.settings.compile and current_processes().size == 1:
             lengths = self._lengths(train)
             self.embedding.positions_up_to(int(lengths.sum(1).max()))
             self.compiled = CompiledStep(self._budgeted_nll, lengths, self.settings, self.device)

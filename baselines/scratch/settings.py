@@ -36,7 +36,7 @@ class TransformerSettings(NetworkSettings):
     heads: PositiveInt = 8
     inner_width: PositiveInt = 2048
     dropout: Share = 0.1
-    compile: Annotated[bool | None, Affects.NOTHING] = None
+    compile: Annotated[bool, Affects.NOTHING] = False
 
     @property
     def encoder_depth(self) -> int:
@@ -85,7 +85,7 @@ class ItddSettings(TransformerSettings):
 
     @field_validator("compile")
     @classmethod
-    def _is_not_compiled(cls, wanted: bool | None) -> bool | None:
+    def _is_not_compiled(cls, wanted: bool) -> bool:
         if wanted:
             raise ValueError("itdd decodes a draft within its step, which has no fixed shape")
         return wanted

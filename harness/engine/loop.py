@@ -71,7 +71,7 @@ class Loop(Generic[Item, Batch]):
         # point, and the means of the log points that the host has not read yet.
         self._unlogged: list[Tensor] = []
         self._unread: dict[int, Tensor] = {}
-        network.before_training(train, self.total_steps)
+        network.before_training(train)
 
     def run(self) -> History:
         """Train from the newest checkpoint, and leave the network with the weights to keep."""

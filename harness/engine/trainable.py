@@ -49,8 +49,8 @@ class Trainable(nn.Module, ABC, Generic[Item, Batch]):
         """At most what one example's training pass holds on a GPU. It sizes the micro-batches."""
         return None
 
-    def before_training(self, train: Sequence[Item], steps: int) -> None:
-        """Called once, with all the examples and the most steps that it will take."""
+    def before_training(self, train: Sequence[Item]) -> None:
+        """Called once, with all the examples."""
 
     def rate_factors(self) -> Mapping[nn.Module, float]:
         """The parts that learn at another multiple of the learning rate."""
