@@ -6,7 +6,6 @@ ours reached, since a response's length depends on them.
 
 import json
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
@@ -21,7 +20,7 @@ import harness
 from benchmarks.timing import peak_bytes
 from harness.commands.check.samples import with_passages
 from harness.engine import devices, word_model
-from harness.engine.transfers import wait_for
+from harness.engine.transfers import timed_on
 from harness.engine.vocabulary import Vocabulary
 from harness.model import Training
 from harness.records import Context
@@ -91,23 +90,15 @@ def measure(task: Task, attention: str | None = None) -> Side:
     with devices.chosen_kernels():
         steps, untimed = side.steps(), int(task.steps * _WARM_UP[device.type])
         losses = list(islice(steps, untimed))
-        seconds = _seconds(device, lambda: losses.extend(steps))
+        seconds = timed_on(device, lambda: losses.extend(steps))
         rate = (task.steps - untimed) * variant.all_settings()["batch_size"] / seconds
         training_peak = 0 if device.type == "cpu" else torch.cuda.max_memory_allocated()
         generate, texts = side.decoder(), []
         if untimed:
             generate(contexts[: variant.all_settings()["inference_batch"]])
-        seconds = _seconds(device, lambda: texts.append(generate(contexts)))
+        seconds = timed_on(device, lambda: texts.append(generate(contexts)))
     peak, hardware = (training_peak or peak_bytes()) / 2**30, devices.device_name(task.device)
     return Side(list(map(float, losses)), rate, peak, texts[0], len(contexts) / seconds, hardware)
-
-
-def _seconds(device: torch.device, work: Callable[[], object]) -> float:
-    wait_for(device)
-    began = time.perf_counter()
-    work()
-    wait_for(device)
-    return time.perf_counter() - began
 
 
 Decoder = Callable[[list[Context]], list[str] | None]

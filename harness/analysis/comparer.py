@@ -85,10 +85,12 @@ class Comparer:
         scores = {row: self._shown_scores(found) for row, found in self.measured.items()}
         notes += coverage_notes(scores, len(self._chosen))
         for name, (first, *_) in self.rows.items():
+            said = []
             if "predictions" in first.stages and not first.info.floor:
-                rows = self._predictions(first)
-                notes += tokenization_notes(name, (row["prediction"] for row in rows))
-            notes += _spending_notes(self.store, name, self.rows[name]) + self._language_notes(name)
+                said = [row["prediction"] for row in self._predictions(first)]
+            notes += tokenization_notes(name, said)
+            notes += _spending_notes(self.store, name, self.rows[name])
+            notes += self._language_notes(name, said)
         return notes + self.judge_notes() + self._unloaded
 
     def judge_notes(self) -> list[str]:
@@ -124,11 +126,10 @@ class Comparer:
             suspect=self.suspicion(name),
         )
 
-    def _language_notes(self, name: str) -> list[str]:
+    def _language_notes(self, name: str, said: Sequence[str]) -> list[str]:
         scores = self.measured[name]
         names = [each for each in self.shown if each in scores and each in _FOR_ENGLISH]
-        said = self._predictions(self.rows[name][0]) if names else []
-        if self.rows[name][0].info.floor or in_english([row["prediction"] for row in said]):
+        if not names or in_english(said):
             return []
         return [
             f"{name} does not answer in English, which the default models of {', '.join(names)} "

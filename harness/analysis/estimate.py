@@ -63,6 +63,10 @@ class Estimate:
         # No event in 50 examples does not show that there would be none in the next 50.
         return NO_SPREAD if self.jackknife and not self.jackknife.variance.value else self.obstacle
 
+    @property
+    def note(self) -> str | None:
+        return self.why_no_interval and f"no interval: {self.why_no_interval}"
+
     def interval(self, least: float = -math.inf, most: float = math.inf) -> Interval:
         """Within the metric's range. Of a single run, it covers the conversations alone."""
         if self.why_no_interval or not self.jackknife:

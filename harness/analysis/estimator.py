@@ -107,7 +107,7 @@ class Estimator:
             signature,
             sd=float(np.std(values, ddof=1)) if len(having) > 1 else None,
             seeds=by_seed if len(seeds) > 1 else None,
-            note=estimate.why_no_interval and f"no interval: {estimate.why_no_interval}",
+            note=estimate.note,
             examples=int(covered.sum()) if (covered != asked).any() else None,
             failed=len({place for each in parts for place in each.failed if asked[place]}),
         )

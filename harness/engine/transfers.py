@@ -1,5 +1,7 @@
 """Moving data between the host and a GPU, without leaving the GPU idle."""
 
+import time
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -23,3 +25,12 @@ def to_host(*tensors: Tensor) -> list[Tensor]:
 def wait_for(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.current_stream(device).synchronize()
+
+
+def timed_on(device: torch.device, work: Callable[[], object]) -> float:
+    """In seconds, until the device has finished the work too."""
+    wait_for(device)
+    began = time.perf_counter()
+    work()
+    wait_for(device)
+    return time.perf_counter() - began

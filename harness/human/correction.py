@@ -157,11 +157,11 @@ class Sample:
         return found
 
     def _score(self, estimate: Estimate) -> Score:
-        scale = self._study.rubric.criteria[self._criterion].scale
-        least, most = (0, 100) if self._study.mode == "pairs" else (min(scale), max(scale))
+        least, most = self._study.bounds(self._criterion)
         within = replace(estimate, value=float(np.clip(estimate.value, least, most)))
-        note = estimate.why_no_interval and f"no interval: {estimate.why_no_interval}"
-        return Score(within.value, *within.interval(least, most), self._signature, note=note)
+        return Score(
+            within.value, *within.interval(least, most), self._signature, note=estimate.note
+        )
 
 
 def _weights(pool: Sequence[Example], study: Study) -> Numbers:

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import InputError, name_some
-from harness.human.rating_file import cell_number, person
+from harness.human.rating_file import person
 from harness.human.ratings import Rating, RatingKey
 from harness.human.saves import Save, latest, stamp_of
 from harness.human.study import Study, header
 from harness.notes import note
-from harness.userfiles.row import Row
+from harness.userfiles.row import Row, cell_number
 from harness.userfiles.tables import read_table
 from harness.userfiles.workbooks import WORKBOOKS
 

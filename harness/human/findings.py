@@ -126,7 +126,7 @@ def findings_of(
         correlations=list(correlations(study, stored, outcomes)),
         corrections=list(corrections(store, study, stored, judged, outcomes)),
         notes=notes + _about_single_runs(comparisons),
-        scales={name: _scale(study, name) for name in judged},
+        scales={name: study.bounds(name) for name in judged},
     )
 
 
@@ -174,16 +174,10 @@ def _system(
             signature = study.rubric.signature(criterion)
             if study.mode == "pairs":
                 signature = f"{criterion}|human|wins|study:{study.id}|v1"
-            note = estimate.why_no_interval and f"no interval: {estimate.why_no_interval}"
-            interval = estimate.interval(*map(float, _scale(study, criterion)))
-            scores[criterion] = Score(estimate.value, *interval, signature, note=note)
+            interval = estimate.interval(*map(float, study.bounds(criterion)))
+            scores[criterion] = Score(estimate.value, *interval, signature, note=estimate.note)
     rated = {example for found in outcomes.values() for example in found.values[name]}
     return RatedSystem(name, len(rated), scores)
-
-
-def _scale(study: Study, criterion: str) -> tuple[int, int]:
-    scale = (0, 100) if study.mode == "pairs" else study.rubric.criteria[criterion].scale
-    return min(scale), max(scale)
 
 
 def _agreement(study: Study, criterion: str, judged: Judgements) -> Agreement:

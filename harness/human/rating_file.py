@@ -1,6 +1,5 @@
 """A table of ratings: a row for each annotator's view of one system's response."""
 
-import math
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from harness.human.ratings import Rating, add_ratings
 from harness.store.outputs import read_responses
 from harness.store.store import Store
 from harness.text import normalize
-from harness.userfiles.row import Row
+from harness.userfiles.row import Row, cell_number
 from harness.userfiles.tables import read_table
 
 SCALE = (0, 1, 2)
@@ -41,14 +40,6 @@ def read_rating_file(path: Path, criteria: Sequence[str]) -> list[RatedResponse]
     if not found:
         raise InputError(f"{path} has no ratings; fill in {', '.join(criteria)}")
     return list(found.values())
-
-
-def cell_number(cell: str) -> float:
-    """With a decimal point or comma. NaN if it is no number."""
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return math.nan
 
 
 def _canonical(text: str) -> str:

@@ -59,6 +59,11 @@ class Study(_Record):
     def ratings_name(self) -> str:
         return f"study-{self.id}"
 
+    def bounds(self, criterion: str) -> tuple[int, int]:
+        """The lowest and highest score, which for pairs is a percentage of wins."""
+        scale = (0, 100) if self.mode == "pairs" else self.rubric.criteria[criterion].scale
+        return min(scale), max(scale)
+
     def shown(self, item: str) -> list[Response]:
         found = self.items[item]
         return [self.responses[found.example][place] for place in found.shown]

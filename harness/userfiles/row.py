@@ -1,5 +1,6 @@
 """One row of a user's table, whose cells are checked as they are read."""
 
+import math
 import unicodedata
 from dataclasses import dataclass
 from typing import Any
@@ -88,3 +89,11 @@ class Row:
         except UnicodeEncodeError as error:
             raise InputError(f"{self.place}: the {column} holds half of a \\u pair") from error
         return value
+
+
+def cell_number(cell: str) -> float:
+    """With a decimal point or comma. NaN if it is no number."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.errors import InputError, name_some
 from harness.progress import say
-from harness.userfiles.row import Row
+from harness.userfiles.row import Row, cell_number
 from harness.userfiles.tables import read_table
 
 
@@ -38,9 +38,6 @@ def _number(row: Row, column: str) -> float | None:
     cell = row.text(column, null="").strip().removeprefix("'")
     if cell.lower() in ("", "nan", "na", "n/a"):
         return None
-    try:
-        if math.isfinite(value := float(cell.replace(",", "."))):
-            return value
-    except ValueError:
-        pass
+    if math.isfinite(value := cell_number(cell)):
+        return value
     raise InputError(f"{row.place}, column {column}: {cell[:40]!r} is not a number")

@@ -1,8 +1,6 @@
 """A few training steps and some decoding of one family: its kernels, its speed and its memory."""
 
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -13,7 +11,7 @@ from harness.commands.check.operations import watching
 from harness.commands.check.results import FamilyCheck
 from harness.commands.check.samples import CHAT, SEED, examples_for, variant
 from harness.engine.devices import chosen_kernels
-from harness.engine.transfers import wait_for
+from harness.engine.transfers import timed_on
 from harness.errors import HarnessError
 from harness.model import Training
 from harness.split import Split
@@ -38,7 +36,7 @@ def measure(found: FamilyCheck, device_name: str, folder: Path) -> None:
         with chosen_kernels():
             with watching(device) as seen:
                 loop.take_step()
-            seconds = _seconds(device, lambda: [loop.take_step() for _ in range(_TIMED_STEPS)])
+            seconds = timed_on(device, lambda: [loop.take_step() for _ in range(_TIMED_STEPS)])
         if not all(each.isfinite().all() for each in loop.network.parameters()):
             raise HarnessError("training made weights that are not finite")
         found.examples_per_second = _TIMED_STEPS * len(loop.train) / seconds
@@ -49,16 +47,8 @@ def measure(found: FamilyCheck, device_name: str, folder: Path) -> None:
     contexts = [each.context for each in split.examples[:count]]
     with watching(device) as seen:
         model.generate(contexts[:2])
-    found.responses_per_second = len(contexts) / _seconds(device, lambda: model.generate(contexts))
+    found.responses_per_second = len(contexts) / timed_on(device, lambda: model.generate(contexts))
     found.kernels, found.peak_gibibytes = sorted(kernels.union(seen.kernels)), _peak(device)
-
-
-def _seconds(device: torch.device, work: Callable[[], object]) -> float:
-    wait_for(device)
-    began = time.perf_counter()
-    work()
-    wait_for(device)
-    return time.perf_counter() - began
 
 
 def _peak(device: torch.device) -> float | None:
