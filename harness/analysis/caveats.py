@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from harness.analysis.comparison import Comparison, Score, SystemScores
 from harness.analysis.pasted import PASTED
-from harness.analysis.ranking import is_topped_by_floors, pastes
+from harness.analysis.ranking import pastes
+from harness.metrics.catalog import find_metric
 
 # sacrebleu warns from this many on. A smaller file is judged by its majority.
 _MANY_TOKENIZED, _FEWEST_TOKENIZED = 100, 3
@@ -64,7 +65,7 @@ def caveats(comparison: Comparison) -> list[str]:
             "Rows were resampled, as none names its conversation. If some share one, the "
             "intervals are too narrow: add a `conversation` field."
         )
-    topped = [name for name in comparison.metrics if is_topped_by_floors(name)]
+    topped = [name for name in comparison.metrics if find_metric(name).topped_by_floors]
     if topped and any(each.floor for each in comparison.systems):
         notes.append(
             f"No floor is marked as the best on {', '.join(topped)}: copying the context, or "

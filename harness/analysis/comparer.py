@@ -13,8 +13,8 @@ from harness.analysis.caveats import caveats, coverage_notes, spending_note, tok
 from harness.analysis.comparison import Comparison, Score, Slice, SystemScores
 from harness.analysis.copying import copied_references
 from harness.analysis.estimator import Estimator, Measured
+from harness.analysis.length import with_length
 from harness.analysis.pasted import PASTED, count_pasted
-from harness.analysis.ranking import is_faithfulness
 from harness.analysis.slices import GOLD_PASSAGE, gold_retrieved, positions
 from harness.analysis.usage import latency_of, money_of, tokens_of
 from harness.analysis.verdicts import Difference, judge
@@ -28,9 +28,6 @@ from harness.store.outputs import read_predictions
 from harness.store.results import Result, named_rows
 from harness.store.store import Store
 from harness.text import normalize
-
-# With their default models. A name with settings may have another.
-_FOR_ENGLISH = ("faithfulness", "relevance", "entailment", "citation-precision", "citation-recall")
 
 
 class Comparer:
@@ -46,7 +43,7 @@ class Comparer:
         chosen: Sequence[int] | None = None,
     ) -> None:
         self._is_whole = chosen is None
-        self._chosen = range(len(split.examples)) if chosen is None else chosen
+        self.chosen = range(len(split.examples)) if chosen is None else chosen
         self.store, self.split, self.rows = store, split, named_rows(results)
         self.evaluation = results[-1].evaluation
         self.metrics, self._unloaded = _installed_metrics(store, results)
@@ -60,14 +57,14 @@ class Comparer:
     @cached_property
     def measured(self) -> dict[str, dict[str, Measured]]:
         """By row and metric."""
-        return self.estimator.measure(self._chosen)
+        return self.estimator.measure(self.chosen)
 
     def comparison(self, more_slices: Sequence[str] = ()) -> Comparison:
         labels = dict.fromkeys([*self.evaluation.slices, *more_slices] if self._is_whole else ())
-        slices = {label: self._slices(label) for label in labels}
+        slices = {label: self.slices_by(label) for label in labels}
         comparison = Comparison.of(
             self.evaluation,
-            units=self._conversations(self._chosen),
+            units=self._conversations(self.chosen),
             metrics=self.shown,
             systems=[
                 self._system(name, {label: parts[name] for label, parts in slices.items()})
@@ -83,7 +80,7 @@ class Comparer:
         results = (result for seeds in self.rows.values() for result in seeds)
         notes = list(dict.fromkeys(note for each in results for note in each.evaluation.notes))
         scores = {row: self._shown_scores(found) for row, found in self.measured.items()}
-        notes += coverage_notes(scores, len(self._chosen))
+        notes += coverage_notes(scores, len(self.chosen))
         for name, (first, *_) in self.rows.items():
             said = []
             if "predictions" in first.stages and not first.info.floor:
@@ -98,12 +95,12 @@ class Comparer:
         return []
 
     def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
-        seeds, size = self.rows[name], len(self._chosen)
+        seeds, size = self.rows[name], len(self.chosen)
         outputs = [self._predictions(each) for each in seeds if "predictions" in each.stages]
         info, counts, first = seeds[0].info, _count_outputs(outputs), next(iter(outputs), [])
         scores = {metric: each.score for metric, each in self.measured[name].items()}
-        if first and not info.floor and any(map(is_faithfulness, scores)):
-            examples = [self.split.examples[place] for place in self._chosen]
+        if first and not info.floor and any(self.metrics[m].rewards_pasting for m in scores):
+            examples = [self.split.examples[place] for place in self.chosen]
             counts[PASTED] = count_pasted(examples, first)
         return SystemScores(
             name=name,
@@ -128,7 +125,7 @@ class Comparer:
 
     def _language_notes(self, name: str, said: Sequence[str]) -> list[str]:
         scores = self.measured[name]
-        names = [each for each in self.shown if each in scores and each in _FOR_ENGLISH]
+        names = [each for each in self.shown if each in scores and self.metrics[each].for_english]
         if not names or in_english(said):
             return []
         return [
@@ -138,7 +135,7 @@ class Comparer:
 
     def _predictions(self, result: Result) -> list[dict[str, Any]]:
         rows = read_predictions(self.store.stage(result.output).folder)
-        return [rows[place] for place in self._chosen]
+        return [rows[place] for place in self.chosen]
 
     @cached_property
     def failures(self) -> list[FailedRun]:
@@ -154,7 +151,7 @@ class Comparer:
                 return why
         return None
 
-    def _slices(self, label: str) -> dict[str, dict[str, Slice]]:
+    def slices_by(self, label: str) -> dict[str, dict[str, Slice]]:
         """By row and value."""
         slices: dict[str, dict[str, Slice]] = {name: {} for name in self.rows}
         for value, places in positions(self.split.examples, label).items():
@@ -224,10 +221,9 @@ def _count_outputs(seeds: Sequence[list[dict[str, Any]]]) -> dict[str, float]:
 
 def _differences(metric: str, measured: Mapping[str, Mapping[str, Measured]]) -> list[Difference]:
     having = {name: found[metric] for name, found in measured.items() if metric in found}
-    return judge(
-        {
-            (a, b, metric): having[a] - having[b]
-            for a, b in combinations(having, 2)
-            if having[a].score.signature == having[b].score.signature
-        }
-    )
+    gaps = {
+        (a, b, metric): having[a] - having[b]
+        for a, b in combinations(having, 2)
+        if having[a].score.signature == having[b].score.signature
+    }
+    return [with_length(each, measured[each.a], measured[each.b]) for each in judge(gaps)]

@@ -17,7 +17,8 @@ class Score:
 
     With several seeds, `value` is their mean, `seeds` has each one's value, and the interval
     covers seeds as well as conversations. `examples` is the number behind it where that is not all
-    of them: the metric does not apply to the rest, or has `failed` on them.
+    of them: the metric does not apply to the rest, or has `failed` on them. A BLEU has its
+    `brevity_penalty`, and the `length_ratio` of the outputs to the references.
     """
 
     value: float
@@ -29,6 +30,8 @@ class Score:
     note: str | None = None
     examples: int | None = None
     failed: int = 0
+    brevity_penalty: float | None = None
+    length_ratio: float | None = None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from harness.analysis.comparison import Score
 from harness.analysis.estimate import Estimate, Gap
 from harness.analysis.jackknife import Conversations
 from harness.metrics.metric import Metric, Numbers
+from harness.metrics.ngrams import brevity_penalty, length_ratio
 from harness.records import Example
 from harness.store.outputs import read_measurements
 from harness.store.results import Result, Rows
@@ -21,12 +22,18 @@ Mask = NDArray[np.bool_]  # [examples]
 
 @dataclass(frozen=True)
 class Measured:
-    """`covered` marks the examples behind the score, and `on` gives its estimate on fewer."""
+    """`covered` marks the examples behind the score, and `on` gives its estimate on fewer.
 
+    `tables` has, by seed, each statistic's rows.
+    """
+
+    metric: Metric
     score: Score
     estimate: Estimate
     covered: Mask
     on: Callable[[Mask], Estimate]
+    tables: Mapping[int | None, list[Numbers]]
+    conversations: Callable[[Mask], Conversations]
 
     def __sub__(self, other: "Measured") -> Gap:
         """Over the examples that both cover."""
@@ -90,10 +97,12 @@ class Estimator:
                 for result, mask in having
             ]
 
+        def conversations(sample: Mask) -> Conversations:
+            return self._conversations(sample.tobytes())
+
         def on(sample: Mask) -> Estimate:
-            conversations = self._conversations(sample.tobytes())
             return Estimate.of(
-                metric.formula, sums_on(sample), conversations, trainings, metric.additive
+                metric.formula, sums_on(sample), conversations(sample), trainings, metric.additive
             )
 
         values = [float(metric.formula(*[t[:1] for t in own])[0]) for own in sums_on(covered)]
@@ -111,7 +120,15 @@ class Estimator:
             examples=int(covered.sum()) if (covered != asked).any() else None,
             failed=len({place for each in parts for place in each.failed if asked[place]}),
         )
-        return Measured(score, estimate, covered, on)
+        if metric.without_brevity:
+            sums = np.array([own[0][0] for own in sums_on(covered)])
+            penalty, ratio = float(brevity_penalty(sums).mean()), float(length_ratio(sums).mean())
+            score = replace(score, brevity_penalty=penalty, length_ratio=ratio)
+        tables = {
+            result.info.seed: [self.measurements(stage).table for stage in result.metrics[name]]
+            for result, _ in having
+        }
+        return Measured(metric, score, estimate, covered, on, tables, conversations)
 
     def _find_conversations(self, sample: bytes) -> Conversations:
         places = np.flatnonzero(np.frombuffer(sample, bool)).tolist()

@@ -7,6 +7,7 @@ from harness.analysis.comparer import Comparer
 from harness.analysis.comparison import SystemScores
 from harness.analysis.estimate import Gap
 from harness.analysis.estimator import Measured
+from harness.analysis.length import with_length
 from harness.analysis.verdicts import Difference, judge
 
 # A fall of more than this share of BASE is never a pass, however little the test can show.
@@ -92,6 +93,8 @@ class Gate:
         tested = judge({each.names: each.gap for each in changes if each.sign})
         by_names = {(each.a, each.b, each.metric): each for each in tested}
         comparisons = [by_names.get(c.names) or judge({c.names: c.gap})[0] for c in changes]
+        scores = {each.system.name: each.measured for pair in pairs for each in pair}
+        comparisons = [with_length(each, scores[each.a], scores[each.b]) for each in comparisons]
         outputs = [count for pair in pairs for count in _output_counts(*pair)]
         drops = []
         for change, difference in zip(changes, comparisons, strict=True):

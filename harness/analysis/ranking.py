@@ -9,9 +9,6 @@ from harness.analysis.verdicts import Gaps, both_ways, leaders
 from harness.metrics.catalog import find_metric
 
 _HEADLINES = ("total", "bleu-4", "f1", "grounding-f1", "recall@1")
-# Copying from the context, or declining where there is none, can top these without helping anyone.
-# A floor shows what such a score is worth, and is not the system to choose.
-_TOPPED_BY_FLOORS = ("faithfulness", "answerability", "relevance")
 
 
 @dataclass(frozen=True)
@@ -27,27 +24,26 @@ class Ranking:
     def contenders(self) -> list[SystemScores]:
         """A system that was given the gold evidence, or whose scores are suspect, cannot lead."""
         fair = [system for system in self.systems if not (system.oracle or system.suspect)]
-        if is_faithfulness(self.metric):
+        metric = find_metric(self.metric)
+        if metric.rewards_pasting:
             fair = [system for system in fair if not pastes(system)]
-        if is_topped_by_floors(self.metric):
+        if metric.topped_by_floors:
             return [system for system in fair if not system.floor]
         return fair
 
     @property
     def leaders(self) -> list[str]:
-        return leaders([each.name for each in self.contenders], self.gaps) if self.better else []
+        """None where the best score is significantly behind another on the examples of both."""
+        names = [each.name for each in self.contenders]
+        gaps = (self.gaps.get((names[0], other)) for other in names[1:])
+        behind = (g for g in gaps if g and (g.delta < 0) == (self.better == "higher"))
+        if not self.better or any(gap.significant for gap in behind):
+            return []
+        return leaders(names, self.gaps)
 
 
 def pastes(system: SystemScores) -> bool:
     return system.shares.get(PASTED, 0) > 50
-
-
-def is_faithfulness(metric: str) -> bool:
-    return metric.partition(",")[0] == "faithfulness"
-
-
-def is_topped_by_floors(metric: str) -> bool:
-    return metric.partition(",")[0] in _TOPPED_BY_FLOORS
 
 
 def rankings(comparison: Comparison, metric: str) -> list[Ranking]:

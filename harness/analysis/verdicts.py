@@ -23,6 +23,7 @@ class Difference:
     Of an undecided pair, `detectable` is the true difference that the test would find four times
     in five (None if it could find none), and `would_help` says what to get more of.
     `examples` is the number that both have a score for, where that is not all of them.
+    Where the lead of the side that is ahead comes mostly from length, `from_length` says how.
     """
 
     a: str
@@ -39,6 +40,7 @@ class Difference:
     detectable: float | None = None
     would_help: Remedy | None = None
     examples: int | None = None
+    from_length: str | None = None
 
     @property
     def one_run(self) -> bool:

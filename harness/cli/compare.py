@@ -171,10 +171,13 @@ def _thresholds(changes: "Changes") -> str:
 
 
 def _tables(changes: "Changes", a: str, b: str) -> str:
+    from harness.analysis.ranking import headline_first
     from harness.report import wording
-    from harness.report.terminal import columns
+    from harness.report.length import sentences_of
+    from harness.report.terminal import columns, paragraph
 
     scores = {each.name: each.scores for each in changes.systems}
+    gaps = {gap.metric: gap for gap in changes.comparisons if (gap.a, gap.b) == (a, b)}
     rows = [
         [
             gap.metric,
@@ -183,10 +186,20 @@ def _tables(changes: "Changes", a: str, b: str) -> str:
             ("DROP, " if gap in changes.drops else "") + wording.verdict(gap),
             *wording.planning(gap),
         ]
-        for gap in changes.comparisons
-        if (gap.a, gap.b) == (a, b)
+        for gap in gaps.values()
     ]
     tables = [columns(["metric", b, a, "difference", "verdict", *wording.PLANNING], rows)]
+    ordered = [gaps[metric] for metric in headline_first(gaps, None)]
+    tables += map(paragraph, sentences_of([[gap] for gap in ordered if gap.from_length]))
+    if bleu := next(
+        (g.metric for g in ordered if scores[a][g.metric].length_ratio is not None), None
+    ):
+        both = [scores[name][bleu] for name in (b, a)]
+        lengths = [
+            ["length ratio", *(wording.number(each.length_ratio) for each in both)],
+            ["brevity penalty", *(wording.number(each.brevity_penalty) for each in both)],
+        ]
+        tables.append(columns([f"of {bleu}", b, a], lengths))
     counts = [
         [
             each.kind,

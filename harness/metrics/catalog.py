@@ -46,6 +46,16 @@ _AT_CUTOFF = {
 _percent = partial(Metric, bounds=(0.0, 100.0))
 _positive = partial(Metric, bounds=(0.0, math.inf))
 _perplexity = partial(Metric, bounds=(1.0, math.inf))
+_overlap = partial(_percent, depends_on_length=True)
+
+
+def _bleu(description: str, matches: Statistic, order: int, smooth: bool = False) -> Metric:
+    return _overlap(
+        description,
+        (matches,),
+        partial(ngrams.bleu, order=order, smooth=smooth),
+        without_brevity=partial(ngrams.bleu_without_brevity, order=order, smooth=smooth),
+    )
 
 
 def _total(f1: Numbers, matches: Numbers, meteor: Numbers, rouge: Numbers) -> Numbers:
@@ -60,23 +70,23 @@ def _built_in() -> dict[str, Metric]:
     shuffled = likelihood.ReferenceLikelihood("shuffled-likelihood")
     return {
         **{
-            f"bleu-{order}": _percent(
-                f"Corpus BLEU up to {order}-grams: unsmoothed, lower-cased",
-                (lowered,),
-                partial(ngrams.bleu, order=order),
+            f"bleu-{order}": _bleu(
+                f"Corpus BLEU up to {order}-grams: unsmoothed, lower-cased", lowered, order
             )
             for order in ngrams.ORDERS
         },
-        "sacrebleu": _percent(
-            "BLEU with sacrebleu's defaults", (cased,), partial(ngrams.bleu, order=4, smooth=True)
-        ),
-        "meteor": _percent("NLTK's METEOR, mean over examples", (meteor,), percentage),
-        "meteor-1.5": _percent("The Java METEOR 1.5 corpus score", (MeteorJava(),), meteor_java),
-        "rouge-l": _percent("rouge-score's ROUGE-L F-measure, unstemmed", (rouge,), percentage),
-        "f1": _percent("SQuAD's word F1", (f1,), percentage),
+        "sacrebleu": _bleu("BLEU with sacrebleu's defaults", cased, 4, smooth=True),
+        "meteor": _overlap("NLTK's METEOR, mean over examples", (meteor,), percentage),
+        "meteor-1.5": _overlap("The Java METEOR 1.5 corpus score", (MeteorJava(),), meteor_java),
+        "rouge-l": _overlap("rouge-score's ROUGE-L F-measure, unstemmed", (rouge,), percentage),
+        "f1": _overlap("SQuAD's word F1", (f1,), percentage),
         "em": _percent("SQuAD's exact match", (ExactMatch(),), percentage),
         "total": Metric(
-            "f1 + sacrebleu + meteor + rouge-l", (f1, cased, meteor, rouge), _total, bounds=(0, 400)
+            "f1 + sacrebleu + meteor + rouge-l",
+            (f1, cased, meteor, rouge),
+            _total,
+            bounds=(0, 400),
+            depends_on_length=True,
         ),
         "doc-bleu": _percent(
             "Clipped unigram precision of the outputs against their document",
@@ -91,6 +101,7 @@ def _built_in() -> dict[str, Metric]:
             "A classifier's probability that the document supports the output",
             (Entailment(),),
             percentage,
+            for_english=True,
         ),
         **_of_assistants(),
         "judge": JUDGE,
@@ -155,11 +166,16 @@ def _of_assistants() -> dict[str, Metric]:
             (Faithfulness(),),
             percentage,
             checks=("relevance", "avg-len"),
+            topped_by_floors=True,
+            rewards_pasting=True,
+            for_english=True,
         ),
         "relevance": _percent(
             "How near the outputs are to their questions, in meaning",
             (answers.Relevance(),),
             percentage,
+            topped_by_floors=True,
+            for_english=True,
         ),
         "refusal": _percent(
             "Share of outputs that decline", (answers.Refusals(),), percentage, better=None
@@ -168,12 +184,19 @@ def _of_assistants() -> dict[str, Metric]:
             "Mean of the shares of unanswerable turns declined and of answerable ones answered",
             (answers.Answerability(),),
             answers.answerability,
+            topped_by_floors=True,
         ),
         "citation-precision": _percent(
-            "Share of citations that support their sentence", (citations,), citation_precision
+            "Share of citations that support their sentence",
+            (citations,),
+            citation_precision,
+            for_english=True,
         ),
         "citation-recall": _percent(
-            "Share of claims that are supported by what they cite", (citations,), percentage
+            "Share of claims that are supported by what they cite",
+            (citations,),
+            percentage,
+            for_english=True,
         ),
     }
 

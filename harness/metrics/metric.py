@@ -151,6 +151,11 @@ class Metric:
     A metric is not `additive` if its rows add up only over the whole split: it then has no
     interval, test or slices. `checks` name the metrics that help to judge this one. No interval
     leaves its `bounds`.
+
+    A lead on one that `depends_on_length` may come from saying more or less. A BLEU has its formula
+    `without_brevity` too. One that is `topped_by_floors` can be won by copying the context or by
+    declining, so no floor leads on it; if it `rewards_pasting`, nor does a system that pastes, and
+    the `paste` floor stands beside it. One that is `for_english` has an English model by default.
     """
 
     description: str
@@ -160,6 +165,11 @@ class Metric:
     additive: bool = True
     checks: tuple[str, ...] = ()
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    depends_on_length: bool = False
+    without_brevity: Callable[[Numbers], Numbers] | None = None
+    topped_by_floors: bool = False
+    rewards_pasting: bool = False
+    for_english: bool = False
 
     @property
     def needs_train(self) -> bool:
@@ -173,7 +183,8 @@ class Metric:
                 raise InputError(f"the metric {name} has no settings")
             raise unknown_name(f"setting of {name}", key, known)
         changed = (_with_settings(each, name, typed) for each in self.statistics)
-        return replace(self, statistics=tuple(changed)) if typed else self
+        for_english = self.for_english and "model" not in typed
+        return replace(self, statistics=tuple(changed), for_english=for_english) if typed else self
 
 
 def _with_settings(statistic: Any, name: str, typed: Mapping[str, str]) -> Statistic:

@@ -81,13 +81,43 @@ class NgramMatches(Tokenized):
 
 
 def bleu(sums: Numbers, order: int, smooth: bool = False) -> Numbers:
+    return 100 * brevity_penalty(sums) * _mean_precision(sums, order, smooth)
+
+
+def bleu_without_brevity(sums: Numbers, order: int, smooth: bool = False) -> Numbers:
+    return 100 * _mean_precision(sums, order, smooth)
+
+
+def _mean_precision(sums: Numbers, order: int, smooth: bool) -> Numbers:
     """With `smooth`, the k-th order without a match counts 1 / 2^k of one, as in sacrebleu."""
     matches, totals = sums[..., :order], sums[..., len(ORDERS) : len(ORDERS) + order]
     if smooth:
         stand_ins = 0.5 ** np.cumsum(matches == 0, axis=-1)
         matches = np.where((matches == 0) & (matches[..., :1] > 0), stand_ins, matches)
-    brevity = np.exp(np.minimum(0, 1 - divide(sums[..., -2], totals[..., 0])))
-    return 100 * brevity * divide(matches, totals).prod(axis=-1) ** (1 / order)
+    mean: Numbers = divide(matches, totals).prod(axis=-1) ** (1 / order)
+    return mean
+
+
+def output_length(sums: Numbers) -> Numbers:
+    return sums[..., len(ORDERS)]
+
+
+def length_ratio(sums: Numbers) -> Numbers:
+    return divide(output_length(sums), sums[..., -2])
+
+
+def brevity_penalty(sums: Numbers) -> Numbers:
+    """As in sacrebleu, it is 0 where every output is empty."""
+    penalty = np.exp(np.minimum(0, 1 - divide(sums[..., -2], output_length(sums))))
+    return np.where(output_length(sums) > 0, penalty, 0.0)
+
+
+def word_precision(sums: Numbers) -> Numbers:
+    return divide(sums[..., 0], output_length(sums))
+
+
+def word_recall(sums: Numbers) -> Numbers:
+    return divide(sums[..., 0], sums[..., -2])
 
 
 class Length(Tokenized):

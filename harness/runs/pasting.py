@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from harness.metrics.catalog import find_metric
 from harness.metrics.outputs import Outputs
 from harness.records import Chunk, Example, Prediction
 from harness.runs.judging import drop_judges
@@ -27,8 +28,7 @@ def pasting_run(
     if any(PASTE in (each.info.label, each.info.system) for each in results):
         return None
     for result in results:
-        scored = (name.partition(",")[0] for name in result.metrics)
-        if result.info.floor or "faithfulness" not in scored:
+        if result.info.floor or not any(find_metric(n).rewards_pasting for n in result.metrics):
             continue
         said, ranked = (
             read_predictions(store.stage(result.stages.get(role, result.output)).folder)
