@@ -11,7 +11,9 @@ from harness.specs import assignments
 
 Models = Annotated[
     list[str] | None,
-    Option("--model", metavar="NAME", help="Only these systems, beside the floors. Repeatable."),
+    Option(
+        "--model", metavar="NAME", help="Only these, in this order, after the floors. Repeatable."
+    ),
 ]
 Limit = Annotated[
     int | None, Option("--limit", metavar="N", help="The partial results of a run with this limit.")
@@ -47,6 +49,41 @@ Prices = Annotated[
         help="input_price and output_price for a million tokens, or response_price. Repeatable.",
     ),
 ]
+Floors = Annotated[
+    bool,
+    Option("--floors/--no-floors", help="Whether floors that --model does not name are shown."),
+]
+Names = Annotated[
+    list[str] | None,
+    Option(
+        "--name", metavar="NAME=TEXT", help="The display name of a system or a metric. Repeatable."
+    ),
+]
+Baseline = Annotated[
+    str | None,
+    Option(
+        "--baseline",
+        metavar="NAME",
+        help="Show each difference from this system, with its verdict.",
+    ),
+]
+Intervals = Annotated[
+    bool, Option("--intervals", help="Add 95% intervals to a table of scores or slices.")
+]
+By = Annotated[str | None, Option("--by", metavar="LABEL", help="Only the slices by this label.")]
+Width = Annotated[
+    str | None,
+    Option(
+        "--width",
+        metavar="WIDTH",
+        help="column, page, or a length such as 5.5in. Default: what fits.",
+    ),
+]
+Caption = Annotated[
+    str | None,
+    Option("--caption", metavar="TEXT", help="Your own words, to come before the method."),
+]
+Label = Annotated[str | None, Option("--label", metavar="KEY", help="For LaTeX's \\ref.")]
 
 
 def report(
@@ -61,6 +98,14 @@ def report(
     text: Text = None,
     device: Device = None,
     prices: Prices = None,
+    floors: Floors = True,
+    names: Names = None,
+    baseline: Baseline = None,
+    intervals: Intervals = False,
+    by: By = None,
+    width: Width = None,
+    caption: Caption = None,
+    label: Label = None,
 ) -> None:
     """Write a report of stored results."""
     path = harness.write_report(
@@ -75,5 +120,13 @@ def report(
         text=text,
         device=device or "auto",
         prices=assignments(prices or ()),
+        floors=floors,
+        names=names or (),
+        baseline=baseline,
+        intervals=intervals,
+        by=by,
+        width=width,
+        caption=caption,
+        label=label,
     )
     print(path)

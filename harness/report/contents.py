@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from harness.analysis.comparer import Comparer
 from harness.analysis.comparison import Comparison
 from harness.analysis.cost import Cost, cost_of
 from harness.analysis.slices import DERIVED
+from harness.files import read_json_lines
 from harness.human.findings import Findings, findings_of
 from harness.human.ratings import load_ratings, mean_ratings
 from harness.human.study import load_studies
@@ -18,15 +20,26 @@ from harness.report.cost_table import cost_table
 from harness.report.example_table import examples_table
 from harness.report.published_values import published_tables
 from harness.report.score_tables import (
-    pairs_table,
+    score_cell,
     score_records,
     scores_table,
     slice_tables,
+    system_pairs_table,
 )
 from harness.report.tables import Table
+from harness.report.view import DEFAULT_VIEW, View
+from harness.split import Split
+from harness.store.results import Result
+from harness.store.store import Store
 
 
 class Contents(Comparer):
+    def __init__(
+        self, store: Store, results: Sequence[Result], split: Split, view: View = DEFAULT_VIEW
+    ) -> None:
+        super().__init__(store, results, split)
+        self.view, self.rows = view, view.arranged(self.rows)
+
     @cached_property
     def sliced(self) -> Comparison:
         """With the slices that any suite has, beside its own."""
@@ -38,6 +51,21 @@ class Contents(Comparer):
             wording.marked(name, first.info.source): cost_of(self.store, first)
             for name, (first, *_) in self.rows.items()
         }
+
+    @cached_property
+    def training_logs(self) -> dict[str, list[Any]]:
+        """By a title. A training that several systems share is there once."""
+        titles: dict[str, str] = {}
+        for name, seeds in self.rows.items():
+            for result in seeds:
+                for role, stage in result.trainings.items():
+                    title = wording.marked(name, result.info.source)
+                    title += f"'s {role}" if role else ""
+                    title += f", seed {result.info.seed}" if len(seeds) > 1 else ""
+                    if not role or stage not in titles:
+                        titles[stage] = title
+        logs = {title: self.store.stage(s).folder / "log.jsonl" for s, title in titles.items()}
+        return {title: read_json_lines(path) for title, path in logs.items() if path.exists()}
 
     @cached_property
     def published(self) -> list[Table]:
@@ -55,7 +83,7 @@ class Contents(Comparer):
             if ratings := study.ratings(self.store):
                 kept = [name for name, stage in study.systems.items() if stage in {None, *outputs}]
                 findings = findings_of(self.store, study, ratings, self.split, results)
-                found.append(_only(findings, kept))
+                found.append(self.view.of_study(_only(findings, kept)))
         return found
 
     def judge_notes(self) -> list[str]:
@@ -76,11 +104,10 @@ class Contents(Comparer):
         table = Table(
             "Mean ratings imported from a file, with the 95% interval over conversations.",
             ["system", *criteria],
-            [
-                [name, *(wording.cell(each.get(c)) for c in criteria)]
-                for name, each in means.items()
-            ],
+            [[name, *(score_cell(each.get(c)) for c in criteria)] for name, each in means.items()],
             [{"system": name} | record for name in means for record in score_records(means[name])],
+            label="imported-ratings",
+            record_rows=[row for row, each in enumerate(means.values()) for _ in each],
         )
         return [table] if means else []
 
@@ -101,15 +128,10 @@ def _of_studies(make: Callable[[Findings], Table]) -> Callable[[Contents], list[
     return lambda contents: list(map(make, contents.studies))
 
 
-def _pairs(contents: Contents) -> list[Table]:
-    comparison = contents.comparison()
-    return [pairs_table(wording.title(comparison), comparison.comparisons)]
-
-
 TABLES: dict[str, Callable[[Contents], list[Table]]] = {
-    "scores": lambda contents: [scores_table(contents.comparison())],
-    "pairs": _pairs,
-    "slices": lambda contents: list(slice_tables(contents.sliced)),
+    "scores": lambda contents: [scores_table(contents.comparison(), contents.view)],
+    "pairs": lambda contents: [system_pairs_table(contents.comparison(), contents.view)],
+    "slices": lambda contents: list(slice_tables(contents.sliced, contents.view)),
     "examples": lambda contents: [examples_table(contents)],
     "cost": lambda contents: [cost_table(contents.costs)],
     "published": lambda contents: contents.published,

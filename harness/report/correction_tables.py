@@ -6,8 +6,10 @@ from dataclasses import asdict
 from harness.analysis.comparison import Score
 from harness.analysis.correction import FEWEST_RATED_CONVERSATIONS
 from harness.human.correction import CorrectedSystem, Correction
+from harness.human.study import REFERENCE
 from harness.report import wording
-from harness.report.score_tables import pairs_table
+from harness.report.captions import best_and_ties, significance
+from harness.report.score_tables import pairs_table, score_cell
 from harness.report.tables import Table
 
 
@@ -54,10 +56,13 @@ def _agreement_table(corrections: Sequence[Correction]) -> Table:
         ],
         [{"criterion": e.criterion, "metric": e.judge} | asdict(e.agreement) for e in corrections],
         names=2,
+        label="judge-agreement",
     )
 
 
 def _means_table(found: Correction) -> Table:
+    means = {each.name: each.corrected.value for each in found.systems if each.name != REFERENCE}
+    marks = best_and_ties(means, found.comparisons)
     return Table(
         f"People's mean {found.criterion} over all the examples, with the 95% interval: from their "
         f"ratings alone, and corrected with {found.judge} on every response (prediction-powered "
@@ -67,7 +72,8 @@ def _means_table(found: Correction) -> Table:
             [
                 each.name,
                 wording.number(each.judged),
-                *map(wording.cell, (each.alone, each.corrected)),
+                score_cell(each.alone),
+                score_cell(each.corrected, marks.get(each.name)),
                 wording.number(_narrowing(each), "{:z.0%}"),
             ]
             for each in found.systems
@@ -79,6 +85,8 @@ def _means_table(found: Correction) -> Table:
             | {"judged": each.judged}
             for each in found.systems
         ],
+        label=f"corrected-{found.criterion}",
+        fine_print=significance("conversations and any seeds") if marks else "",
     )
 
 

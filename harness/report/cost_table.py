@@ -40,6 +40,8 @@ def cost_table(costs: Mapping[str, Cost]) -> Table:
         caption.append("Latency is the time to the whole reply, of the request that succeeded.")
     if "money_total" in shown:
         caption.append("Money is at the stated prices, for all responses and for 1,000.")
+    if any(name.endswith("†") for name in costs):
+        caption.append(wording.RECONSTRUCTION_NOTE)
     for name, each in costs.items():
         if each.latency and each.latency.responses < each.responses:
             caption.append(f"{name} has a latency for only {each.latency.responses:,} responses.")
@@ -50,6 +52,7 @@ def cost_table(costs: Mapping[str, Cost]) -> Table:
         ["system", *(_COLUMNS[name][0] for name in shown)],
         [[r["system"], *(_COLUMNS[name][1](r[name]) for name in shown)] for r in records],
         records,
+        label="cost",
     )
 
 

@@ -1,12 +1,14 @@
 """A study's findings as tables."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from harness.human.findings import Findings
+from harness.human.study import REFERENCE
 from harness.report import wording
+from harness.report.captions import best_and_ties, significance
 from harness.report.correction_tables import correction_tables
-from harness.report.score_tables import pairs_table, score_records
-from harness.report.tables import Table
+from harness.report.score_tables import pairs_table, score_cell, score_records
+from harness.report.tables import Mark, Number, Table
 
 _MOST_PAIRS_LISTED = 20
 
@@ -36,11 +38,14 @@ def method(findings: Findings) -> str:
 
 def means_table(findings: Findings) -> Table:
     criteria, alphas = findings.criteria, findings.agreement
+    marks = {criterion: _marks(findings, criterion) for criterion in criteria}
     rows = [
-        [each.name, f"{each.examples:,}", *(wording.cell(each.scores.get(c)) for c in criteria)]
+        [each.name, f"{each.examples:,}"]
+        + [score_cell(each.scores.get(c), marks[c].get(each.name)) for c in criteria]
         for each in findings.systems
     ]
-    rows.append(["Krippendorff's alpha", "", *(wording.number(alphas[c].alpha) for c in criteria)])
+    agreement = (Number(wording.number(alphas[criterion].alpha)) for criterion in criteria)
+    rows.append(["Krippendorff's alpha", "", *agreement])
     records = [
         {"study": findings.study, "system": each.name, "examples": each.examples}
         | record
@@ -49,11 +54,32 @@ def means_table(findings: Findings) -> Table:
         for record in score_records(each.scores)
     ]
     caption = " ".join([method(findings), *findings.notes])
-    return Table(caption, ["system", "responses", *criteria], rows, records)
+    return Table(
+        caption,
+        ["system", "responses", *criteria],
+        rows,
+        records,
+        label=f"human-{findings.study}",
+        fine_print=significance("conversations and any seeds") if any(marks.values()) else "",
+        rules=[len(findings.systems)],
+        record_rows=[row for row, each in enumerate(findings.systems) for _ in each.scores],
+    )
+
+
+def _marks(findings: Findings, criterion: str) -> dict[str, Mark]:
+    """The references are rated as a yardstick, and cannot be the best."""
+    rated = (each for each in findings.systems if each.name != REFERENCE)
+    values = {each.name: each.scores[criterion].value for each in rated if criterion in each.scores}
+    gaps = (gap for gap in findings.comparisons if gap.metric == criterion)
+    # Where a judge corrects the means, the verdict is that of the corrected ones.
+    if any(each.criterion == criterion and each.systems for each in findings.corrections):
+        return {}
+    return best_and_ties(values, gaps)
 
 
 def tests_table(findings: Findings) -> Table:
-    return pairs_table(f"Human ratings, study {findings.study}", findings.comparisons)
+    table = pairs_table(f"Human ratings, study {findings.study}", findings.comparisons)
+    return replace(table, label=f"human-pairs-{findings.study}")
 
 
 def annotators_table(findings: Findings) -> Table:
@@ -81,6 +107,7 @@ def annotators_table(findings: Findings) -> Table:
             for each, criterion, found in standings
         ],
         names=2,
+        label=f"annotators-{findings.study}",
     )
 
 
@@ -104,6 +131,8 @@ def correlations_table(findings: Findings) -> Table:
             for metric in metrics
         ],
         [{"study": findings.study} | asdict(each) for each in findings.correlations],
+        label=f"correlations-{findings.study}",
+        record_rows=[list(metrics).index(each.metric) for each in findings.correlations],
     )
 
 

@@ -70,7 +70,7 @@ def published(value: Any) -> Any:
 
 
 def public_table(table: Table) -> Table:
-    fields = ("caption", "header", "rows", "records")
+    fields = ("caption", "header", "rows", "records", "label", "fine_print", "notes")
     return replace(table, **{name: published(getattr(table, name)) for name in fields})
 
 

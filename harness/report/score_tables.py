@@ -1,27 +1,114 @@
 """A comparison's tables: scores, paired tests and slices."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from harness.analysis.comparison import Comparison, Score, SystemScores
-from harness.analysis.verdicts import Difference
+from harness.analysis.verdicts import Difference, both_ways
+from harness.errors import unknown_name
 from harness.report import wording
-from harness.report.tables import Table
+from harness.report.captions import NO_VERDICT, SIGNIFICANT, Method, sentences
+from harness.report.tables import Mark, Number, Table
+from harness.report.tables.table import group_starts
+from harness.report.view import DEFAULT_VIEW, View
+
+_OF_A_DIFFERENCE = ("delta", "low", "high", "p", "significant", "reason", "p_this_run")
 
 
-def scores_table(comparison: Comparison) -> Table:
-    metrics, systems = comparison.metrics, comparison.systems
+def scores_table(comparison: Comparison, view: View = DEFAULT_VIEW) -> Table:
+    """A row for each of the comparison's systems, in its order."""
+    systems, method = comparison.systems, Method.of(comparison, view)
+    gaps = method.from_baseline
+    caption = [method.data(), method.training()]
+    if view.baseline:
+        caption.append(f"Signed: the difference from {view.baseline}{method.verdict_marks()}.")
+    if view.intervals:
+        caption.append(f"In brackets: {'its' if view.baseline else 'the'} {method.intervals()}.")
+    tested = any(method.marks.values()) or any(gap.p is not None for gap in gaps.values())
+    records = [
+        (row, _score_record(method, system, record))
+        for row, system in enumerate(systems)
+        for record in score_records(system.scores)
+    ]
     return Table(
-        " ".join([f"{wording.title(comparison)}: {wording.method(comparison)}", *comparison.notes]),
-        ["system", *metrics],
-        [[wording.tagged(s), *(wording.cell(s.scores.get(m)) for m in metrics)] for s in systems],
-        [
-            _about(comparison, system) | record | _origin(comparison, system)
-            for system in systems
-            for record in score_records(system.scores)
-        ],
+        sentences(caption),
+        ["System", *map(method.title, method.metrics)],
+        [[method.name(s), *(_cell(method, s, m) for m in method.metrics)] for s in systems],
+        [record for _, record in records],
+        label=method.label("scores", view.baseline or ""),
+        fine_print=sentences(
+            [method.test()] if tested else [],
+            method.unmarked(),
+            method.terms(),
+            method.coverage(),
+            method.signatures(),
+        ),
+        notes=method.notes(),
+        rules=group_starts(each.floor for each in systems),
+        record_rows=[row for row, _ in records],
     )
+
+
+def score_cell(score: Score | None, mark: Mark | None = None, intervals: bool = True) -> str:
+    if not score:
+        return wording.ABSENT
+    interval = wording.interval(score) if intervals else _size(score.examples)
+    return Number(f"{score.value:.2f}", _deviation(score), interval, mark)
+
+
+def _cell(method: Method, system: SystemScores, metric: str) -> str:
+    if not (score := system.scores.get(metric)):
+        return wording.ABSENT
+    view, gap = method.view, method.from_baseline.get((system.name, metric))
+    # The caption gives the number of examples, if it is the same for all.
+    size = _size((gap or score).examples) if method.sizes_differ(metric) else ""
+    interval = ""
+    if view.intervals and (gap or not view.baseline):
+        interval = _ends(gap or score)
+    return Number(
+        f"{score.value:z.2f}",
+        _deviation(score),
+        f"{interval} {size}".strip(),
+        method.marks[metric].get(system.name),
+        sign=method.sign(metric, system),
+        difference=f"{gap.delta:+z.2f}" if gap else "",
+        verdict=_verdict_mark(gap) if gap else "",
+    )
+
+
+def _deviation(score: Score) -> str:
+    return "" if score.sd is None else f"{score.sd:.2f}"
+
+
+def _ends(found: Score | Difference) -> str:
+    return "" if found.low is None else f"[{found.low:z.2f}, {found.high:z.2f}]"
+
+
+def _size(examples: int | None) -> str:
+    return "" if examples is None else f"n={examples:,}"
+
+
+def _verdict_mark(gap: Difference) -> str:
+    if gap.p is None:
+        return NO_VERDICT
+    return SIGNIFICANT if gap.significant else ""
+
+
+def _score_record(method: Method, system: SystemScores, score: dict[str, Any]) -> dict[str, Any]:
+    """Programs may read the columns by place, so later ones follow the first release's."""
+    comparison, metric = method.comparison, score["metric"]
+    record = _about(comparison, system) | score
+    record |= {"other_data": comparison.variant, "oracle": system.oracle}
+    record |= {"floor": system.floor, "seeds": len(system.seeds)}
+    record["mark"] = method.marks.get(metric, {}).get(system.name)
+    if method.view.baseline:
+        gap = method.from_baseline.get((system.name, metric))
+        record["baseline"] = method.view.baseline
+        for name in _OF_A_DIFFERENCE:
+            column = f"delta_{name}" if name in ("low", "high") else name
+            record[column] = getattr(gap, name, None)
+    return record
 
 
 def pairs_table(title: str, differences: Iterable[Difference]) -> Table:
@@ -35,40 +122,95 @@ def pairs_table(title: str, differences: Iterable[Difference]) -> Table:
         " ".join(caption),
         ["metric", "a", "b", "difference", "verdict", *wording.PLANNING],
         [
-            [g.metric, g.a, g.b, wording.gap(g), wording.verdict(g), *wording.planning(g)]
+            [g.metric, g.a, g.b, _gap_cell(g), wording.verdict(g), *wording.planning(g)]
             for g in gaps
         ],
         list(map(asdict, gaps)),
         names=3,
+        label="pairs",
+        rules=group_starts(gap.metric for gap in gaps),
     )
 
 
-def slice_tables(comparison: Comparison) -> Iterator[Table]:
-    metrics = comparison.metrics
-    for label, values in comparison.slice_values().items():
-        parts = [
-            (value, system, part)
-            for value in values
-            for system in comparison.systems
-            if (part := system.slices.get(label, {}).get(value))
-        ]
-        yield Table(
-            f"{wording.title(comparison)}, {wording.slice_title(label, values).lower()}.",
-            [label, "system", "examples", *metrics],
-            [
-                [value, wording.tagged(system), f"{part.examples:,}"]
-                + [wording.cell(part.scores.get(metric)) for metric in metrics]
-                for value, system, part in parts
-            ],
-            [
-                _about(comparison, system)
-                | {"examples": part.examples, "slice": label, "group": value}
-                | record
-                for value, system, part in parts
-                for record in score_records(part.scores)
-            ],
-            names=2,
-        )
+def _gap_cell(gap: Difference) -> str:
+    return Number(f"{gap.delta:+z.2f}", interval=f"{_ends(gap)} {_size(gap.examples)}".strip())
+
+
+def system_pairs_table(comparison: Comparison, view: View) -> Table:
+    """With a baseline, it has only the pairs that end in it."""
+    method, gaps = Method.of(comparison, view), comparison.comparisons
+    if view.baseline:
+        gaps = [gap for gap in gaps if view.baseline in (gap.a, gap.b)]
+        gaps = [g if g.b == view.baseline else both_ways([g])[g.b, g.a] for g in gaps]
+    table = pairs_table(method.data("Paired tests").removesuffix("."), gaps)
+    names = {each.name: method.name(each) for each in comparison.systems}
+    return replace(
+        table,
+        rows=[[method.title(m), names[a], names[b], *rest] for m, a, b, *rest in table.rows],
+        label=method.label("pairs", view.baseline or ""),
+        fine_print=sentences([method.training("mean over"), method.test()], method.terms()),
+        notes=method.notes(),
+    )
+
+
+def slice_groups(comparison: Comparison, view: View) -> dict[str, list[str]]:
+    """The groups of each label, or of the one that was asked for."""
+    labels = comparison.slice_values()
+    if not view.slice:
+        return labels
+    if view.slice not in labels:
+        raise unknown_name("slice", view.slice, labels)
+    return {view.slice: labels[view.slice]}
+
+
+def slice_tables(comparison: Comparison, view: View = DEFAULT_VIEW) -> Iterator[Table]:
+    for label, values in slice_groups(comparison, view).items():
+        yield _slice_table(comparison, view, label, values)
+
+
+def _slice_table(comparison: Comparison, view: View, label: str, values: Sequence[str]) -> Table:
+    parts = [
+        (value, system, part)
+        for value in values
+        for system in comparison.systems
+        if (part := system.slices.get(label, {}).get(value))
+    ]
+    metrics = [m for m in comparison.metrics if any(m in part.scores for *_, part in parts)]
+    method = Method(comparison, view, metrics)
+    title = wording.slice_title(label, values)
+    caption = [method.data(f"Results {title[0].lower()}{title[1:]},"), method.training()]
+    if view.intervals:
+        caption.append(f"In brackets: the {method.intervals()}.")
+
+    def cell(system: SystemScores, metric: str, score: Score | None) -> str:
+        if not score:
+            return wording.ABSENT
+        size = _size(score.examples)
+        interval = f"{_ends(score)} {size}".strip() if view.intervals else size
+        sign = method.sign(metric, system)
+        return Number(f"{score.value:z.2f}", _deviation(score), interval, sign=sign)
+
+    return Table(
+        sentences(caption, ["Nothing is tested within a group."]),
+        [label, "System", "Examples", *map(method.title, metrics)],
+        [
+            [value, method.name(system), f"{part.examples:,}"]
+            + [cell(system, metric, part.scores.get(metric)) for metric in metrics]
+            for value, system, part in parts
+        ],
+        [
+            _about(comparison, system)
+            | {"examples": part.examples, "slice": label, "group": value}
+            | record
+            for value, system, part in parts
+            for record in score_records(part.scores)
+        ],
+        names=2,
+        label=method.label("by", label),
+        fine_print=sentences(method.terms(), method.signatures()),
+        rules=group_starts(value for value, *_ in parts),
+        record_rows=[row for row, (*_, part) in enumerate(parts) for _ in part.scores],
+    )
 
 
 def score_records(scores: Mapping[str, Score]) -> Iterator[dict[str, Any]]:
@@ -89,7 +231,3 @@ def _about(comparison: Comparison, system: SystemScores) -> dict[str, Any]:
         "source": system.source,
         "examples": system.examples,
     }
-
-
-def _origin(comparison: Comparison, system: SystemScores) -> dict[str, Any]:
-    return {"other_data": comparison.variant, "oracle": system.oracle}

@@ -35,7 +35,7 @@ def test_names_stay_text():
     scored("<unk> & <b>", "50% & $5_a", "=1+1", "a|b")
     assert r"\textless{}unk\textgreater{} \& \textless{}b\textgreater{} &" in written("t.tex")
     assert r"50\% \& \$5\_a &" in written("t.tex")
-    assert r"| \<unk\> \& \<b\> | 50.00 [0.00, 100.00] |" in written("t.md")
+    assert r"| \<unk\> \& \<b\> | **50.00** [0.00, 100.00] |" in written("t.md", intervals=True)
     assert r"| a\|b |" in written("t.md")
     assert ("'=1+1", "2", "f1") in rows()
 
@@ -56,7 +56,7 @@ def test_other_settings_get_a_row_and_newer_code_replaces_older():
     write_code("says.py", SAYS.replace("[self.text]", "['It is about']"))
     newest = run("says.py:Says").systems[0].scores["f1"].value
     assert [name for name, *_ in rows()] == ["Says", "Says (text=no)"]
-    assert f"| Says | {newest:.2f} " in written("t.md")
+    assert f"| Says | **{newest:.2f}** " in written("t.md")
     assert len(rows(models=["Says (text=no)"])) == 1
 
 
@@ -72,7 +72,7 @@ def test_scores_with_different_signatures_are_not_ranked_together(monkeypatch):
 
 def test_mistakes(cli):
     run("echo")
-    assert "end it with one of" in cli("report -o a.pdf").mistake
+    assert "end it with one of" in cli("report -o a.doc").mistake
     assert "it has --suite demo --split test" in cli("report --suite cmu_dog").mistake
     assert "did you mean 'echo'" in cli("report --model eco").mistake
     next(Path("runs/results").iterdir()).write_text("{")
@@ -88,7 +88,7 @@ def test_every_table_in_every_form(table):
     harness.correct_with("f1", criterion="fluency")
     markdown, latex = (written(name, table=table) for name in ("t.md", "t.tex"))
     rules = markdown.count("\n|:--")
-    assert markdown.count("\n| ") - rules == latex.count(" \\\\\n") - latex.count("\\toprule") > 0
+    assert 0 < markdown.count("\n| ") - rules <= latex.count(" \\\\") - latex.count("\\toprule")
     header, *records = csv.reader(written("t.csv", table=table).splitlines())
     assert {len(record) for record in records} == {len(header)}
 

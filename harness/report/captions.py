@@ -1,0 +1,276 @@
+"""The method, in the sentences that a paper's table or figure needs in order to stand alone."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from string import ascii_lowercase
+from typing import Self
+
+from harness.analysis.caveats import coverage_notes
+from harness.analysis.comparison import Comparison, SystemScores
+from harness.analysis.ranking import Ranking, is_faithfulness, is_topped_by_floors, pastes, rankings
+from harness.analysis.student import SIGNIFICANCE
+from harness.analysis.verdicts import Difference, both_ways, leaders
+from harness.report import wording
+from harness.report.metric_titles import suite_title
+from harness.report.tables import Mark
+from harness.report.view import View
+from harness.suites.catalog import SUITES
+
+SIGNIFICANT, NO_VERDICT = "*", "?"
+_DESCRIBES = "neither higher nor lower is better"
+
+
+def marks_of(values: dict[str, float], leading: Sequence[str]) -> dict[str, Mark]:
+    """`leading` starts with the best. Those with its very score are the best too."""
+    return {name: "best" if values[name] == values[leading[0]] else "tied" for name in leading}
+
+
+def best_and_ties(means: dict[str, float], gaps: Iterable[Difference]) -> dict[str, Mark]:
+    """Of ratings, where higher is better."""
+    best_first = sorted(means, key=lambda name: (-means[name], name))
+    return marks_of(means, leaders(best_first, both_ways(gaps)))
+
+
+def significance(over: str) -> str:
+    return (
+        f"Significance: two-sided paired test over {over} (jackknife t with sign flips), "
+        f"p < {SIGNIFICANCE} after Holm's correction over each metric's pairs of systems."
+    )
+
+
+def sentences(*groups: Iterable[str]) -> str:
+    return " ".join(each for group in groups for each in group if each)
+
+
+def listing(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+@dataclass(frozen=True)
+class Method:
+    """What is to be said of `metrics`, which are those of the comparison that are shown."""
+
+    comparison: Comparison
+    view: View
+    metrics: Sequence[str]
+
+    @classmethod
+    def of(cls, comparison: Comparison, view: View) -> Self:
+        """For every metric that some system has."""
+        having = {metric for each in comparison.systems for metric in each.scores}
+        return cls(comparison, view, [each for each in comparison.metrics if each in having])
+
+    @cached_property
+    def rankings(self) -> dict[str, list[Ranking]]:
+        return {metric: rankings(self.comparison, metric) for metric in self.metrics}
+
+    @cached_property
+    def marks(self) -> dict[str, dict[str, Mark]]:
+        """By metric and system."""
+        marks: dict[str, dict[str, Mark]] = {metric: {} for metric in self.metrics}
+        for metric, groups in self.rankings.items():
+            for group in groups:
+                values = {each.name: each.scores[metric].value for each in group.systems}
+                marks[metric] |= marks_of(values, group.leaders)
+        return marks
+
+    @cached_property
+    def from_baseline(self) -> dict[tuple[str, str], Difference]:
+        """By system and metric. They are the comparison's own, so the verdicts are the page's."""
+        return {
+            (a, metric): gap
+            for metric, groups in self.rankings.items()
+            for group in groups[:1]
+            for (a, b), gap in group.gaps.items()
+            if b == self.view.baseline
+        }
+
+    def sizes_differ(self, metric: str) -> bool:
+        """Whether it covers more examples for some systems than for others."""
+        scores = (each.scores.get(metric) for each in self.comparison.systems)
+        return len({each.examples for each in scores if each}) > 1
+
+    def title(self, metric: str) -> str:
+        lower = any(each.better == "lower" for each in self.rankings[metric])
+        return self.view.title(metric) + ("↓" if lower else "")
+
+    def name(self, system: SystemScores) -> str:
+        """With what sets it apart from the others. The caption has what they share."""
+        tags = ["floor"] if system.floor else []
+        if system.preset and system.preset != self._preset and system.preset not in system.name:
+            tags.append(system.preset)
+        if system.seeds and len(system.seeds) != self._seeds:
+            tags.append(wording.counted(len(system.seeds), "seeds"))
+        if system.oracle and "oracle" not in system.name.lower():
+            tags.append(f"oracle {system.oracle}")
+        if system.suspect:
+            tags.append("not ranked")
+        name = wording.marked(system.name, system.source)
+        return f"{name} ({', '.join(tags)})" if tags else name
+
+    def sign(self, metric: str, system: SystemScores) -> str:
+        """A letter for its signature, where the metric has several."""
+        signatures = self._signatures[metric]
+        if len(signatures) < 2:
+            return ""
+        return _letter(signatures.index(system.scores[metric].signature))
+
+    def label(self, *words: str) -> str:
+        comparison = self.comparison
+        return "-".join(filter(None, [comparison.suite, comparison.split, *words])).replace(":", "")
+
+    def data(self, subject: str = "Results") -> str:
+        comparison = self.comparison
+        facts = [wording.counted(comparison.systems[0].examples, "examples")]
+        if comparison.resampled != "rows":
+            facts.append(wording.counted(comparison.units, comparison.resampled))
+        if not comparison.suite:
+            return f"{subject} on {' in '.join(facts)}."
+        size = " in ".join(facts)
+        if comparison.variant:
+            official = "not the official release, " if SUITES.is_built_in(comparison.suite) else ""
+            size += f"; {official}data hash {comparison.variant[:8]}"
+        part = "part of " if comparison.partial else ""
+        split = f"the {comparison.split} split of {suite_title(comparison.suite)}"
+        return f"{subject} on {part}{split} ({size})."
+
+    def training(self, several: str = "mean ± standard deviation over") -> str:
+        """The commonest preset and number of seeds."""
+        systems = self.comparison.systems
+        facts = [f"{self._preset} preset"] if self._preset else []
+        if self._seeds:
+            facts.append(f"{several} {self._seeds} seeds" if self._seeds > 1 else "one seed")
+        if not facts:
+            return ""
+        counts = {len(each.seeds) for each in systems if each.seeds}
+        text = f"Models: {', '.join(facts)}"
+        if len(counts) > 1 or len({each.preset for each in systems if each.preset}) > 1:
+            text += ", unless a name says otherwise"
+        if self._seeds == 1 and len(counts) > 1:
+            text += f"; with more, the {several} seeds"
+        return f"{text}."
+
+    def intervals(self) -> str:
+        text = f"95% interval over {self._varying}"
+        if any(len(each.seeds) == 1 for each in self.comparison.systems):
+            text += " (with one seed, of that run alone)"
+        return text
+
+    def test(self) -> str:
+        return significance(self._varying)
+
+    def verdict_marks(self) -> str:
+        """What the marks on the differences from the baseline mean, to end a sentence with."""
+        gaps = self.from_baseline.values()
+        parts = []
+        if any(gap.p is not None for gap in gaps):
+            parts.append(f"{SIGNIFICANT} if it is significant")
+        if untested := [gap for gap in gaps if gap.p is None]:
+            reasons = dict.fromkeys("one seed" if g.one_run else "no test" for g in untested)
+            parts.append(f"{NO_VERDICT} if there is no verdict ({' or '.join(reasons)})")
+        return f", marked {listing(parts)}" if parts else ""
+
+    def unmarked(self) -> Iterator[str]:
+        """Why a metric has no best, or why a system with a high score is not it."""
+        by_reason: dict[str, dict[str, None]] = {}
+        for metric, groups in self.rankings.items():
+            for group in groups:
+                if reason := _why_unmarked(group):
+                    by_reason.setdefault(reason, {})[self.view.title(metric)] = None
+        directed = [m for m, groups in self.rankings.items() if any(g.better for g in groups)]
+        for reason, titles in by_reason.items():
+            everywhere = len(titles) == len(directed) and not any(self.marks.values())
+            where = "" if everywhere and reason != _DESCRIBES else f" on {listing(titles)}"
+            yield f"No best is marked{where}: {reason}."
+        systems = self.comparison.systems
+        topped = [self.view.title(m) for m in self.metrics if is_topped_by_floors(m)]
+        if topped and any(each.floor for each in systems):
+            yield f"A floor cannot be the best on {listing(topped)}."
+        pasting = [each.name for each in systems if pastes(each)]
+        if pasting and any(map(is_faithfulness, self.metrics)):
+            yield f"Pasting the context rules {listing(pasting)} out as the most faithful."
+
+    def terms(self) -> Iterator[str]:
+        """What stands beside the names and the titles."""
+        systems = self.comparison.systems
+        if any(self.title(metric).endswith("↓") for metric in self.metrics):
+            yield "↓: lower is better."
+        if any(each.floor for each in systems):
+            yield "Floors are trivial baselines with no learned weights."
+        if any(each.source == wording.RECONSTRUCTION for each in systems):
+            yield "†: reconstructed from an outline, so it may differ from the original."
+        if any(each.oracle for each in systems):
+            yield "An oracle is given the gold evidence, and cannot be the best."
+        yield from (
+            f"{each.name} is not ranked: {each.suspect}" for each in systems if each.suspect
+        )
+
+    def coverage(self) -> list[str]:
+        rows = {
+            each.name: {
+                self.view.title(m): each.scores[m] for m in self.metrics if m in each.scores
+            }
+            for each in self.comparison.systems
+        }
+        return coverage_notes(rows, self.comparison.systems[0].examples)
+
+    def signatures(self) -> Iterator[str]:
+        """Those that papers are asked to cite, that name a model, or that differ by system."""
+        for metric, signatures in self._signatures.items():
+            title = self.view.title(metric)
+            if len(signatures) > 1:
+                shared = set.intersection(*(set(each.split("|")) for each in signatures))
+                own = ("|".join(p for p in s.split("|") if p not in shared) for s in signatures)
+                keys = (f"{_letter(n)} {text or 'the default'}" for n, text in enumerate(own))
+                yield f"{title} compares only within a letter: {'; '.join(keys)}."
+            elif signatures and (metric.startswith("sacrebleu") or "model:" in signatures[0]):
+                yield f"{title}: {signatures[0].partition('|')[2]}."
+
+    def notes(self) -> list[str]:
+        """For the author, where the caption does not say it already."""
+        systems = self.comparison.systems
+        said = coverage_notes({each.name: each.scores for each in systems}, systems[0].examples)
+        return [note for note in self.comparison.notes if note not in said]
+
+    @cached_property
+    def _signatures(self) -> dict[str, list[str]]:
+        systems = self.comparison.systems
+        return {
+            m: list(dict.fromkeys(each.scores[m].signature for each in systems if m in each.scores))
+            for m in self.metrics
+        }
+
+    @cached_property
+    def _preset(self) -> str | None:
+        presets = Counter(each.preset for each in self.comparison.systems if each.preset)
+        return max(presets, key=presets.__getitem__, default=None)
+
+    @cached_property
+    def _seeds(self) -> int:
+        counts = Counter(len(each.seeds) for each in self.comparison.systems if each.seeds)
+        return max(counts, key=lambda count: (counts[count], count), default=0)
+
+    @property
+    def _varying(self) -> str:
+        comparison = self.comparison
+        units = "examples" if comparison.resampled == "rows" else comparison.resampled
+        return f"{units} and seeds" if any(len(e.seeds) > 1 for e in comparison.systems) else units
+
+
+def _why_unmarked(ranking: Ranking) -> str | None:
+    if ranking.leaders or len(ranking.contenders) < 2:
+        return None
+    if not ranking.better:
+        return _DESCRIBES
+    best, *others = (each.name for each in ranking.contenders)
+    if any((gap := ranking.gaps.get((best, other))) and gap.one_run for other in others):
+        return "a single training gives no verdict on a design"
+    return "there is no test"
+
+
+def _letter(number: int) -> str:
+    rounds, place = divmod(number, len(ascii_lowercase))
+    return f"({ascii_lowercase[place] * (rounds + 1)})"
