@@ -30,7 +30,7 @@ TableName = Annotated[
         "--table",
         metavar="NAME",
         help="For .md, .tex and .csv: scores (the default), pairs, slices, examples, cost, "
-        "published, human, human-pairs, annotators, correlations or corrected.",
+        "brevity, published, human, human-pairs, annotators, correlations or corrected.",
     ),
 ]
 Text = Annotated[

@@ -94,7 +94,7 @@ def write_report(
         if LEFT_OUT in results[-1].evaluation.notes and target.has_slices:
             say(LEFT_OUT)
     view = replace(view, intervals=intervals, slice=by)
-    contents = Contents(stored.store, results, examples, view)
+    contents = Contents(stored.store, results, examples, view=view)
     with publishing(shortener):
         if target.kind == "page":
             return _write_page(contents, path, text)

@@ -9,10 +9,12 @@ from typing import Self
 
 from harness.analysis.caveats import coverage_notes
 from harness.analysis.comparison import Comparison, SystemScores
-from harness.analysis.ranking import Ranking, is_faithfulness, is_topped_by_floors, pastes, rankings
+from harness.analysis.ranking import Ranking, pastes, rankings
 from harness.analysis.student import SIGNIFICANCE
 from harness.analysis.verdicts import Difference, both_ways, leaders
+from harness.metrics.catalog import find_metric
 from harness.report import wording
+from harness.report.length import length_sentences
 from harness.report.metric_titles import suite_title
 from harness.report.tables import Mark
 from harness.report.view import View
@@ -186,12 +188,35 @@ class Method:
             where = "" if everywhere and reason != _DESCRIBES else f" on {listing(titles)}"
             yield f"No best is marked{where}: {reason}."
         systems = self.comparison.systems
-        topped = [self.view.title(m) for m in self.metrics if is_topped_by_floors(m)]
+        topped = [self.view.title(m) for m in self.metrics if find_metric(m).topped_by_floors]
         if topped and any(each.floor for each in systems):
             yield f"A floor cannot be the best on {listing(topped)}."
         pasting = [each.name for each in systems if pastes(each)]
-        if pasting and any(map(is_faithfulness, self.metrics)):
+        if pasting and any(find_metric(each).rewards_pasting for each in self.metrics):
             yield f"Pasting the context rules {listing(pasting)} out as the most faithful."
+
+    def length(self) -> Iterator[str]:
+        """The differences that are shown, or else the best's leads, that come from length."""
+        by_system: dict[str, list[str]] = {}
+        if self.view.baseline:
+            for (name, metric), gap in self.from_baseline.items():
+                if gap.from_length:
+                    by_system.setdefault(name, []).append(self.view.title(metric))
+            found = [f"{name} on {listing(titles)}" for name, titles in by_system.items()]
+            if found:
+                yield f"Output length makes most of the difference of {'; '.join(found)}."
+            return
+        for metric, groups in self.rankings.items():
+            for group in groups:
+                names = [each.name for each in group.contenders]
+                gaps = (group.gaps.get((names[0], other)) for other in names[1:])
+                if any(gap and gap.from_length for gap in gaps):
+                    by_system.setdefault(names[0], []).append(self.view.title(metric))
+        for name, titles in by_system.items():
+            yield (
+                f"On {listing(titles)}, output length makes most of the lead of {name} over some "
+                "systems."
+            )
 
     def terms(self) -> Iterator[str]:
         """What stands beside the names and the titles."""
@@ -233,7 +258,8 @@ class Method:
         """For the author, where the caption does not say it already."""
         systems = self.comparison.systems
         said = coverage_notes({each.name: each.scores for each in systems}, systems[0].examples)
-        return [note for note in self.comparison.notes if note not in said]
+        notes = [note for note in self.comparison.notes if note not in said]
+        return notes + length_sentences(self.comparison)
 
     @cached_property
     def _signatures(self) -> dict[str, list[str]]:
@@ -266,8 +292,11 @@ def _why_unmarked(ranking: Ranking) -> str | None:
     if not ranking.better:
         return _DESCRIBES
     best, *others = (each.name for each in ranking.contenders)
-    if any((gap := ranking.gaps.get((best, other))) and gap.one_run for other in others):
+    gaps = [ranking.gaps.get((best, other)) for other in others]
+    if any(gap and gap.one_run for gap in gaps):
         return "a single training gives no verdict on a design"
+    if all(gap and gap.p is not None for gap in gaps):
+        return "the top score is behind another on the examples that both have"
     return "there is no test"
 
 

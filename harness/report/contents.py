@@ -18,6 +18,7 @@ from harness.report import human_tables, wording
 from harness.report.correction_tables import correction_tables, judge_note
 from harness.report.cost_table import cost_table
 from harness.report.example_table import examples_table
+from harness.report.length import brevity_table
 from harness.report.published_values import published_tables
 from harness.report.score_tables import (
     score_cell,
@@ -35,9 +36,14 @@ from harness.store.store import Store
 
 class Contents(Comparer):
     def __init__(
-        self, store: Store, results: Sequence[Result], split: Split, view: View = DEFAULT_VIEW
+        self,
+        store: Store,
+        results: Sequence[Result],
+        split: Split,
+        chosen: Sequence[int] | None = None,
+        view: View = DEFAULT_VIEW,
     ) -> None:
-        super().__init__(store, results, split)
+        super().__init__(store, results, split, chosen)
         self.view, self.rows = view, view.arranged(self.rows)
 
     @cached_property
@@ -132,6 +138,7 @@ TABLES: dict[str, Callable[[Contents], list[Table]]] = {
     "scores": lambda contents: [scores_table(contents.comparison(), contents.view)],
     "pairs": lambda contents: [system_pairs_table(contents.comparison(), contents.view)],
     "slices": lambda contents: list(slice_tables(contents.sliced, contents.view)),
+    "brevity": lambda contents: list(filter(None, [brevity_table(contents.comparison())])),
     "examples": lambda contents: [examples_table(contents)],
     "cost": lambda contents: [cost_table(contents.costs)],
     "published": lambda contents: contents.published,

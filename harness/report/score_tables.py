@@ -13,7 +13,16 @@ from harness.report.tables import Mark, Number, Table
 from harness.report.tables.table import group_starts
 from harness.report.view import DEFAULT_VIEW, View
 
-_OF_A_DIFFERENCE = ("delta", "low", "high", "p", "significant", "reason", "p_this_run")
+_OF_A_DIFFERENCE = (
+    "delta",
+    "low",
+    "high",
+    "p",
+    "significant",
+    "reason",
+    "p_this_run",
+    "from_length",
+)
 
 
 def scores_table(comparison: Comparison, view: View = DEFAULT_VIEW) -> Table:
@@ -40,6 +49,7 @@ def scores_table(comparison: Comparison, view: View = DEFAULT_VIEW) -> Table:
         fine_print=sentences(
             [method.test()] if tested else [],
             method.unmarked(),
+            method.length(),
             method.terms(),
             method.coverage(),
             method.signatures(),
@@ -102,6 +112,7 @@ def _score_record(method: Method, system: SystemScores, score: dict[str, Any]) -
     record |= {"other_data": comparison.variant, "oracle": system.oracle}
     record |= {"floor": system.floor, "seeds": len(system.seeds)}
     record["mark"] = method.marks.get(metric, {}).get(system.name)
+    record |= _brevity(system.scores[metric])
     if method.view.baseline:
         gap = method.from_baseline.get((system.name, metric))
         record["baseline"] = method.view.baseline
@@ -109,6 +120,12 @@ def _score_record(method: Method, system: SystemScores, score: dict[str, Any]) -
             column = f"delta_{name}" if name in ("low", "high") else name
             record[column] = getattr(gap, name, None)
     return record
+
+
+def _brevity(score: Score) -> dict[str, float | None]:
+    if score.brevity_penalty is None:
+        return {}
+    return {"brevity_penalty": score.brevity_penalty, "length_ratio": score.length_ratio}
 
 
 def pairs_table(title: str, differences: Iterable[Difference]) -> Table:
@@ -202,6 +219,7 @@ def _slice_table(comparison: Comparison, view: View, label: str, values: Sequenc
             _about(comparison, system)
             | {"examples": part.examples, "slice": label, "group": value}
             | record
+            | _brevity(part.scores[record["metric"]])
             for value, system, part in parts
             for record in score_records(part.scores)
         ],

@@ -161,5 +161,5 @@ def test_a_pipelines_results_move_to_another_store(cli):
     cli("store export runs -o results.zip")
     cli("store merge results.zip --out laptop")
     assert cli("report laptop --metric doc-bleu --metric doc-recall -o table.md").status == 0
-    assert "doc-recall@5" in Path("table.md").read_text()
+    assert "Doc R@5" in Path("table.md").read_text()
     assert "without weights" in cli("chat g4_plus --store laptop").mistake

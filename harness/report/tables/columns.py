@@ -61,8 +61,17 @@ class Column:
     def width(self) -> float:
         return max(self._body_width, *map(text_width, self.title_lines))
 
+    def title_source(self, is_last: bool) -> list[str]:
+        """It is centred over numbers that have a deviation or an interval after them."""
+        lines = list(map(escape, self.title_lines))
+        if "0" not in self._widest_after:
+            return lines
+        return [rf"\multicolumn{{1}}{{c{'@{}' if is_last else ''}}}{{{line}}}" for line in lines]
+
     def source(self, line: Line) -> str:
         text = escape(line.text)
+        if line.after is not None and text.startswith("+"):
+            text = f"$+${text[1:]}"  # as wide as a minus
         if line.mark:
             text = f"{_COMMANDS[line.mark]}{{{text}}}"
         if line.after is None:

@@ -10,7 +10,6 @@ from harness.report.tables.document import Document, Rows, Text
 from harness.report.tables.latex_text import (
     OTHER_SCRIPT,
     OTHER_SCRIPT_DEFINITION,
-    escape,
     paragraph,
 )
 from harness.report.tables.layout import Layout, Panel, Piece, layout_of, leading
@@ -99,7 +98,8 @@ def _rules(table: Table, panel: Panel, piece: Piece) -> Iterator[int]:
 
 def _header(panel: Panel) -> list[str]:
     """The titles end on the same line."""
-    upwards = (map(escape, reversed(each.title_lines)) for each in panel.columns)
+    last = panel.columns[-1]
+    upwards = (each.title_source(each is last)[::-1] for each in panel.columns)
     return list(map(_line, zip_longest(*upwards, fillvalue="")))[::-1]
 
 
