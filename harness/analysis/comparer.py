@@ -27,6 +27,7 @@ from harness.store.failures import FailedRun, open_failures
 from harness.store.outputs import read_predictions
 from harness.store.results import Result, named_rows
 from harness.store.store import Store
+from harness.store.sweeps import Sweep
 from harness.text import normalize
 
 
@@ -85,6 +86,8 @@ class Comparer:
             said = []
             if "predictions" in first.stages and not first.info.floor:
                 said = [row["prediction"] for row in self._predictions(first)]
+            if sweep := _sweep_of(self.rows[name]):
+                notes.append(f"{name}: {sweep.summary}")
             notes += tokenization_notes(name, said)
             notes += _spending_notes(self.store, name, self.rows[name])
             notes += self._language_notes(name, said)
@@ -121,6 +124,7 @@ class Comparer:
             latency=latency_of(first),
             money=money_of(first, info.settings),
             suspect=self.suspicion(name),
+            sweep=_sweep_of(seeds),
         )
 
     def _language_notes(self, name: str, said: Sequence[str]) -> list[str]:
@@ -194,6 +198,11 @@ def _installed_metrics(
         except InputError:
             notes.append(f"{name} is stored but not shown: its code is not loaded here.")
     return metrics, notes
+
+
+def _sweep_of(seeds: Sequence[Result]) -> Sweep | None:
+    """The latest, since seeds that were run apart each had their own."""
+    return max(seeds, key=lambda each: each.time).info.sweep
 
 
 def _spending_notes(store: Store, name: str, seeds: Sequence[Result]) -> list[str]:

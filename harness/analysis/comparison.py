@@ -7,6 +7,7 @@ from harness.analysis.usage import Latency, Money
 from harness.analysis.verdicts import Difference
 from harness.errors import HarnessError
 from harness.store.results import Evaluation
+from harness.store.sweeps import Sweep
 
 FORMAT = 1  # of `scores.json` and `--json`
 
@@ -49,7 +50,8 @@ class SystemScores:
     empty, that are the commonest one, or that carry a flag; `counts` is their number.
     With `oracle`, it was given the gold passage or span. `tokens` are a chat model's totals.
     They, `latency` and `money` are of its first seed.
-    `suspect` says why its scores are not ranked, if they are not.
+    `suspect` says why its scores are not ranked, if they are not. `sweep` says how its settings
+    were selected, if any were.
     """
 
     name: str
@@ -70,6 +72,7 @@ class SystemScores:
     suspect: str | None = None
     latency: Latency | None = None
     money: Money | None = None
+    sweep: Sweep | None = None
 
 
 @dataclass(frozen=True)

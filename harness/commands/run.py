@@ -9,30 +9,26 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
+from harness.commands import sweep, working
 from harness.commands.comparing import comparer_of
 from harness.commands.report import write_store_report
-from harness.credentials import has_hidden
-from harness.errors import HarnessError, InputError, describe
-from harness.files import hash_value, write_json
+from harness.files import write_json
 from harness.human.published import add_study
 from harness.progress import say
 from harness.runs import reuse
 from harness.runs.executor import Executor
 from harness.runs.history import with_origin
-from harness.runs.judging import drop_judges, forecasts, prepare_judges
+from harness.runs.judging import drop_judges
 from harness.runs.metric_plan import SystemRun
-from harness.runs.model_stages import ScoreReferences, release_model
 from harness.runs.options import RunOptions, run_options
 from harness.runs.parallel.delegation import delegating
 from harness.runs.pasting import pasting_run
 from harness.runs.planning import Plan, plan_run
 from harness.runs.recorded import RECORDED
-from harness.runs.scoring_stages import Measure
 from harness.runs.torchrun import follow, join_processes
-from harness.store.failures import explain_failure, record_failure
+from harness.store.failures import record_failure
 from harness.store.results import Result, load_results
-from harness.store.store import MARKER, Store
-from harness.systems.system import Variant
+from harness.store.store import Store
 
 
 @contextmanager
@@ -64,29 +60,31 @@ def run(
 @_printing_to_stderr()
 def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") -> Comparison:
     store, processes = Store(options.out), join_processes(options.device, options.executor_name)
-    plan = plan_run(options, gpu_preset)
+    if options.sweep:
+        plan, swept = sweep.plan_winners(options, dry_run, gpu_preset, store, processes)
+    else:
+        plan, swept = plan_run(options, gpu_preset), sweep.Swept()
     if not processes.is_main:
         return follow(processes, plan.stages)
     plan = _with_origins(plan, store)
     for system_run in plan.system_runs:
         if system_run.info.floor and not (options.models and system_run in plan.asked):
             drop_judges(system_run)
-    prepare_judges(plan.system_runs, store)
-    command = reuse.command_of(plan, options, store)
-    freshness = reuse.freshness_of(plan, options, store, command)
-    executor = Executor(store, processes, freshness, _metrics_device(options))
-    costs = zip(plan.system_runs, forecasts(plan.system_runs, executor), strict=True)
-    work = [_planned(system_run, executor, cost) for system_run, cost in costs]
+    if not dry_run:
+        plan, swept = sweep.without_stand_ins(plan, swept, store)
+    command = swept.command or reuse.command_of(plan, options, store)
+    executor, work = working.prepare(plan, options, store, processes, command)
     if dry_run:
-        comparison = Comparison.of(plan.asked[0].evaluation, plan=work)
+        forecast = map(sweep.as_forecast, plan.system_runs, work)
+        comparison = Comparison.of(plan.asked[0].evaluation, plan=[*swept.work, *forecast])
     else:
-        _check_ready(plan, work, options, store)
+        working.check_ready(plan, work, options, store)
         say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
         store.create()
         _mark_outdated(plan, work, store)
         if (reuse.depends_on_outside(plan) or options.redo) and not store.read_only:
             command.begin()
-        comparison = _carry_out(plan, work, options, executor)
+        comparison = _carry_out(plan, work, options, executor, swept)
         if not (comparison.failures or store.read_only):
             command.finish()
     processes.gather(comparison)
@@ -98,7 +96,7 @@ def _mark_outdated(plan: Plan, work: Sequence[PlannedSystem], store: Store) -> N
     evaluation = plan.asked[0].evaluation
     earlier = [each for each in load_results(store) if each.evaluation == evaluation]
     for system_run, planned in zip(plan.system_runs, work, strict=True):
-        if set(planned.to_run) - {Measure.kind, ScoreReferences.kind}:
+        if working.runs_a_model(planned):
             record_failure(store, evaluation, system_run.info, "it did not finish", earlier)
 
 
@@ -117,27 +115,17 @@ def _with_origins(plan: Plan, store: Store) -> Plan:
     )
 
 
-def _metrics_device(options: RunOptions) -> str:
-    """Metrics run in this process, which under Slurm may have none of the jobs' GPUs."""
-    on_a_login_node = options.executor_name == "slurm" and options.device != "cpu"
-    return "auto" if on_a_login_node else options.device
-
-
-def _planned(system_run: SystemRun, executor: Executor, forecast: list[str]) -> PlannedSystem:
-    stages = [each for each in system_run.all_stages if each is not system_run.stages["examples"]]
-    to_run = dict.fromkeys(stage.title for stage in stages if not executor.stored(stage))
-    stored = dict.fromkeys(stage.title for stage in stages if stage.title not in to_run)
-    about = system_run.title, system_run.info.preset, system_run.info.source
-    notes = reuse.plan_notes(system_run, executor) + forecast
-    return PlannedSystem(*about, list(to_run), list(stored), notes)
-
-
 def _carry_out(
-    plan: Plan, work: list[PlannedSystem], options: RunOptions, executor: Executor
+    plan: Plan,
+    work: list[PlannedSystem],
+    options: RunOptions,
+    executor: Executor,
+    swept: sweep.Swept,
 ) -> Comparison:
     store, evaluation = executor.store, plan.asked[0].evaluation
-    notes = [f"{e.title} {note}." for e in plan.asked for note in reuse.kept_answers(e, executor)]
+    notes = swept.notes + working.kept_answers(plan, executor)
     results, failures = _finish_runs(plan, work, options, executor)
+    work, failures = swept.work + work, swept.failures | failures
     if not store.read_only:
         failures |= _add_for_the_report(plan, list(results.values()), options, executor)
     finished = [results[system_run] for system_run in plan.asked if system_run in results]
@@ -185,65 +173,15 @@ def _finish_runs(
             if stale and reports_progress and planned.to_run and not system_run.info.floor:
                 say(f"Report so far: {write_store_report(store, evaluation, plan.examples)}")
                 stale = False
-            if why := wait_for(system_run):
-                failures[system_run.title] = why
-                record_failure(store, evaluation, system_run.info, why)
-                continue
-            try:
-                results[system_run] = system_run.finish(executor)
+            outcome = wait_for(system_run) or working.attempt(
+                system_run, SystemRun.finish, executor
+            )
+            if isinstance(outcome, Result):
+                results[system_run], stale = outcome, True
                 failures |= system_run.failures
-                stale = True
-            except Exception as error:
-                log = store.root / "logs" / f"{system_run.info.recipe}.txt"
-                failures[system_run.title] = why = explain_failure(error, log)
-                record_failure(store, evaluation, system_run.info, why)
-                if executor.processes.size > 1:  # the others may be waiting within the stage
-                    raise HarnessError(f"{system_run.title} failed: {why}") from error
-                if system_run is not plan.system_runs[-1]:
-                    say(f"{system_run.title} failed, and the others go on: {why}")
-            finally:
-                release_model()
-    return results, failures
-
-
-def _check_ready(
-    plan: Plan, work: Sequence[PlannedSystem], options: RunOptions, store: Store
-) -> None:
-    """A backbone that will not load must stop the run now, not after hours of other training."""
-    executor, checked = options.executor_name, set()
-    for system_run, planned in zip(plan.system_runs, work, strict=True):
-        if not (stages := [each for each in planned.to_run if each != Measure.kind]):
-            continue
-        if store.read_only:
-            raise InputError(
-                f"{store.root} is read-only, and {system_run.title} needs to {' and '.join(stages)}"
-                + "".join(f" ({note})" for note in planned.notes[-1:])
-                + "; copy the store, or give another --out"
-            )
-        if executor == "slurm" and has_hidden(system_run.info.overrides):
-            raise InputError(
-                f"a job's options are saved to disk, and {system_run.title} has a secret among "
-                "them; have the model read it from the environment"
-            )
-        if system_run not in plan.variants:
-            continue
-        for variant in plan.variants[system_run].pipeline.values():
-            if (name := hash_value(variant.identity() | {"seed": None})) in checked:
                 continue
-            checked.add(name)
-            try:
-                here = executor in ("auto", "local")
-                _check_variant(variant if here else replace(variant, device="cpu"))
-            except HarnessError as error:
-                if (store.root / MARKER).exists():
-                    record_failure(store, system_run.evaluation, system_run.info, describe(error))
-                raise
-
-
-def _check_variant(variant: Variant) -> None:
-    try:
-        variant.system.check_ready(variant)
-    except (HarnessError, OSError):
-        raise
-    except Exception as error:
-        raise InputError(f"{variant.name} cannot be built: {describe(error)}") from error
+            failures[system_run.title] = outcome
+            record_failure(store, evaluation, system_run.info, outcome)
+            if system_run is not plan.system_runs[-1]:
+                say(f"{system_run.title} failed, and the others go on: {outcome}")
+    return results, failures

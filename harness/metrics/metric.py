@@ -15,7 +15,9 @@ from harness.metrics.outputs import Outputs
 from harness.records import Example
 
 Numbers = NDArray[np.float64]
-OutputKind = Literal["predictions", "evidence", "likelihood", "shuffled-likelihood"]
+OutputKind = Literal[
+    "predictions", "evidence", "likelihood", "shuffled-likelihood", "shuffled-document-likelihood"
+]
 
 # The metadata of a statistic's field that is not a setting.
 FIXED = {"fixed": True}

@@ -28,7 +28,7 @@ from harness.suites.suite import Dataset, Suite
 
 @dataclass(frozen=True, eq=False)
 class SystemRun:
-    """All of one system's stages, by role and by metric."""
+    """All of one system's stages, by role and by metric. In a sweep's grid it has a `point`."""
 
     evaluation: Evaluation
     info: SystemInfo
@@ -36,11 +36,12 @@ class SystemRun:
     metrics: dict[str, list[Measure]]
     shown: list[str]
     failures: dict[str, str] = field(default_factory=dict)
+    point: str = ""
 
     @property
     def title(self) -> str:
-        seed = self.info.seed
-        return self.info.label + ("" if seed in (None, 1) else f" (seed {seed})")
+        seed, point = self.info.seed, f" [{self.point}]" if self.point else ""
+        return self.info.label + point + ("" if seed in (None, 1) else f" (seed {seed})")
 
     @property
     def targets(self) -> list[Stage]:
@@ -88,8 +89,12 @@ class MetricPlan:
         names: Sequence[str],
         train: Callable[[], Split] | None = None,
         by_default: bool = False,
+        checks: bool = True,
     ) -> None:
-        """If the metrics were chosen `by_default`, one whose model is not to be had is left out."""
+        """If the metrics were chosen `by_default`, one whose model is not to be had is left out.
+
+        With `checks`, the metrics that help to judge these are measured too.
+        """
         if not split.examples:
             raise InputError(f"the {split.name} split has no examples to score")
         self.evaluation, self._split, self._train = evaluation, split, train
@@ -97,7 +102,7 @@ class MetricPlan:
         asked = list(self._metrics)
         for name in [check for metric in self._metrics.values() for check in metric.checks]:
             # One that is asked for with other settings serves as well.
-            if not any(each.partition(",")[0] == name for each in asked):
+            if checks and not any(each.partition(",")[0] == name for each in asked):
                 check = find_metric(name)
                 if all(any(map(each.applies_to, split.examples)) for each in check.statistics):
                     self._metrics[name] = check
@@ -210,17 +215,18 @@ class ScoredSplit:
         cls,
         spec: str,
         suite: Suite,
-        path: Path | None,
+        source: Path | Dataset | None,
         split: str | None,
         metrics: Sequence[str],
         limit: int | Sequence[str] | None,
         has_contexts: bool = False,
+        checks: bool = True,
     ) -> Self:
         """`limit` is about how many examples to score, or the ids of those to score.
 
         `has_contexts` is whether a system will say what it read.
         """
-        data = suite.load(path)
+        data = source if isinstance(source, Dataset) else suite.load(source)
         whole = data.split(split or suite.split)
         part = whole.only(limit) if isinstance(limit, Sequence) else whole.limited(limit)
         size = len(limit) if isinstance(limit, Sequence) else limit
@@ -241,5 +247,5 @@ class ScoredSplit:
         adapts = is_folder or (data.variant and "faithfulness" in suite.metrics)
         own = default_metrics(part, has_contexts) if adapts else ()
         names = metrics or own or suite.metrics
-        metric_plan = MetricPlan(evaluation, part, names, train, by_default=not metrics)
+        metric_plan = MetricPlan(evaluation, part, names, train, not metrics, checks)
         return cls(data, part, metric_plan)

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 from annotated_types import Gt, Interval
 
 from harness.errors import InputError, explain, unknown_name
+from harness.runs.grids import check_grid, grid_of
 from harness.specs import check_device, split_spec
 
 _COUNTS = {"auto": (), "local": (), "parallel": ("workers",), "slurm": ("time",)}
@@ -43,8 +44,10 @@ class RunOptions:
         "Repeatable.",
         (),
     )
-    preset: Literal["smoke", "quick", "standard", "paper"] | None = _flag(
-        "--preset", "PRESET", "smoke, quick (a CPU's default), standard (a GPU's) or paper."
+    preset: Literal["smoke", "quick", "small", "standard", "paper"] | None = _flag(
+        "--preset",
+        "PRESET",
+        "smoke, quick (a CPU's default), small (a night on a CPU), standard (a GPU's) or paper.",
     )
     seeds: tuple[Annotated[int, Interval(ge=0, lt=2**63)], ...] = _flag(
         "--seed", "N", "Repeatable. Default: 1, 2 and 3 for from-scratch networks, else 1.", ()
@@ -52,6 +55,13 @@ class RunOptions:
     settings: Mapping[str, Any] = _flag(
         "--set", "KEY=VALUE", "A setting of every model that has it. Repeatable.", {}
     )
+    sweep: Mapping[str, tuple[Any, ...]] = _flag(
+        "--sweep",
+        "KEY=A,B,...",
+        "Try each value on validation, and score only the best. Repeatable, for a grid.",
+        {},
+    )
+    select: str | None = _flag("--select", "METRIC", "The metric that selects a sweep's winner.")
     data: Path | None = _flag("--data", "PATH", "The suite's archive or folder, not a download.")
     split: str | None = _flag("--split", "SPLIT", "train, valid or test. Default: the suite's.")
     metrics: tuple[str, ...] = _flag(
@@ -100,7 +110,9 @@ def run_options(given: Mapping[str, Any], config: Path | None, **defaults: Any) 
     for name, value in given.items():
         if name not in FIELDS:
             raise unknown_name("option", name, FIELDS)
-        if name == "settings" and isinstance(options.get(name, {}), dict):
+        if name == "sweep":
+            options[name] = options.get(name, {}) | grid_of(value or {})
+        elif name == "settings" and isinstance(options.get(name, {}), dict):
             options[name] = options.get(name, {}) | dict(value or {})
         elif value not in (None, (), []):
             options[name] = value
@@ -117,6 +129,7 @@ def run_options(given: Mapping[str, Any], config: Path | None, **defaults: Any) 
         raise InputError(explain(error)) from error
     if checked.ids and checked.limit:
         raise InputError("--ids and --limit both choose the examples; give one")
+    check_grid(checked.sweep, checked.select, checked.settings)
     check_device(checked.device)
     _check_executor(*checked.executor_choice)
     return checked
@@ -169,11 +182,14 @@ def _read_config(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} gives one option under two spellings; keep one")
     for name in options.keys() - FIELDS.keys():
         raise unknown_name(f"option in {path}:", name, FIELDS)
-    if isinstance(options.get("settings"), dict):
-        pairs = list(_dotted(options["settings"]))
-        options["settings"] = dict(pairs)
-        if len(options["settings"]) < len(pairs):
-            raise InputError(f"{path} gives one setting twice; keep one")
+    for name in ("settings", "sweep"):
+        if isinstance(options.get(name), dict):
+            pairs = list(_dotted(options[name]))
+            options[name] = dict(pairs)
+            if len(options[name]) < len(pairs):
+                raise InputError(f"{path} gives one setting twice; keep one")
+    if "sweep" in options:
+        options["sweep"] = grid_of(options["sweep"])
     for name in ("data", "ids", "out"):
         if isinstance(options.get(name), str):
             options[name] = path.parent / Path(options[name]).expanduser()

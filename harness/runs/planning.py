@@ -1,7 +1,9 @@
 """From a run's options to the stages of each system, before any of them is run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from harness.errors import InputError
 from harness.files import hash_value
@@ -15,7 +17,9 @@ from harness.split import Split
 from harness.store.failures import record_load_failure
 from harness.store.results import SystemInfo
 from harness.store.store import Store
+from harness.store.sweeps import Sweep
 from harness.suites.catalog import find_suite
+from harness.suites.suite import Dataset, Suite
 from harness.systems.selection import Choice, choose, require_used
 from harness.systems.system import NetworkSystem, Variant
 from harness.userfiles.predictions import read_by_id
@@ -25,11 +29,24 @@ DEFAULT_SEEDS = (1, 2, 3)
 _PRESETS_WITH_ONE_SEED = ("smoke", "paper")
 
 
+# From the options, and the preset to use on a GPU if they name none.
+Planner = Callable[[RunOptions, str], "Plan"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The settings that a sweep selected for a model, as they were typed, and its record."""
+
+    overrides: dict[str, Any]
+    sweep: Sweep
+
+
 @dataclass(frozen=True)
 class Plan:
     """`system_runs` is in the order of work: those `asked` for, and the report's floors.
 
-    Systems whose responses come with the data have no entry in `variants`.
+    Systems whose responses come with the data have no entry in `variants`. With `planner`,
+    another process makes the same plan.
     """
 
     target: ScoredSplit
@@ -38,6 +55,11 @@ class Plan:
     variants: dict[SystemRun, Variant]
     device: str | None
     preset: str
+    planner: Planner
+
+    @property
+    def is_grid(self) -> bool:
+        return any(each.point for each in self.system_runs)
 
     @property
     def examples(self) -> Split:
@@ -49,58 +71,80 @@ class Plan:
         return {stage.recipe: stage for each in self.system_runs for stage in each.all_stages}
 
 
-def plan_run(options: RunOptions, gpu_preset: str) -> Plan:
-    suite = find_suite(options.suite)
+def plan_run(
+    options: RunOptions,
+    gpu_preset: str,
+    selections: Mapping[str, Selection] | None = None,
+    data: Dataset | None = None,
+) -> Plan:
+    """After a sweep, `selections` has its winners by label, and `data` is what it loaded."""
+    suite, selected = find_suite(options.suite), selections or {}
     floors = suite.floors if options.floors else ()
-    models = suite.models
-    if not options.models and suite.quick_models:
-        models = (
-            suite.quick_models if device_and_preset(options, gpu_preset)[1] == "quick" else models
-        )
-    try:
-        asked = choose(options.models or (*floors, *models), options.settings)
-    except InputError:
-        _record_broken_code(options)
-        raise
+    asked = [
+        replace(each, overrides=each.overrides | selected[each.label].overrides)
+        if each.label in selected
+        else each
+        for each in choices_of(options, suite, gpu_preset, options.settings)
+    ]
     taken = {name for choice in asked for name in (choice.name, choice.label)}
     only_floors = all(choice.system.floor for choice in asked)
     added = [] if only_floors else choose([name for name in floors if name not in taken], {})
     needs_device = any(choice.uses_device for choice in asked)
     device, preset = device_and_preset(options, gpu_preset, needs_device)
-    seeds = list(dict.fromkeys(options.seeds))
     # Settings are resolved first, so that a mistake in them never waits for a download.
     groups = [
         [
             (choice, each)
             for choice in group
-            for each in _variants(choice, preset, seeds, device, suite.retriever)
+            for each in variants_of(choice, preset, options.seeds, device, suite)
         ]
         for group in (asked, added)
     ]
-    require_used(options.settings, [variant for _, variant in groups[0]])
+    if not selected:  # a sweep has checked this, and its winner need not have every component
+        require_used(options.settings, [variant for _, variant in groups[0]])
     part = list(read_by_id(options.ids)) if options.ids else options.limit
     has_contexts = any(each.system.finds_contexts(each.settings) for _, each in groups[0])
+    source = data or options.data
     target = ScoredSplit.load(
-        options.suite, suite, options.data, options.split, options.metrics, part, has_contexts
+        options.suite, suite, source, options.split, options.metrics, part, has_contexts
     )
     if options.ids:
         target.metric_plan.evaluation = replace(target.metric_plan.evaluation, by_ids=True)
     if "train" not in target.data.builders:
         groups[1] = [pair for pair in groups[1] if not pair[0].system.can("fit")]
+    sweeps = {label: each.sweep for label, each in selected.items()}
     wanted, extra = (
-        {_system_run(choice, variant, preset, target): variant for choice, variant in group}
+        {system_run_of(c, v, preset, target, sweeps.get(c.label)): v for c, v in group}
         for group in groups
     )
     recorded = recorded_runs(target)
     if not (asked or recorded):
         raise InputError("there is no system to run; name one with --model")
-    # Every system's first seed comes before any second one, so the first report is soon whole.
-    turns: dict[int | None, int] = {seed: turn for turn, seed in enumerate(seeds or DEFAULT_SEEDS)}
-    system_runs = sorted(
-        [*wanted, *extra, *recorded],
-        key=lambda each: (not each.info.floor, turns.get(each.info.seed, 0)),
-    )
-    return Plan(target, [*wanted, *recorded], system_runs, wanted | extra, device, preset)
+    system_runs = in_order_of_work([*wanted, *extra, *recorded], options.seeds)
+    planner = partial(plan_run, selections=selections)
+    return Plan(target, [*wanted, *recorded], system_runs, wanted | extra, device, preset, planner)
+
+
+def choices_of(
+    options: RunOptions, suite: Suite, gpu_preset: str, settings: Mapping[str, Any]
+) -> list[Choice]:
+    """The models that the options name, or else the suite's."""
+    floors, models = suite.floors if options.floors else (), suite.models
+    if not options.models and suite.quick_models:
+        on_a_cpu = device_and_preset(options, gpu_preset)[1] in ("quick", "small")
+        models = suite.quick_models if on_a_cpu else models
+    try:
+        return choose(options.models or (*floors, *models), settings)
+    except InputError:
+        _record_broken_code(options)
+        raise
+
+
+def in_order_of_work(system_runs: Iterable[SystemRun], seeds: Sequence[int]) -> list[SystemRun]:
+    """Every system's first seed comes before any second one, so the first report is soon whole."""
+    order = dict.fromkeys(seeds or DEFAULT_SEEDS)
+    turns: dict[int | None, int] = {seed: turn for turn, seed in enumerate(order)}
+    return sorted(system_runs, key=lambda each: (not each.info.floor, turns.get(each.info.seed, 0)))
 
 
 def _record_broken_code(options: RunOptions) -> None:
@@ -113,10 +157,11 @@ def _record_broken_code(options: RunOptions) -> None:
             record_load_failure(Store(options.out), name, str(error))
 
 
-def _variants(
-    choice: Choice, preset: str, seeds: Sequence[int], device: str | None, retriever: str | None
+def variants_of(
+    choice: Choice, preset: str, seeds: Sequence[int], device: str | None, suite: Suite
 ) -> list[Variant]:
     """By default only from-scratch networks get several seeds, as pretrained ones take hours."""
+    seeds, retriever = list(dict.fromkeys(seeds)), suite.retriever
     (first,) = choice.variants(preset, (seeds or DEFAULT_SEEDS)[:1], device, retriever)
     seeded = (each.system for each in first.pipeline.values() if each.seed is not None)
     from_scratch = all(isinstance(system, NetworkSystem) for system in seeded)
@@ -138,7 +183,9 @@ def device_and_preset(
     return device, options.preset or (gpu_preset if device and device != "cpu" else "quick")
 
 
-def _system_run(choice: Choice, variant: Variant, preset: str, target: ScoredSplit) -> SystemRun:
+def system_run_of(
+    choice: Choice, variant: Variant, preset: str, target: ScoredSplit, sweep: Sweep | None
+) -> SystemRun:
     system, stages = choice.system, [variant, *variant.components.values()]
     pipeline = build_pipeline(variant, target.data, target.split)
     learns = any(each.system.learns(each.settings) for each in stages)
@@ -156,5 +203,6 @@ def _system_run(choice: Choice, variant: Variant, preset: str, target: ScoredSpl
         seed=next((each.seed for each in stages if each.seed is not None), None),
         overrides={key: settings[key] for key in choice.overrides if key in effective},
         settings=settings,
+        sweep=sweep,
     )
     return target.metric_plan.system_run(info, pipeline)

@@ -18,10 +18,15 @@ from harness.store.store import Store, utc_minute
 from harness.usercode import without_folders
 
 
-def command_of(plan: Plan, options: RunOptions, store: Store) -> Command:
-    """Metrics, code and settings of speed are left out: they are what one mends before a repeat."""
+def command_of(
+    plan: Plan, options: RunOptions, store: Store, rest: Sequence[object] = ()
+) -> Command:
+    """Metrics, code and settings of speed are left out: they are what one mends before a repeat.
+
+    `rest` is what a sweep's command asks for beside its grid.
+    """
     systems = sorted((system_run.title, system_run.info.row) for system_run in plan.asked)
-    name = hash_value([plan.examples.fingerprint, systems, sorted(options.redo)])[:16]
+    name = hash_value([plan.examples.fingerprint, systems, sorted(options.redo), *rest])[:16]
     return Command(store, name)
 
 
@@ -91,6 +96,8 @@ def _recipes_to_redo(plan: Plan, names: Sequence[str]) -> frozenset[str]:
     recipes = set()
     for name in names:
         if not (stages := known.get(name) or known.get(without_folders(name))):
+            if plan.is_grid:  # it may be of the rest of the command
+                continue
             raise unknown_name("system or metric to redo:", name, known)
         recipes |= {stage.recipe for stage in stages}
     return frozenset(recipes)

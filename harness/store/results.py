@@ -11,6 +11,7 @@ from harness.errors import InputError
 from harness.files import hash_value, read_json, write_json
 from harness.specs import shortest_name, unique
 from harness.store.store import Store
+from harness.store.sweeps import Sweep
 
 Rows = dict[str, list["Result"]]
 
@@ -21,6 +22,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "headline": None,
     "headline_slice": "leak",
     "by_ids": False,
+    "sweep": None,
 }
 # The roles of the stages that hold what a system said, and what that rests on.
 OUTPUTS = ("predictions", "evidence")
@@ -51,7 +53,8 @@ class SystemInfo:
     """Who was scored. `overrides` are the user's settings; `settings` all, once resolved.
 
     `recipe` is a hash of the code, settings and training data, and is equal across seeds.
-    `origin` is the file that it came from, by its path from the store's parent folder.
+    `origin` is the file that it came from, by its path from the store's parent folder. Where a
+    `sweep` selected some of its settings, the `overrides` have those too.
     """
 
     label: str
@@ -65,6 +68,7 @@ class SystemInfo:
     overrides: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     origin: str | None = None
+    sweep: Sweep | None = None
 
     def __post_init__(self) -> None:
         # Here, so that it also covers what earlier releases stored.
@@ -93,10 +97,22 @@ class SystemInfo:
 
     @property
     def row(self) -> str:
-        """Systems share a row of a table if the user asked for them in the same way."""
-        if self.origin:
-            return hash_value([self.origin, self.preset, self.overrides])
-        return hash_value([self.label, self.system, self.preset, self.overrides])
+        """Systems share a row of a table if the user asked for them in the same way.
+
+        So a sweep's new winner, from more values or seeds, takes the place of its old one.
+        """
+        asked: list[Any] = [self.preset, self.fixed_overrides]
+        if self.sweep:
+            asked += [sorted(self.sweep.grid), self.sweep.metric]
+        return hash_value(
+            [self.origin, *asked] if self.origin else [self.label, self.system, *asked]
+        )
+
+    @property
+    def fixed_overrides(self) -> dict[str, Any]:
+        """Those that no sweep selected."""
+        swept = self.sweep.grid if self.sweep else {}
+        return {key: value for key, value in self.overrides.items() if key not in swept}
 
 
 @dataclass(frozen=True)
@@ -130,6 +146,13 @@ class Result:
         found = {role: name for role, name in self.stages.items() if role.endswith("training")}
         ordered = sorted(found, key=lambda role: role == "training")
         return {role.removesuffix("training").rstrip("-"): found[role] for role in ordered}
+
+    @property
+    def all_stages(self) -> list[str]:
+        """Those that it names: its own, its metrics' and those of its sweep's grid."""
+        points = self.info.sweep.points if self.info.sweep else []
+        groups = self.stages.values(), *self.metrics.values(), *(each.stages for each in points)
+        return [name for group in groups for name in group]
 
     def save(self, store: Store) -> None:
         write_json(store.results / f"{self.name}.json", self._record())
@@ -168,7 +191,9 @@ def _load(path: Path) -> Result:
         if _name(record) != path.stem or not isinstance(record["time"], str):
             raise ValueError("it has changed since it was written")
         record["evaluation"] = Evaluation(**record["evaluation"])
-        record["info"] = SystemInfo(**record.pop("entrant"))
+        info = record.pop("entrant")
+        sweep = {"sweep": Sweep.from_record(info["sweep"])} if "sweep" in info else {}
+        record["info"] = SystemInfo(**info | sweep)
         return Result(**record)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged; delete it and repeat its command") from error
@@ -220,4 +245,5 @@ def _traits(info: SystemInfo, files: Sequence[PurePosixPath]) -> list[str]:
     if info.origin:
         system = shortest_name(PurePosixPath(info.origin), files)
     overrides = (f"{key}={value}" for key, value in info.overrides.items())
-    return list(dict.fromkeys(filter(None, [system, info.preset, *overrides])))
+    selected = f"selected by {info.sweep.metric}" if info.sweep else None
+    return list(dict.fromkeys(filter(None, [system, info.preset, *overrides, selected])))

@@ -12,7 +12,7 @@ from harness.runs.freshness import Freshness
 from harness.runs.metric_plan import SystemRun
 from harness.runs.model_stages import ModelStage, Train
 from harness.runs.options import RunOptions
-from harness.runs.planning import Plan, plan_run
+from harness.runs.planning import Plan, Planner
 from harness.runs.stage import Stage
 from harness.store.failures import explain_failure
 from harness.store.store import Store
@@ -26,6 +26,7 @@ ATTEMPTS = 5
 class WorkerRequest:
     """All that a worker needs. It plans the run again, since stages hold whole data sets."""
 
+    planner: Planner
     options: RunOptions
     label: str
     recipes: list[str]
@@ -35,7 +36,7 @@ class WorkerRequest:
     def __call__(self) -> None:
         options = self.options
         try:
-            stages = plan_run(options, "standard").stages
+            stages = self.planner(options, "standard").stages
             if not stages.keys() >= set(self.recipes):
                 raise HarnessError(
                     "its machine resolves the data or the settings differently from this one; "
@@ -79,6 +80,7 @@ class TaskBoard:
         # A worker sees only its own GPU.
         device = (plan.device or "auto").partition(":")[0]
         self.options = replace(options, executor="local", preset=plan.preset, device=device)  # type: ignore[arg-type]
+        self._planner = plan.planner
         self._tasks: dict[str, Task] = {}
         for system_run in plan.system_runs:
             for stage in system_run.targets:
@@ -104,7 +106,8 @@ class TaskBoard:
 
     def order(self, task: Task) -> WorkerRequest:
         recipes, freshness = list(task.stages), self._executor.freshness
-        return WorkerRequest(self.options, task.label, recipes, self._failure_file(task), freshness)
+        failure = self._failure_file(task)
+        return WorkerRequest(self._planner, self.options, task.label, recipes, failure, freshness)
 
     def is_ready(self, task: Task) -> bool:
         return task.needs.isdisjoint(self.open)
