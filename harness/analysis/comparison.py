@@ -93,6 +93,19 @@ class PlannedSystem:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """A report's opening, in plain sentences. It covers all the store's `systems` on its examples.
+
+    `parts` are by the question that each answers.
+    """
+
+    systems: list[str]
+    verdict: str
+    measure: str
+    parts: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Comparison:
     """`resampled` is the unit of the intervals and tests, conversations or rows.
 
@@ -115,6 +128,7 @@ class Comparison:
     plan: list[PlannedSystem] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
     report: str | None = None
+    answer: Answer | None = None
 
     @classmethod
     def of(cls, evaluation: Evaluation, **details: Any) -> Self:
