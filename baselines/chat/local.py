@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from baselines.chat.prompts import Fitted, Material, Prompt
 from baselines.chat.settings import LocalSettings
-from harness.client.local import Continuation, LocalClient, Request
+from harness.client.local import LocalClient, Request
+from harness.client.local_runner import Continuation
 from harness.records import Context, Likelihood, Prediction
 
 

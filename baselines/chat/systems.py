@@ -22,6 +22,8 @@ from harness.settings import Settings
 from harness.systems.system import System, Variant
 
 _HEADER = "header."
+# Their outputs were stored wrong by releases that padded their prompts, and must not be reused.
+_READS_PADDING = ("recurrent_gemma", "rwkv", "xlstm")
 # Fields of OpenAI's requests that need no prefix. Any other name is more likely a typing mistake.
 _USUAL_FIELDS = (
     *("reasoning_effort", "verbosity", "top_p", "top_k", "seed", "stop", "service_tier"),
@@ -93,7 +95,10 @@ class _Local(_Prompted):
     def outside_files(self, settings: Settings) -> dict[str, str]:
         name = cast(LocalSettings, settings).backbone
         prompt = super().outside_files(settings.model_copy(update={"backbone": None}))
-        return prompt | {name: backbone_files.revision(name)}
+        revision = backbone_files.revision(name)
+        if backbone_files.configuration(name).get("model_type") in _READS_PADDING:
+            revision += ".unpadded"
+        return prompt | {name: revision}
 
 
 @dataclass(frozen=True, kw_only=True)

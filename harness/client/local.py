@@ -1,16 +1,17 @@
 """A causal or instruction-tuned Hugging Face model, run here in batches."""
 
-import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 import transformers
-from torch import Tensor
 
 from harness.client.local_format import LocalFormat
+from harness.client.local_padded import TOKENS_A_BATCH, PaddedRunner
+from harness.client.local_runner import Continuation, Runner, Stopping
+from harness.client.local_tree import TreeRunner
 from harness.client.settings import USUAL_WINDOW, LocalClientSettings
 from harness.engine import backbone_files
 from harness.engine.cpu_kernels import fast_linear_layers
@@ -23,14 +24,10 @@ from harness.engine.hub_models import (
     without_hub_kernels,
 )
 from harness.engine.memory import BatchLimit, reuse_freed_memory
+from harness.engine.transfers import to_host
+from harness.engine.tree_attention import takes_trees
 from harness.errors import InputError, describe, name_some
 from harness.records import Prediction
-
-Item = TypeVar("Item", "Request", "Continuation")
-Output = TypeVar("Output")
-
-_TOKENS_A_BATCH = {"cpu": 8192, "cuda": 65536}
-_LOGITS_A_BATCH = 1 << 27
 
 
 class Request(NamedTuple):
@@ -38,23 +35,20 @@ class Request(NamedTuple):
     flags: tuple[str, ...]
 
 
-class Continuation(NamedTuple):
-    """Tokens to score, `target`, behind their prompt."""
-
-    ids: list[int]
-    target: list[int]
-
-
 class LocalClient:
     def __init__(self, settings: LocalClientSettings, device: str) -> None:
         self.settings = settings
         self.model, tokenizer = _load(settings, device)
-        config, stops = self.model.config, self.model.generation_config.eos_token_id
+        config, own = self.model.config, self.model.generation_config
+        stops = own.eos_token_id
+        # Plain greedy decoding, whatever sampling or penalties the checkpoint suggests.
+        self.model.generation_config = transformers.GenerationConfig(
+            eos_token_id=stops, decoder_start_token_id=own.decoder_start_token_id
+        )
         self._is_decoder = not config.is_encoder_decoder
         self.format = LocalFormat(
             tokenizer, self._is_decoder, stops if isinstance(stops, list) else [stops]
         )
-        self._pad = self.format.end if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         limit = getattr(config.get_text_config(), "max_position_embeddings", None)
         self.window = settings.context_tokens or limit or USUAL_WINDOW
         if limit and self.window > limit:
@@ -65,6 +59,12 @@ class LocalClient:
             raise InputError(
                 f"output_tokens must be at most half of the window, {self.window} tokens"
             )
+        pad = self.format.end if tokenizer.pad_token_id is None else tokenizer.pad_token_id
+        self.runner: Runner = (
+            TreeRunner(self.model)
+            if takes_trees(config, self.window)
+            else PaddedRunner(self.model, pad, len(tokenizer))
+        )
         self._limit = BatchLimit(settings.inference_batch)
         reuse_freed_memory()
 
@@ -77,15 +77,48 @@ class LocalClient:
         return self.window - reserved if self._is_decoder else self.window
 
     def complete(self, requests: Sequence[Request]) -> list[Prediction]:
-        return self._batched(self._generate, requests)
+        stopping = Stopping(self.format.stops, self.settings.output_tokens)
+        found: dict[int, Prediction] = {}
 
-    def nll(self, pairs: Sequence[Continuation]) -> list[float]:
+        def write_the_rest(rows: int) -> None:
+            left = [place for place in range(len(requests)) if place not in found]
+            for n, written in self.runner.write([requests[e].ids for e in left], stopping, rows):
+                found[left[n]] = self._prediction(requests[left[n]], written)
+
+        with running(self.model.device):
+            self._limit.fit(write_the_rest)
+        return [found[place] for place in range(len(requests))]
+
+    def _prediction(self, request: Request, written: list[int]) -> Prediction:
+        text, flags = self.format.answer(request.ids, written)
+        if written[-1] not in self.format.stops:
+            flags += ("hit-limit",)
+        return Prediction(text, request.flags + flags, tokens=(len(request.ids), len(written)))
+
+    def nll(self, pairs: Sequence[Continuation], remember: bool = False) -> list[float]:
+        """With `remember`, the next call computes a prompt only from where it leaves the last."""
+        by_pair = list(map(self.within_window, pairs))
+        found: dict[int, float] = {}
+        pieces = [piece for own in by_pair for piece in own]
+
+        def score_the_rest(rows: int) -> None:
+            left = [place for place in range(len(pieces)) if place not in found]
+            tokens = TOKENS_A_BATCH[self.model.device.type]
+            for batch in self.runner.batches([pieces[place] for place in left], rows, tokens):
+                own = [pieces[left[n]] for n in batch]
+                (losses,) = to_host(self.runner.token_nll(own))
+                parts = losses.double().split([len(each.target) for each in own])
+                found.update((left[n], float(e.sum())) for n, e in zip(batch, parts, strict=True))
+
+        with running(self.model.device):
+            self._limit.fit(score_the_rest)
+        if not remember:
+            self.runner.forget()
+        sums = (found[place] for place in range(len(pieces)))
+        return [sum(islice(sums, len(own))) for own in by_pair]
+
+    def within_window(self, pair: Continuation) -> list[Continuation]:
         """A target of over half the window is scored whole, through a window that slides."""
-        pieces = list(map(self._within_window, pairs))
-        found = iter(self._batched(self._nll, [piece for own in pieces for piece in own]))
-        return [sum(islice(found, len(own))) for own in pieces]
-
-    def _within_window(self, pair: Continuation) -> list[Continuation]:
         (prompt, target), step = pair, self.window // 2
         if not self._is_decoder:
             return [pair]
@@ -94,71 +127,6 @@ class LocalClient:
             Continuation((prompt + target[:n])[len(part) - self.window :], part)
             for n, part in parts
         ]
-
-    def _generate(self, requests: Sequence[Request]) -> list[Prediction]:
-        ids, mask = self._padded([each.ids for each in requests], left=self._is_decoder)
-        own = self.model.generation_config
-        # Plain greedy decoding, whatever sampling the checkpoint suggests.
-        self.model.generation_config = transformers.GenerationConfig(
-            do_sample=False,
-            max_new_tokens=self.settings.output_tokens,
-            min_new_tokens=1,
-            eos_token_id=self.format.stops,
-            pad_token_id=self._pad,
-            decoder_start_token_id=own.decoder_start_token_id,
-        )
-        written = self.model.generate(input_ids=ids, attention_mask=mask)
-        stops, predictions = set(self.format.stops), []
-        for request, row in zip(
-            requests, written[:, ids.shape[1] if self._is_decoder else 1 :].tolist(), strict=True
-        ):
-            length = next((n for n, token in enumerate(row, 1) if token in stops), None)
-            text, flags = self.format.answer(request.ids, row[:length])
-            if length is None:
-                flags += ("hit-limit",)
-            tokens = len(request.ids), length or len(row)
-            predictions.append(Prediction(text, request.flags + flags, tokens=tokens))
-        return predictions
-
-    def _nll(self, pieces: Sequence[Continuation]) -> list[float]:
-        longest = max(len(each.target) for each in pieces)
-        words = len(self.format.subwords.tokenizer)
-        if len(pieces) > 1 and len(pieces) * longest * words > _LOGITS_A_BATCH:
-            return self._nll(pieces[: len(pieces) // 2]) + self._nll(pieces[len(pieces) // 2 :])
-        gold, counted = self._padded([each.target for each in pieces], left=self._is_decoder)
-        if self._is_decoder:
-            ids, mask = self._padded([(each.ids + each.target)[:-1] for each in pieces], left=True)
-            extras = {"position_ids": (mask.cumsum(1) - 1).clamp(min=0), "logits_to_keep": longest}
-            known = inspect.signature(self.model.forward).parameters
-            arguments = {name: value for name, value in extras.items() if name in known}
-        else:
-            ids, mask = self._padded([each.ids for each in pieces], left=False)
-            arguments = {"labels": gold}
-        logits = self.model(input_ids=ids, attention_mask=mask, use_cache=False, **arguments).logits
-        picked = logits[:, -longest:].float().log_softmax(-1).gather(-1, gold[..., None])[..., 0]
-        return (-picked.double().where(counted.bool(), 0).sum(1)).tolist()
-
-    def _padded(self, rows: Sequence[list[int]], left: bool) -> tuple[Tensor, Tensor]:
-        ids, mask = (
-            torch.nn.utils.rnn.pad_sequence(each, True, value, "left" if left else "right").to(
-                self.model.device
-            )
-            for each, value in (
-                ([torch.tensor(row) for row in rows], self._pad),
-                ([torch.ones(len(row), dtype=torch.long) for row in rows], 0),
-            )
-        )
-        return ids, mask
-
-    def _batched(
-        self, work: Callable[[Sequence[Item]], list[Output]], items: Sequence[Item]
-    ) -> list[Output]:
-        """Longest first, so that little is padded and a lack of memory shows at once."""
-        room = _TOKENS_A_BATCH[self.model.device.type]
-        with running(self.model.device):
-            return self._limit.apply(
-                work, items, lambda item: -len(item.ids), lambda item: max(room // len(item.ids), 1)
-            )
 
 
 @contextmanager

@@ -34,7 +34,7 @@ class LocalClientSettings(_ClientSettings, Prices):
     backbone: BackboneName
     output_tokens: Annotated[PositiveInt, Affects.DECODING] = 512
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 32
+    inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 64
 
 
 class RemoteSettings(Prices):

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from hypothesis import given, strategies as st
 
 import harness
@@ -115,7 +116,7 @@ def test_likelihood_is_the_models_own_loss_with_the_end_token(tiny_chat_model):
     (found,) = model.likelihood([asked], ["Red."])
     prompt = model.request(asked, 5).ids
     target = model.format.subwords.tokenizer("Red.<|end|>")["input_ids"]
-    loss = model.model(
+    loss = transformers.AutoModelForCausalLM.from_pretrained(tiny_chat_model)(
         torch.tensor([prompt + target]), labels=torch.tensor([[-100] * len(prompt) + target])
     ).loss
     assert (found.tokens, found.unknown, found.nll) == (

@@ -8,7 +8,8 @@ import torch
 import transformers
 
 from harness.client.choices import ChoiceScorer
-from harness.client.local import Continuation, LocalClient
+from harness.client.local import LocalClient
+from harness.client.local_runner import Continuation
 from harness.client.settings import LocalClientSettings
 from harness.engine.tiny_backbones import tiny_backbone
 from tests.language_models import save_language_model
@@ -44,8 +45,8 @@ def test_random_weights_parse_and_a_document_is_computed_once(cli, tmp_path, mon
     assert list(scores) == ["judge-fluency", "judge-coherence", "judge-diversity"]
     assert all(0 < each["value"] < 2 and not each["failed"] for each in scores.values())
     assert "private" not in json.dumps(scores)
-    assert len(computed) == 6
-    assert sum(size > 2000 for size in computed) == 1
+    # Six prompts hold the document's 2,000 tokens, and each has up to 700 more.
+    assert 2000 < sum(computed) < 2 * 2000 + 500
 
 
 def test_a_prompt_beyond_the_window_is_never_cut(cli, tiny_chat_model):
