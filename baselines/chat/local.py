@@ -28,15 +28,16 @@ class LocalChatModel(LocalClient):
     def likelihood(
         self, contexts: Sequence[Context], references: Sequence[str]
     ) -> list[Likelihood]:
-        pairs = [
-            Continuation(self.request(context, min(len(target), self.window // 2)).ids, target)
-            for context, target in zip(contexts, map(self.format.response, references), strict=True)
-        ]
+        pairs = [self.continuation(*each) for each in zip(contexts, references, strict=True)]
         subwords = self.format.subwords
         return [
             Likelihood(nll, len(target), subwords.signature, subwords.unknown(target))
             for nll, (_, target) in zip(self.nll(pairs), pairs, strict=True)
         ]
+
+    def continuation(self, context: Context, reference: str) -> Continuation:
+        target = self.format.response(reference)
+        return Continuation(self.request(context, min(len(target), self.window // 2)).ids, target)
 
     def request(self, context: Context, reserved: int) -> Request:
         """A prompt that leaves room for `reserved` tokens."""

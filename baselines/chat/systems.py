@@ -4,22 +4,32 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-from baselines.chat.settings import ChatSettings, EndpointSettings, LocalSettings, ServiceSettings
+from baselines.chat import presets
+from baselines.chat.settings import (
+    ChatSettings,
+    EndpointSettings,
+    LocalSettings,
+    LoraSettings,
+    ServiceSettings,
+    TunedSettings,
+)
 from harness.client.secrets import check_variable
 from harness.client.settings import USUAL_WINDOW, is_address
 from harness.client.typed import REQUEST, with_address, with_request
 from harness.engine import backbone_files
 from harness.errors import InputError
 from harness.files import hash_file
-from harness.model import Model
+from harness.model import Model, TrainingSplits
+from harness.records import Context
 from harness.settings import Settings
-from harness.systems.system import System, Variant
+from harness.split import Split
+from harness.systems.system import CAPABILITIES, System, Variant
 
 _HEADER = "header."
 # Their outputs were stored wrong by releases that padded their prompts, and must not be reused.
@@ -79,6 +89,20 @@ class _Local(_Prompted):
     def can(self, method: str) -> bool:
         return method == "likelihood"
 
+    def with_settings(self, typed: Mapping[str, Any]) -> System:
+        if not (tuned := _TUNED.get(str(typed.get("tune")))):
+            return self
+        return replace(tuned, description=f"{self.description}, fine-tuned", given=self.given)
+
+    def working_order(self, settings: Settings, contexts: Sequence[Context]) -> list[int]:
+        """By document and then by history, so that a chunk's prompts share their beginnings."""
+        shown = self.reads_documents(settings)
+        keys = [
+            (each.document.text if shown and each.document else "", [t.text for t in each.turns])
+            for each in contexts
+        ]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
         from harness.engine.devices import inference_precision, training_precision
 
@@ -99,6 +123,31 @@ class _Local(_Prompted):
         if backbone_files.configuration(name).get("model_type") in _READS_PADDING:
             revision += ".unpadded"
         return prompt | {name: revision}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Tuned(_Local):
+    def can(self, method: str) -> bool:
+        return method in CAPABILITIES
+
+    def splits(self, settings: Settings, train: Split, valid: Split) -> TrainingSplits:
+        own = cast(TunedSettings, settings)
+        return TrainingSplits(
+            train.limited(own.train_examples), valid.limited(own.validation_examples)
+        )
+
+    def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
+        from harness.engine.devices import training_precision
+
+        assert device
+        asked = values.get("training_precision", values.get("precision", "auto"))
+        settings = cast(TunedSettings, super().resolve(values, device))
+        usual = training_precision(device, "auto")
+        precision = backbone_files.safe_precision([settings.backbone], asked, usual)
+        return settings.model_copy(update={"training_precision": precision})
+
+    def check_ready(self, variant: Variant) -> None:
+        cast(Any, variant.build()).untrained_network(seed=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,9 +251,24 @@ hf = _Local(
     settings=LocalSettings,
     named_by="backbone",
     needs_document=True,
-    chunk=128,
+    chunk=256,
     decoding_version="2",
 )
+_TUNED = {
+    tune: _Tuned(
+        description="",
+        model="baselines.chat.tuned:TunedChatModel",
+        settings=settings,
+        presets=own_presets,
+        named_by=hf.named_by,
+        needs_document=True,
+        chunk=hf.chunk,
+    )
+    for tune, settings, own_presets in (
+        ("lora", LoraSettings, presets.LORA),
+        ("full", TunedSettings, presets.FULL),
+    )
+}
 openai = _Endpoint(
     description="openai:NAME is a model behind any OpenAI-compatible endpoint",
     model="baselines.chat.endpoint:EndpointChatModel",

@@ -14,7 +14,13 @@ from torch.utils.checkpoint import checkpoint
 from harness.engine import backbone_files
 from harness.engine.checkpoints import save_tensors
 from harness.engine.devices import choose_device
-from harness.engine.hub_models import load_config, load_tokenizer, load_weights, quietly
+from harness.engine.hub_models import (
+    checkpoint_layers,
+    load_config,
+    load_tokenizer,
+    load_weights,
+    quietly,
+)
 from harness.engine.length_groups import Group, length_groups
 from harness.engine.memory import reuse_freed_memory
 from harness.engine.subwords import Input, Subwords
@@ -128,9 +134,7 @@ class BackboneLoader:
         if folder in saved and (folder / _HEAD_FILE).exists():
             backbone.head.load_state_dict(load_file(folder / _HEAD_FILE))
         if settings.gradient_checkpointing:
-            # transformers renamed it within the versions that we support.
-            enable = getattr(model, "activation_checkpointing_enable", None)
-            (enable or model.gradient_checkpointing_enable)({"use_reentrant": False})
+            checkpoint_layers(model)
         return backbone
 
 

@@ -35,6 +35,13 @@ def load_weights(
         )
 
 
+def checkpoint_layers(model: Any) -> None:
+    """Each layer runs again in the backward pass, and keeps only its input until then."""
+    # transformers renamed it within the versions that we support.
+    enable = getattr(model, "activation_checkpointing_enable", None)
+    (enable or model.gradient_checkpointing_enable)({"use_reentrant": False})
+
+
 @contextmanager
 def without_hub_kernels() -> Iterator[None]:
     """Some models fetch a kernel whatever `use_kernels` says, such as RWKV and quantised ones."""

@@ -99,7 +99,7 @@ class Loop(Generic[Item, Batch]):
                     )
             self._save()
         if self._best:
-            self.network.load_state_dict(self._best)
+            self.network.load_trained_state(self._best)
         self.network.eval()
         return history
 
@@ -165,7 +165,7 @@ class Loop(Generic[Item, Batch]):
         if history.best_loss is None or loss < history.best_loss:
             history.best_loss, history.best_step, history.checks_since_best = loss, history.step, 0
             if self.settings.keep == "best":
-                weights = self.network.state_dict()
+                weights = self.network.trained_state()
                 self._best = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 
     def _read_losses(self) -> None:
@@ -190,14 +190,15 @@ class Loop(Generic[Item, Batch]):
 
     def _save(self) -> None:
         self._read_losses()
-        self._require_finite([*self._unlogged, *self.network.parameters()])
+        trained = (each for each in self.network.parameters() if each.requires_grad)
+        self._require_finite([*self._unlogged, *trained])
         if not self.processes.is_main:
             return
         generators = {"cpu": torch.get_rng_state()}
         if self.network.device.type == "cuda":
             generators["cuda"] = torch.cuda.get_rng_state(self.network.device)
         groups = {
-            "network": self.network.state_dict(),
+            "network": dict(self.network.trained_state()),
             "optimizer": self.optimizer.state_dict(),
             "best": self._best,
             "random": generators,
@@ -220,7 +221,7 @@ class Loop(Generic[Item, Batch]):
         assert found
         groups, state = found
         device = self.network.device
-        self.network.load_state_dict(groups["network"])
+        self.network.load_trained_state(groups["network"])
         self.optimizer.load_state_dict(groups.get("optimizer", {}))
         self._best = groups.get("best", {})
         for name, hook in self.hooks.items():

@@ -56,6 +56,13 @@ class Trainable(nn.Module, ABC, Generic[Item, Batch]):
         """The parts that learn at another multiple of the learning rate."""
         return {}
 
+    def trained_state(self) -> Mapping[str, Tensor]:
+        """What a checkpoint holds. A network with frozen weights may leave them out."""
+        return self.state_dict()
+
+    def load_trained_state(self, tensors: Mapping[str, Tensor]) -> None:
+        self.load_state_dict(tensors)
+
     def rng(self, name: str) -> random.Random:
         """Draws for one item at this step, whatever batch it is in. Validation's never change."""
         return random.Random(f"{self.seed} {self.step} {name}" if self.training else name)

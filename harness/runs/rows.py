@@ -20,13 +20,15 @@ def write_rows(
     compute: Callable[[Sequence[int]], list[Any]],
     doing: str | None = None,
     rounds: Sequence[int] | None = None,
+    order: Sequence[int] | None = None,
 ) -> int:
     """Fill `name`.jsonl with what `compute` gives for each chunk's places. Returns the rows added.
 
     With a round for each id, a chunk stays within one round, and the lower rounds go first.
+    `order` has the places as they are to be computed. The file keeps the order of the ids.
     """
     journal, processes = Journal(job.scratch / f"{name}.jsonl"), current_processes()
-    chunks = chunks_by_round(rounds or [0] * len(ids), chunk)
+    chunks = chunks_by_round(rounds or [0] * len(ids), chunk, order)
     order = list(chain.from_iterable(chunks))
     done = {row["id"] for row in _rows_of(journal)} if processes.is_main else set()
     already, *_ = processes.gather(len([*takewhile(lambda place: ids[place] in done, order)]))
@@ -54,9 +56,11 @@ def write_rows(
     return len(ids) - already
 
 
-def chunks_by_round(rounds: Sequence[int], chunk: int) -> list[list[int]]:
+def chunks_by_round(
+    rounds: Sequence[int], chunk: int, order: Sequence[int] | None = None
+) -> list[list[int]]:
     """Places, at most `chunk` together, the lowest round first."""
-    order = sorted(range(len(rounds)), key=rounds.__getitem__)
+    order = sorted(order or range(len(rounds)), key=rounds.__getitem__)
     groups = [list(places) for _, places in groupby(order, rounds.__getitem__)]
     return [each[start : start + chunk] for each in groups for start in range(0, len(each), chunk)]
 

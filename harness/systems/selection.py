@@ -97,7 +97,7 @@ class Choice:
 
 def choose(specs: Sequence[str], shared: Mapping[str, Any]) -> list[Choice]:
     """A shared setting goes to each model that has it, and at least one must."""
-    parsed = [_parse(spec) for spec in specs]
+    parsed = [_parse(spec, shared) for spec in specs]
     for key in shared:
         if not (_is_for_a_component(key) or any(_takes(each.system, key) for each in parsed)):
             fields = {name for each in parsed for name in each.system.settings.model_fields}
@@ -128,12 +128,12 @@ def require_used(shared: Iterable[str], variants: Iterable[Variant]) -> None:
         raise unknown_name("setting", key, known)
 
 
-def _parse(spec: str) -> Choice:
+def _parse(spec: str, shared: Mapping[str, Any]) -> Choice:
     head, typed = split_spec(spec)
     label, _, name = head.rpartition("=")
     if address := _ADDRESS.fullmatch(head):  # whose query has equals signs of its own
         label, name = address["label"], address["name"]
-    system = _find(name)
+    system = _find(name).with_settings({**shared, **typed})
     if address:
         name = hidden("url", system.given["url"])
     overrides = _own_keys(system, typed)

@@ -1,7 +1,7 @@
 """A system describes a model. With its settings resolved, it is a variant."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import isdir, isfile
@@ -11,6 +11,7 @@ from typing import Any, ClassVar, cast
 from harness.credentials import hidden_settings
 from harness.files import hash_file, hash_folder, hash_value
 from harness.model import Model, Saves, TrainingSplits
+from harness.records import Context
 from harness.settings import Affects, NetworkSettings, Prices, Settings
 from harness.split import Split
 from harness.usercode import UserCode
@@ -60,6 +61,10 @@ class System:
         """A reader answers with its span. A ranking alone is no response."""
         return self.role in ("reader", "generator")
 
+    def with_settings(self, typed: Mapping[str, Any]) -> "System":
+        """The system that these make of it, as `tune=lora` makes one that learns."""
+        return self
+
     def model_class(self) -> Any:
         return pkgutil.resolve_name(self.model)
 
@@ -98,6 +103,10 @@ class System:
     def finds_contexts(self, settings: Settings) -> bool:
         """Whether it retrieves by itself and may say what, so that faithfulness can apply."""
         return False
+
+    def working_order(self, settings: Settings, contexts: Sequence[Context]) -> list[int] | None:
+        """The contexts' places, if it is faster to hand them over in another order."""
+        return None
 
     def notes(self, settings: Settings) -> list[str]:
         """What the plan should say before it runs."""
