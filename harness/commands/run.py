@@ -11,7 +11,7 @@ from typing import Any
 from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
 from harness.commands import sweep, working
 from harness.commands.comparing import comparer_of
-from harness.commands.report import write_store_report
+from harness.commands.store_report import with_report, write_store_report
 from harness.files import write_json
 from harness.human.published import add_study
 from harness.progress import say
@@ -137,8 +137,7 @@ def _carry_out(
         note = f"{store.root} is read-only, so its report and scores.json are as they were."
         return replace(comparison, notes=[*comparison.notes, note])
     if results or any(each.evaluation == evaluation for each in load_results(store)):
-        page = write_store_report(store, evaluation, plan.examples)
-        comparison = replace(comparison, report=str(page))
+        comparison = with_report(comparison, store, evaluation, plan.examples)
     if finished or (store.root / "scores.json").exists():
         write_json(store.root / "scores.json", comparison.to_dict())
     return comparison

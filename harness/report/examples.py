@@ -1,19 +1,18 @@
 """The data behind the report's example browser."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
 
-from harness.analysis.ranking import headline_first
 from harness.analysis.slices import DERIVED, positions
 from harness.metrics.judge.names import parse
-from harness.metrics.metric import Numbers
 from harness.records import Example, Turn
 from harness.report import wording
 from harness.report.contents import Contents
+from harness.report.example_passages import example_passages
+from harness.report.example_scores import example_scores
 from harness.report.html import embedded
 from harness.split import Split
 from harness.store.outputs import read_predictions
@@ -22,8 +21,6 @@ from harness.store.results import Result
 # Enough for the whole of either data set's test split; a browser struggles far beyond it.
 MOST_EXAMPLES = 20_000
 MOST_BYTES = 7_500_000
-_PASSAGES_SHOWN, _TURNS_SHOWN = 5, 4
-_METRICS_TO_COMPARE_ON = 4
 
 
 class Browser(NamedTuple):
@@ -61,11 +58,12 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
 
     def history(own: tuple[Turn, ...], whole: tuple[Turn, ...]) -> int | list[list[int]]:
         """Its length, if it is the start of its conversation. In a log, each row has its own."""
-        return len(own) if own == whole[: len(own)] else numbered(own[-_TURNS_SHOWN:])
+        return len(own) if own == whole[: len(own)] else numbered(own)
 
     place = {example.id: n for n, example in enumerate(contents.split.examples)}
     places = [place[example.id] for example in shown.examples]
-    firsts = {name: seeds[0] for name, seeds in contents.rows.items()}
+    floors_last = sorted(contents.rows.items(), key=lambda row: row[1][0].info.floor)
+    firsts = {name: seeds[0] for name, seeds in floors_last}
     said = [rows.get(result.stages.get("predictions", "")) for result in firsts.values()]
     documents = {document: n for n, document in enumerate(shown.documents)}
     conversations = [
@@ -89,13 +87,14 @@ def _data(contents: Contents, shown: Split, rows: Mapping[str, list[Any]]) -> di
     ]
     return {
         "systems": [wording.marked(name, each.info.source) for name, each in firsts.items()],
+        "floors": [each.info.floor for each in firsts.values()],
         "documents": [[document.topic, document.text] for document in shown.documents],
         "conversations": conversations,
         "texts": list(texts),
         "filters": _filters(contents, shown.examples),
-        "scores": _scores(contents, list(firsts.values()), places),
+        "metrics": example_scores(contents, list(firsts.values()), places),
         "explanations": [_explanations(contents, each, places) for each in firsts.values()],
-        **_retrieval(shown, list(firsts.values()), rows, places),
+        **example_passages(shown, list(firsts.values()), rows, places),
     }
 
 
@@ -108,29 +107,6 @@ def _filters(contents: Contents, examples: Sequence[Example]) -> list[dict[str, 
                 owners[members] = number
             filters.append({"label": label, "values": list(groups), "of": owners})
     return filters
-
-
-def _scores(contents: Contents, results: Sequence[Result], places: list[int]) -> dict[str, Any]:
-    """By metric and system, each example's own score. Single examples mostly score 0 on BLEU."""
-    scores: dict[str, Any] = {}
-    names = headline_first(contents.shown, contents.evaluation.headline)
-    for name in sorted(names, key=lambda each: each.startswith("bleu")):
-        metric = contents.metrics[name]
-        if metric.additive and metric.better == "higher" and len(scores) < _METRICS_TO_COMPARE_ON:
-            found = [
-                contents.estimator.per_example(each, name)[places] if name in each.metrics else None
-                for each in results
-            ]
-            whole = [
-                None if e is None or not np.isfinite(e).any() else _whole_numbers(e) for e in found
-            ]
-            if any(each is not None for each in whole):
-                scores[name] = whole
-    return scores
-
-
-def _whole_numbers(values: Numbers) -> list[int | None]:
-    return [round(each) if math.isfinite(each) else None for each in values.tolist()]
 
 
 def _explanations(contents: Contents, result: Result, places: list[int]) -> dict[str, Any]:
@@ -147,33 +123,3 @@ def _explanations(contents: Contents, result: Result, places: list[int]) -> dict
                     str(n): said[place] for n, place in enumerate(places) if place in said
                 }
     return found
-
-
-def _retrieval(
-    shown: Split, results: Sequence[Result], rows: Mapping[str, list[Any]], places: list[int]
-) -> dict[str, Any]:
-    """A hit is a passage's id, and the ends of its span if it has one."""
-    if not shown.collection:
-        return {}
-    gold = [
-        [[id_, *span] for id_, span in (e.grounding.places if e.grounding else ())]
-        for e in shown.examples
-    ]
-    hits = []
-    for result in results:
-        own, read = rows.get(result.stages.get("evidence", "")), result.info.passages_read
-        depth = min(read or _PASSAGES_SHOWN, _PASSAGES_SHOWN)
-        hits.append([_hits(own[place], depth) if own else [] for place in places])
-    used = sorted({hit[0] for lists in (gold, *hits) for each in lists for hit in each})
-    passages = {
-        str(id_): [shown.collection[id_].document, shown.collection[id_].text] for id_ in used
-    }
-    return {"gold": gold, "hits": hits, "passages": passages}
-
-
-def _hits(row: Mapping[str, Any], depth: int) -> list[list[int]]:
-    spans = row.get("spans", ())
-    return [
-        [passage, *(spans[rank][0] if rank < len(spans) and spans[rank] else ())]
-        for rank, passage in enumerate(row.get("passages", ())[:depth])
-    ]

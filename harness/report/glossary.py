@@ -11,7 +11,7 @@ from harness.metrics.metric import Metric
 PRESETS = {
     "smoke": "a few steps of a tiny model, only to test the set-up",
     "quick": "a small size and short training, to check an idea and not to rank designs",
-    "small": "a reduced size, trained for longer than at quick",
+    "small": "a small size that reads the whole document, with longer training",
     "standard": "the published size, trained until it stops improving",
     "paper": "the published size and training schedule",
 }
@@ -19,12 +19,16 @@ TERMS = {
     "floor": "a trivial baseline: a fixed rule with no learned weights, which a model should beat",
     **PRESETS,
     "seeds": "runs from different random starts, whose scores are averaged",
-    "reconstruction": "built from an outline, so it may differ from the original",
+    "reconstruction": "rebuilt from an outline of a published design, so it may differ from it",
     "oracle": "it was handed the right passage or span, so it cannot lead",
-    "not ranked": "its scores are in doubt, for the reason in the notes, so it cannot lead",
+    "not ranked": "its scores are in doubt, for the reason given, so it cannot lead",
     "other data": "not the official files, so the scores do not compare with published ones",
     "partial": "only some of the split's examples were scored",
 }
+P_VALUE = (
+    "p is how often chance alone would give such a gap between two equally good systems, allowing "
+    "for the number of pairs compared. Under 0.05, the gap is called significant."
+)
 # What each built-in floor does.
 FLOORS = {
     "echo": "repeats the last message",
@@ -70,6 +74,8 @@ _MEANINGS = {
     "and document than another's, in nats a token. Above 0, it uses its input",
     "document-gain": "How much better the model predicts the reference given the right document "
     "than another's, in nats a token. Above 0, it is grounded in the document",
+    "recall@1": "How often the right passage is ranked first",
+    "doc-recall@1": "How often the right document is ranked first",
     "mrr": "How near the top the right passage is ranked",
     "grounding-f1": "Words that the chosen span shares with the right one",
     "grounding-em": "Chosen spans that match the right one exactly",

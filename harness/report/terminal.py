@@ -4,10 +4,14 @@ import shutil
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
-from harness.analysis.comparison import Comparison, Score
+from harness.analysis.comparison import Answer, Comparison, Score
 from harness.analysis.ranking import starred
-from harness.report import wording
+from harness.report import glossary, wording
 from harness.report.answer import leads
+from harness.report.checks import unused_input_notes
+from harness.report.length import brevity_table
+from harness.report.plain import PlainAnswer
+from harness.report.sweep_table import sweep_tables
 from harness.report.tables import Table
 from harness.report.wording import about_outputs
 
@@ -16,7 +20,7 @@ _GAP = "  "
 
 def columns(header: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> str:
     """A table whose first `names` columns name its rows. One that is too wide continues below."""
-    table, room = [header, *rows], shutil.get_terminal_size((110, 24)).columns
+    table, room = [header, *rows], _width()
     widths = [max(len(row[place]) for row in table) for place in range(len(header))]
     blocks = [list(range(names))]
     for place in range(names, len(header)):
@@ -37,8 +41,12 @@ def table_text(table: Table) -> str:
     return f"{paragraph(table.caption)}\n\n{columns(table.header, table.rows, table.names)}"
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(text, shutil.get_terminal_size((110, 24)).columns)
+def paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, _width(), break_on_hyphens=False, subsequent_indent=indent)
+
+
+def _width() -> int:
+    return shutil.get_terminal_size((110, 24)).columns
 
 
 def render(comparison: Comparison) -> str:
@@ -61,7 +69,12 @@ def _parts(comparison: Comparison) -> Iterator[str]:
     yield columns(["system", *metrics], cells)
     if any(leaders.values()):
         yield wording.STAR_NOTE
-    yield from _undecided(comparison)
+    if terms := glossary.terms_of(systems):
+        yield "\n".join(paragraph(f"{term}: {text}") for term, text in terms.items())
+    answer = PlainAnswer(comparison, leads(comparison), list(comparison.failures))
+    yield from _undecided(answer)
+    if _is_cut_for_brevity(comparison) and (table := brevity_table(comparison)):
+        yield table_text(table)
     if absent := [name for name in comparison.metrics if name not in metrics]:
         yield paragraph(f"{wording.ABSENT} for every system here: {', '.join(absent)}")
     label = comparison.headline_slice
@@ -69,25 +82,45 @@ def _parts(comparison: Comparison) -> Iterator[str]:
         yield f"Only the {part.examples:,} {value} examples:"
         yield _scores({wording.tagged(each): each.slices[label][value].scores for each in systems})
     if checked := {wording.tagged(each): each.checks for each in systems if each.checks}:
-        yield "Checks on ppl. A model that uses its context has a context-gain above 0:"
+        gains = any("context-gain" in each for each in checked.values())
+        yield "Checks. A model that uses its input has gains above 0:" if gains else "Checks:"
         yield _scores(checked)
+    yield from map(paragraph, unused_input_notes(systems))
+    yield from map(table_text, sweep_tables(comparison))
     for each in systems:
         yield from about_outputs(each)
         yield from wording.about_usage(each)
-    yield from map(paragraph, comparison.notes)
+    yield from map(paragraph, answer.other_notes)
+    # Last, since the end is what a terminal leaves in view.
+    stored = comparison.answer
+    if stored and len(stored.systems) > len(systems):
+        yield f"From the report, which has all {len(stored.systems)} systems on these examples:"
+    yield _summary(stored or answer.sentences)
 
 
-def _undecided(comparison: Comparison) -> Iterator[str]:
-    """Those of the headline metric's best system. The report and the JSON have every pair."""
-    lead = next(iter(leads(comparison, [])), None)
-    if not (lead and (gaps := [gap for gap in lead.gaps if not gap.significant])):
+def _is_cut_for_brevity(comparison: Comparison) -> bool:
+    """Whether a model loses a twentieth of its BLEU or more by being short."""
+    scores = (
+        e for system in comparison.systems if not system.floor for e in system.scores.values()
+    )
+    return any(e.brevity_penalty is not None and e.brevity_penalty <= 0.95 for e in scores)
+
+
+def _summary(answer: Answer) -> str:
+    parts = (paragraph(f"- {question} {text}", "  ") for question, text in answer.parts.items())
+    return "\n".join([paragraph(f"{answer.verdict} {answer.measure}"), *parts])
+
+
+def _undecided(answer: PlainAnswer) -> Iterator[str]:
+    """Those of the headline's best system, where there are more than the summary gives."""
+    lead = answer.top
+    if not lead or len(gaps := [gap for gap in lead.gaps if not gap.significant]) < 2:
         return
-    names = {each.name: wording.named(each) for each in comparison.systems}
     rows = [
-        [names[gap.b], wording.gap(gap), wording.verdict(gap), *wording.planning(gap)]
+        [answer.name(gap.b), wording.gap(gap), wording.verdict(gap), *wording.planning(gap)]
         for gap in gaps
     ]
-    yield f"Undecided on {lead.metric}, where {names[lead.system]} has the best score:"
+    yield f"Undecided on {lead.metric}, where {answer.name(lead.system)} has the best score:"
     yield columns(["against", "difference", "verdict", *wording.PLANNING], rows)
     yield paragraph(wording.DETECTABLE_NOTE)
 

@@ -1,7 +1,7 @@
 """How numbers and results are spelled, alike in every form of report."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from harness.analysis.comparison import Comparison, Score, SystemScores
 from harness.analysis.slices import BINS
@@ -27,9 +27,10 @@ ABSENT = "n/a"
 PLANNING = ("detectable", "more")
 RECONSTRUCTION = "reconstruction"
 RECONSTRUCTION_NOTE = (
-    "† A reconstruction: built from an outline, so it may differ from the original."
+    "† A reconstruction: a published design rebuilt from its outline, so it may differ from the "
+    "original."
 )
-STAR_NOTE = "* the best, or not significantly behind it (paired test, Holm's correction)"
+STAR_NOTE = "* the best, or not significantly behind it (paired tests, corrected for their number)"
 DETECTABLE_NOTE = (
     "Detectable: the true difference that this test would find four times in five. More: what "
     "would lower it most. For a single run both it and the interval leave out the seed's effect."
@@ -133,6 +134,18 @@ def slice_title(label: str, groups: Iterable[str]) -> str:
 
 def counted(number: int, plural: str) -> str:
     return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """Such as "a, b and c", or past `most` names, "a, b, c and 9 others"."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def amount(size: float) -> str:
+    """Without its sign. A gap that is not 0 never reads as 0.00."""
+    return f"{abs(size):.2f}" if abs(size) >= 0.005 or not size else "less than 0.01"
 
 
 def tags(system: SystemScores) -> list[str]:

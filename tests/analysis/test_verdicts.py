@@ -38,7 +38,7 @@ def test_one_training_gives_no_verdict_anywhere(cli, open_page):
         "run --suite demo --metric f1 --no-floors --model echo --model", "trainee.py:Trainee"
     ).out
     assert "*" not in text
-    assert "no verdict; this run: p" in text
+    assert "No verdict on f1 from a single run" in text
 
     page = open_page(harness.write_report())
     assert page.inner_text(".verdict").startswith("No verdict on f1")

@@ -32,7 +32,9 @@ def test_the_report_adds_the_floors_to_a_named_model(cli):
     outcome = cli("run --suite demo --model transformer --preset smoke --limit 30 --metric f1")
     assert "transformer (smoke)" in outcome.out
     assert "Partial result" in outcome.out
-    assert "lookup" not in outcome.out
+    table, _, summary = outcome.out.partition("From the report, which has all 5 systems")
+    assert "lookup" not in table
+    assert "behind lookup" in summary
     assert "lookup" in Path("runs/report.html").read_text()
 
 
@@ -149,7 +151,8 @@ def test_only_networks_import_torch():
 
 def test_harness_never_imports_baselines():
     sources = Path(harness.__file__).parent.rglob("*.py")
-    assert not [path for path in sources if "baselines" in path.read_text()]
+    naming = re.compile(r"(import|from) baselines|[\"']baselines[\"'.:]")
+    assert not [path for path in sources if naming.search(path.read_text())]
 
 
 def test_every_public_name_resolves():
@@ -179,11 +182,12 @@ def test_a_reconstruction_is_marked_wherever_it_appears(cli):
     )
     texts = [outcome.out, outcome.err.split("Report so far")[0], cli("list models").out]
     texts += [harness.write_report(output=f"t.{form}").read_text() for form in ("md", "tex", "csv")]
-    lines = [line for text in texts for line in text.splitlines() if "bctce" in line]
+    unwrapped = [text.replace("bctce\n", "bctce") for text in texts]
+    lines = [line for text in unwrapped for line in text.splitlines() if "bctce" in line]
     assert all("bctce" in text for text in texts)
-    assert all("reconstruction" in line for line in lines)
+    assert all(re.search("reconstruction|†|dagger", line) for line in lines)
     page = Path("runs/report.html").read_text()
-    assert not re.search(r'[>"]bctce(?!†| <span class="tags">.*reconstruction)', page)
+    assert not re.search(r'[>"]bctce(?!†|</a> <span class="tags">.*reconstruction)', page)
 
 
 def test_several_seeds_show_as_mean_and_deviation(cli):

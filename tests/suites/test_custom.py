@@ -124,6 +124,6 @@ def test_an_example_may_lack_a_reference_and_have_any_number_of_gold_passages(cl
 def test_a_suite_chooses_its_headline_metric_and_slices(cli, open_page):
     write_code("orchard.py", OWN_PROTOCOL)
     assert "paid" in cli(RUN.format("orchard", "echo")).out
-    answer = open_page("runs/report.html").locator("#answer").inner_text()
+    answer = open_page("runs/report.html").inner_text(".verdict")
     assert re.search(r"\bem\b", answer)
     assert "f1" not in answer
