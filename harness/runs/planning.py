@@ -37,7 +37,7 @@ Planner = Callable[[RunOptions, str], "Plan"]
 class Selection:
     """The settings that a sweep selected for a model, as they were typed, and its record."""
 
-    overrides: dict[str, Any]
+    settings: dict[str, Any]
     sweep: Sweep
 
 
@@ -80,12 +80,7 @@ def plan_run(
     """After a sweep, `selections` has its winners by label, and `data` is what it loaded."""
     suite, selected = find_suite(options.suite), selections or {}
     floors = suite.floors if options.floors else ()
-    asked = [
-        replace(each, overrides=each.overrides | selected[each.label].overrides)
-        if each.label in selected
-        else each
-        for each in choices_of(options, suite, gpu_preset, options.settings)
-    ]
+    asked = _with_winners(options, suite, gpu_preset, selected)
     taken = {name for choice in asked for name in (choice.name, choice.label)}
     only_floors = all(choice.system.floor for choice in asked)
     added = [] if only_floors else choose([name for name in floors if name not in taken], {})
@@ -138,6 +133,21 @@ def choices_of(
     except InputError:
         _record_broken_code(options)
         raise
+
+
+def _with_winners(
+    options: RunOptions, suite: Suite, gpu_preset: str, selected: Mapping[str, Selection]
+) -> list[Choice]:
+    """Each is chosen just as it was in its grid, since a setting may make it another system."""
+    if not selected:
+        return choices_of(options, suite, gpu_preset, options.settings)
+    at_winner = {
+        label: choices_of(options, suite, gpu_preset, {**options.settings, **each.settings})
+        for label, each in selected.items()
+    }
+    # A model without a grid is the same at every point.
+    anywhere = next(iter(at_winner.values()))
+    return [at_winner.get(each.label, anywhere)[place] for place, each in enumerate(anywhere)]
 
 
 def in_order_of_work(system_runs: Iterable[SystemRun], seeds: Sequence[int]) -> list[SystemRun]:

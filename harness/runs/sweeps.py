@@ -1,7 +1,8 @@
 """From `--sweep` to each model's grid, planned on validation and without the scored split."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -32,15 +33,15 @@ LENGTH = "avg-len"
 
 @dataclass(frozen=True)
 class Grid:
-    """One model's. For each of the `sweep`'s points, it has the `overrides` and a run a seed."""
+    """One model's. Each point of the `sweep` has its typed `settings`, and a run a seed."""
 
     sweep: Sweep
-    overrides: list[dict[str, Any]]
+    settings: list[dict[str, Any]]
     runs: list[list[SystemRun]]
 
     def selection(self, sweep: Sweep) -> Selection:
         """Until there is a winner, the first point stands in for it."""
-        return Selection(self.overrides[sweep.winner or 0], sweep)
+        return Selection(self.settings[sweep.winner or 0], sweep)
 
 
 @dataclass(frozen=True)
@@ -54,35 +55,50 @@ class SweepPlan:
 
 @dataclass(frozen=True)
 class _Candidate:
-    """`keys` are the swept ones that make a difference to it, by the names that it has for them."""
+    """A model at one combination of the values that were `typed`."""
 
+    typed: dict[str, Any]
     choice: Choice
     variants: list[Variant]
-    keys: list[str]
 
-    @property
+    @cached_property
+    def offered(self) -> dict[str, str]:
+        """Its own name for each swept key that it has no value of its own for."""
+        system = self.choice.system
+        short = {key: key.removeprefix(f"{system.role}.") for key in self.typed}
+        names = {key: system.setting_name(name) or name for key, name in short.items()}
+        return {key: name for key, name in names.items() if name in self.choice.shared}
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """Those of them that can change its outputs."""
+        effective = self.variants[0].all_settings(Affects.NOTHING)
+        return {key: name for key, name in self.offered.items() if name in effective}
+
+    @cached_property
     def point(self) -> GridPoint:
         settings = self.variants[0].all_settings()
-        return GridPoint(hidden_settings({key: settings[key] for key in self.keys}))
+        return GridPoint(hidden_settings({name: settings[name] for name in self.keys.values()}))
 
 
 def plan_sweep(options: RunOptions, gpu_preset: str) -> SweepPlan:
     suite = find_suite(options.suite)
-    fixed = choices_of(options, suite, gpu_preset, options.settings)
-    if not fixed:
-        raise InputError("there is no system to sweep; name one with --model")
     combinations = [
         dict(zip(options.sweep, v, strict=True)) for v in product(*options.sweep.values())
     ]
     chosen = [
         choices_of(options, suite, gpu_preset, {**options.settings, **c}) for c in combinations
     ]
+    if not chosen[0]:
+        raise InputError("there is no system to sweep; name one with --model")
     needs_device = any(choice.uses_device for choices in chosen for choice in choices)
     device, preset = device_and_preset(options, gpu_preset, needs_device)
     candidates: dict[str, list[_Candidate]] = {}
-    for base, *choices in zip(fixed, *chosen, strict=True):
-        variants = (variants_of(each, preset, options.seeds, device, suite) for each in choices)
-        candidates[base.label] = _distinct(base, list(zip(choices, variants, strict=True)))
+    for choices in zip(*chosen, strict=True):
+        candidates[choices[0].label] = _distinct(
+            _Candidate(typed, choice, variants_of(choice, preset, options.seeds, device, suite))
+            for typed, choice in zip(combinations, choices, strict=True)
+        )
     everyone = [each for own in candidates.values() for each in own]
     require_used([*options.settings, *options.sweep], (each.variants[0] for each in everyone))
     _require_effect(options.sweep, everyone)
@@ -93,8 +109,7 @@ def plan_sweep(options: RunOptions, gpu_preset: str) -> SweepPlan:
     for label, own in swept.items():
         sweep = Sweep(metric, better, target.split.name, [each.point for each in own])
         by_point = [dict(_runs(each, sweep, preset, target)) for each in own]
-        overrides = [{key: each.choice.overrides[key] for key in each.keys} for each in own]
-        grids[label] = Grid(sweep, overrides, [list(each) for each in by_point])
+        grids[label] = Grid(sweep, [each.typed for each in own], [list(each) for each in by_point])
         runs |= {run: variant for each in by_point for run, variant in each.items()}
     ordered = in_order_of_work(runs, options.seeds)
     others = [own[0].variants[0] for label, own in candidates.items() if label not in swept]
@@ -105,27 +120,21 @@ def _plan(options: RunOptions, gpu_preset: str) -> Plan:
     return plan_sweep(options, gpu_preset).plan
 
 
-def _distinct(base: Choice, points: Sequence[tuple[Choice, list[Variant]]]) -> list[_Candidate]:
+def _distinct(candidates: Iterable[_Candidate]) -> list[_Candidate]:
     """Points that differ only in keys which this model lacks, or has its own value for, are one."""
     found: dict[str, _Candidate] = {}
-    for choice, variants in points:
-        effective = variants[0].all_settings(Affects.NOTHING)
-        keys = [key for key in choice.overrides if key in effective and key not in base.overrides]
-        stages = [each.identity() for each in variants[0].pipeline.values()]
-        name = hash_value([stages, variants[0].oracle])
-        found.setdefault(name, _Candidate(choice, variants, keys))
+    for each in candidates:
+        first = each.variants[0]
+        components = [component.identity() for component in first.pipeline.values()]
+        found.setdefault(hash_value([components, first.oracle]), each)
     return list(found.values())
 
 
-def _require_effect(keys: Mapping[str, Any], candidates: Sequence[_Candidate]) -> None:
-    def own_name(key: str, each: _Candidate) -> str:
-        short = key.removeprefix(f"{each.choice.system.role}.")
-        return each.choice.system.setting_name(short) or short
-
+def _require_effect(keys: Iterable[str], candidates: Sequence[_Candidate]) -> None:
     for key in keys:
-        if any(own_name(key, each) in each.keys for each in candidates):
+        if any(key in each.keys for each in candidates):
             continue
-        if any(own_name(key, each) in each.choice.shared for each in candidates):
+        if any(key in each.offered for each in candidates):
             raise InputError(
                 f"{key} changes no output, so there is nothing to select by sweeping it"
             )
