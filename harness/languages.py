@@ -29,6 +29,7 @@ _NOT_ENGLISH = r"[[\p{L}\p{Nd}¿¡„।॥\u3001-\u3011\uff01-\uff65]--\p{ASCII
 _WORD = r"(?:[\p{L}\p{N}]\p{M}*)+"
 # Full-width, half-width and ligature forms of ordinary letters.
 _VARIANT_FORMS = r"[\ufb00-\ufdff\ufe70-\ufefc\uff01-\uffee]"
+# In English they are about one word in eight, and few other languages have any of them.
 _ENGLISH_WORD = re.compile(r"\b(?:the|and|you|your|that|this|with|what|it)\b", re.IGNORECASE)
 _WITHOUT_JOINERS = str.maketrans("", "", string.punctuation + "’‘ʼ‐‑׳״")
 
@@ -80,7 +81,16 @@ def spelling_of(references: tuple[str, ...]) -> Spelling:
     return Spelling(True, other_scripts, keeps_articles=english < _SOME_ENGLISH * len(references))
 
 
+def in_english(texts: Sequence[str]) -> bool:
+    """Of many texts together. Too few words to tell by count as English."""
+    sample = " ".join(dict.fromkeys(texts[:1000]))
+    words = search_terms(sample) if needs_search_terms(sample) else re.findall(r"\w+", sample)
+    count = sum(map(str.isalpha, words))
+    return count < 200 or len(_ENGLISH_WORD.findall(sample)) > count / 100
+
+
 def _is_english(text: str) -> bool:
+    """Of one text, which is too short for a rate."""
     return bool(_ENGLISH_WORD.search(text)) and sum(map(str.isascii, text)) > 0.8 * len(text)
 
 

@@ -19,13 +19,14 @@ from harness.analysis.slices import GOLD_PASSAGE, gold_retrieved, positions
 from harness.analysis.usage import latency_of, money_of, tokens_of
 from harness.analysis.verdicts import Difference, judge
 from harness.errors import InputError
-from harness.metrics.answers import in_english
+from harness.languages import in_english
 from harness.metrics.catalog import stored_metric
 from harness.metrics.metric import Metric
+from harness.runs.scoring_stages import outputs_as_read
 from harness.split import Split
 from harness.store.failures import FailedRun, open_failures
 from harness.store.outputs import read_predictions
-from harness.store.results import Result, named_rows
+from harness.store.results import OUTPUTS, Result, named_rows
 from harness.store.store import Store
 from harness.store.sweeps import Sweep
 from harness.text import normalize
@@ -49,6 +50,7 @@ class Comparer:
         self.evaluation = results[-1].evaluation
         self.metrics, self._unloaded = _installed_metrics(store, results)
         shown = (name for result in results for name in result.shown if name in self.metrics)
+        self._held: dict[str, list[dict[str, Any]]] = {}
         self.shown = list(dict.fromkeys(shown))
 
     @cached_property
@@ -99,12 +101,13 @@ class Comparer:
 
     def _system(self, name: str, slices: dict[str, dict[str, Slice]]) -> SystemScores:
         seeds, size = self.rows[name], len(self.chosen)
+        self._held_rows(seeds[0].output)  # a retriever's too, for its cost and its examples
         outputs = [self._predictions(each) for each in seeds if "predictions" in each.stages]
         info, counts, first = seeds[0].info, _count_outputs(outputs), next(iter(outputs), [])
         scores = {metric: each.score for metric, each in self.measured[name].items()}
         if first and not info.floor and any(self.metrics[m].rewards_pasting for m in scores):
-            examples = [self.split.examples[place] for place in self.chosen]
-            counts[PASTED] = count_pasted(examples, first)
+            read = outputs_as_read(self.store, seeds[0], self.split.examples)
+            counts[PASTED] = count_pasted(read, self.chosen)
         return SystemScores(
             name=name,
             examples=size,
@@ -138,8 +141,14 @@ class Comparer:
         ]
 
     def _predictions(self, result: Result) -> list[dict[str, Any]]:
-        rows = read_predictions(self.store.stage(result.output).folder)
+        rows = self._held_rows(result.output)
         return [rows[place] for place in self.chosen]
+
+    def _held_rows(self, stage: str) -> list[dict[str, Any]]:
+        """While this comparer lives, no other part of a report has to parse them again."""
+        if stage not in self._held:
+            self._held[stage] = read_predictions(self.store.stage(stage).folder)
+        return self._held[stage]
 
     @cached_property
     def failures(self) -> list[FailedRun]:
@@ -166,7 +175,15 @@ class Comparer:
 
     def _by_retrieval(self, name: str) -> dict[str, dict[str, Slice]]:
         """Each system has its own examples here. The sizes are those of its first seed."""
-        found = [gold_retrieved(self.store, each, self.split.examples) for each in self.rows[name]]
+        seeds, examples = self.rows[name], self.split.examples
+        if not all(set(OUTPUTS) <= each.stages.keys() for each in seeds):
+            return {}
+        found = [
+            gold_retrieved(
+                self._held_rows(each.stages["evidence"]), each.info.passages_read, examples
+            )
+            for each in seeds
+        ]
         hits = [each for each in found if each is not None]
         if len(hits) < len(found):
             return {}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from harness.analysis.comparison import Score
 from harness.analysis.estimate import Estimate, Gap
 from harness.analysis.jackknife import Conversations
+from harness.analysis.markers import COUNTED, counted_markers
 from harness.metrics.metric import Metric, Numbers
 from harness.metrics.ngrams import brevity_penalty, length_ratio
 from harness.records import Example
@@ -52,6 +53,7 @@ class Estimator:
         self._store, self._rows, self._metrics, self._examples = store, rows, metrics, examples
         self.measurements = cache(lambda stage: read_measurements(store.stage(stage).folder))
         self._trainings_behind = cache(partial(trainings_behind, store))
+        self._markers: dict[tuple[str, str], bool] = {}
         # Systems mostly share their examples, and metrics their statistics. A mask goes as bytes.
         self._conversations = lru_cache(maxsize=16)(self._find_conversations)
         self._sums = lru_cache(maxsize=64)(self._find_sums)
@@ -148,6 +150,11 @@ class Estimator:
         return frozenset[str]().union(*map(self._trainings_behind, stages))
 
     def signature(self, name: str, result: Result) -> str:
-        stages = (self._store.stage(stage) for stage in result.metrics[name])
-        parts = dict.fromkeys(stage.manifest["facts"]["signature"] for stage in stages)
-        return f"{name.partition(',')[0]}|{' + '.join(parts)}"
+        store, stages = self._store, result.metrics[name]
+        parts = dict.fromkeys(store.stage(each).manifest["facts"]["signature"] for each in stages)
+        signature = f"{name.partition(',')[0]}|{' + '.join(parts)}"
+        if (name, stages[0]) not in self._markers:
+            statistic = self._metrics[name].statistics[0]
+            counted = counted_markers(store, result, statistic, stages[0], self._examples)
+            self._markers[name, stages[0]] = counted
+        return f"{signature}|{COUNTED}" if self._markers[name, stages[0]] else signature

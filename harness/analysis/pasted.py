@@ -1,10 +1,9 @@
 """Responses that only paste what their system read. They are faithful, and help nobody."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from harness.records import Chunk, Example
-from harness.runs.scoring_stages import outputs_of
+from harness.metrics.outputs import Outputs
+from harness.records import Chunk
 from harness.text import normalize
 
 PASTED = "pasted"
@@ -14,9 +13,8 @@ _FEWEST_WORDS = 25
 _MOSTLY = 0.8
 
 
-def count_pasted(examples: Sequence[Example], rows: Sequence[Mapping[str, Any]]) -> int:
-    outputs = outputs_of(examples, rows)
-    return sum(map(_is_pasted, map(normalize, outputs.predictions), outputs.read))
+def count_pasted(outputs: Outputs, places: Iterable[int]) -> int:
+    return sum(_is_pasted(normalize(outputs.predictions[n]), outputs.read[n]) for n in places)
 
 
 def _is_pasted(said: str, read: Sequence[Chunk] | None) -> bool:

@@ -1,15 +1,13 @@
 """The groups of examples that are scored apart."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.records import Example
-from harness.store.outputs import read_predictions
-from harness.store.results import Result
-from harness.store.store import Store
 
 GOLD_PASSAGE = "gold passage"
 _BIN_ENDS = (2, 5, 10, 20, 40)
@@ -46,18 +44,11 @@ def positions(examples: Sequence[Example], label: str) -> dict[str, list[int]]:
 
 
 def gold_retrieved(
-    store: Store, result: Result, examples: Sequence[Example]
+    rows: Sequence[Mapping[str, Any]], read: int | None, examples: Sequence[Example]
 ) -> NDArray[np.bool_] | None:
-    """For each example, whether a gold passage was among those that the system read.
-
-    None for a system that does not both rank and respond.
-    """
-    if not {"predictions", "evidence"} <= result.stages.keys():
-        return None
-    rows = read_predictions(store.stage(result.stages["evidence"]).folder)
+    """For each example, whether a gold passage was among the top `read`. None without rankings."""
     if not any("passages" in row for row in rows):
         return None
-    read = result.info.passages_read
     return np.array(
         [
             bool(

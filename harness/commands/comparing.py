@@ -15,6 +15,6 @@ def comparer_of(
     """A judge's scores come with what people's ratings say of it, which is slower to load."""
     if not any(parse(name) for result in results for name in result.shown):
         return Comparer(store, results, split, chosen)
-    from harness.report.contents import Contents
+    from harness.human.rated import RatedComparer
 
-    return Contents(store, results, split, chosen)
+    return RatedComparer(store, results, split, chosen)

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.languages import in_english
 from harness.metrics.claims import declines
 from harness.metrics.metric import Measurement, Numbers, Statistic, divide
 from harness.metrics.outputs import Outputs
 from harness.metrics.pretrained import Pretrained
 from harness.metrics.support import words
 from harness.records import Example
-
-# In English they are about one word in seven, and few other languages have any of them.
-_ENGLISH = frozenset({"the", "and", "of", "you", "that", "with", "have", "not", "this", "it"})
 
 
 class Refusals(Statistic):
@@ -58,12 +56,6 @@ def _declined(outputs: Outputs) -> Sequence[bool | None]:
     if not in_english(outputs.predictions):
         return [None] * len(outputs.predictions)
     return list(map(declines, outputs.said))
-
-
-def in_english(texts: Sequence[str]) -> bool:
-    """Too few words to tell by count as English."""
-    said = [word for text in dict.fromkeys(texts[:1000]) for word in words(text) if word.isalpha()]
-    return len(said) < 200 or sum(word in _ENGLISH for word in said) > len(said) / 100
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The metrics for an assistant's logs or questions, where none are named."""
 
-from harness.metrics.answers import in_english
+from harness.languages import in_english
 from harness.split import Split
 
 

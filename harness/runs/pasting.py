@@ -1,17 +1,17 @@
 """The floor that stands beside `faithfulness`: a system that pastes what it read is faithful."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-from harness.metrics.catalog import find_metric
-from harness.metrics.outputs import Outputs
-from harness.records import Chunk, Example, Prediction
+from harness.errors import HarnessError
+from harness.metrics.catalog import find_metric, find_metrics
+from harness.records import Prediction
+from harness.runs.executor import Executor
 from harness.runs.judging import drop_judges
-from harness.runs.metric_plan import MetricPlan, SystemRun
-from harness.runs.scoring_stages import KeepPredictions
+from harness.runs.metric_plan import MetricPlan, SystemRun, is_repeatable
+from harness.runs.scoring_stages import KeepPredictions, outputs_as_read
 from harness.runs.stage import Pipeline
-from harness.split import Split, chunks_of
-from harness.store.outputs import read_predictions
+from harness.split import Split
 from harness.store.results import Result, SystemInfo
 from harness.store.store import Store
 
@@ -30,11 +30,8 @@ def pasting_run(
     for result in results:
         if result.info.floor or not any(find_metric(n).rewards_pasting for n in result.metrics):
             continue
-        said, ranked = (
-            read_predictions(store.stage(result.stages.get(role, result.output)).folder)
-            for role in ("predictions", "evidence")
-        )
-        read = list(map(_first_read, split.examples, said, ranked))
+        chunks = outputs_as_read(store, result, split.examples).read
+        read = [own and [each for each in own if each.text][:1] for own in chunks]
         if any(read):
             pasted = [Prediction(each[0].text if each else "", contexts=each) for each in read]
             stage = KeepPredictions(split, pasted)
@@ -46,12 +43,17 @@ def pasting_run(
     return None
 
 
-def _first_read(
-    example: Example, said: Mapping[str, Any], ranked: Mapping[str, Any]
-) -> Sequence[Chunk] | None:
-    stated, collection = chunks_of(said.get("contexts")), example.context.collection
-    if stated is None and collection and ranked.get("passages"):
-        top = collection[ranked["passages"][0]]
-        return [Chunk(top.text[top.body :])]
-    (read,) = Outputs([example], contexts=[stated]).read
-    return read and [each for each in read if each.text][:1]
+def pasting_result(
+    store: Store, results: Sequence[Result], split: Split, metrics: Sequence[str], device: str
+) -> Result | None:
+    """The floor for metrics that a report asks for. As with those, no result is stored."""
+    if not any(each.rewards_pasting for each in find_metrics(metrics).values()):
+        return None
+    typed = [each for each in metrics if all(map(is_repeatable, find_metrics([each]).values()))]
+    floor = pasting_run(store, results, split, MetricPlan(results[-1].evaluation, split, typed))
+    if not floor:
+        return None
+    measured = floor.measure(Executor(store, device=device))
+    for what, why in floor.failures.items():
+        raise HarnessError(f"{what} failed: {why}")
+    return replace(measured, shown=results[-1].shown)

@@ -24,7 +24,8 @@ from harness.store.outputs import (
     read_predictions,
     write_measurements,
 )
-from harness.store.store import Facts
+from harness.store.results import Result
+from harness.store.store import Facts, Store
 from harness.usercode import UserCode
 
 
@@ -163,6 +164,15 @@ def with_passages(
         if contexts[place] is None and collection and "passages" in row:
             contexts[place] = [Chunk(collection[each].text) for each in row["passages"][:depth]]
     return replace(outputs, contexts=contexts)
+
+
+def outputs_as_read(store: Store, result: Result, examples: Sequence[Example]) -> Outputs:
+    """A stored result's responses, with what its metrics take it to have read."""
+    outputs = outputs_of(examples, read_predictions(store.stage(result.output).folder))
+    if "evidence" not in result.stages:
+        return outputs
+    ranked = read_predictions(store.stage(result.stages["evidence"]).folder)
+    return with_passages(outputs, ranked, result.info.passages_read)
 
 
 def with_rival(outputs: Outputs, rival: Outputs) -> Outputs:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
@@ -99,8 +100,18 @@ def read_measurements(folder: Path) -> Measurements:
     return Measurements(table, left_out, dict(failed), dict(explanations))
 
 
+class _Rows(list[dict[str, Any]]):
+    """A plain list can have no weak reference."""
+
+
+_in_use = WeakValueDictionary[Path, _Rows]()
+
+
 def read_predictions(folder: Path) -> list[dict[str, Any]]:
-    return read_json_lines(folder / PREDICTIONS_FILE)
+    """A stage never changes, so its readers share one parse while any holds it. Do not edit it."""
+    if (rows := _in_use.get(folder.absolute())) is None:
+        rows = _in_use[folder.absolute()] = _Rows(read_json_lines(folder / PREDICTIONS_FILE))
+    return rows
 
 
 def read_responses(folder: Path) -> dict[str, str]:

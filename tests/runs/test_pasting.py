@@ -70,6 +70,29 @@ def test_a_users_system_that_pastes_does_not_lead_on_faithfulness():
     assert any("copy cannot lead on faithfulness: 75%" in note for note in result.notes)
 
 
+def test_nor_does_a_pipeline_that_pastes_its_passage_without_saying_what_it_read():
+    write_code(
+        "bot.py",
+        """
+        class Pastes:
+            uses_retriever = True
+
+            def generate(self, contexts):
+                return [each.retrieved[0].passage.text for each in contexts]
+
+        class Answers(Pastes):
+            def generate(self, contexts):
+                return ["Tickets cost 12 dollars." for _ in contexts]
+        """,
+    )
+    models = ["bot.py:Pastes,retriever=bm25", "bot.py:Answers,retriever=bm25"]
+    result = harness.run("demo_multidoc", models=models, metrics="faithfulness", limit=9)
+    pastes, answers = result.systems
+    assert pastes.scores["faithfulness"].value > answers.scores["faithfulness"].value
+    assert pastes.shares["pasted"] == 100
+    assert rankings(result, "faithfulness")[0].contenders == [answers]
+
+
 def test_answers_in_another_language_are_said_to_need_another_model():
     rows = [
         {"question": "Wann?", "id": n, "response": f"Tor {n} öffnet erst morgen um neun Uhr früh."}
