@@ -21,7 +21,11 @@ Limit = Annotated[
 Output = Annotated[
     Path | None,
     Option(
-        "--output", "-o", metavar="FILE", help=".html, .md, .tex or .csv. Default: DIR/report.html."
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A page (.html), a table (.md, .tex, .csv) or a figure (.pdf, .svg, .png). "
+        "Default: DIR/report.html.",
     ),
 ]
 TableName = Annotated[
@@ -33,12 +37,28 @@ TableName = Annotated[
         "brevity, published, human, human-pairs, annotators, correlations or corrected.",
     ),
 ]
+FigureName = Annotated[
+    str | None,
+    Option(
+        "--figure",
+        metavar="NAME",
+        help="For .pdf, .svg and .png: scores (the default), training, slices or cost.",
+    ),
+]
+CostName = Annotated[
+    str | None,
+    Option(
+        "--cost",
+        metavar="NAME",
+        help="For --figure cost: money, latency, parameters, training or speed.",
+    ),
+]
 Text = Annotated[
     bool | None,
     Option(
         "--text/--no-text",
-        help="--no-text, the default for a table, is for publishing: no examples, no labels or "
-        "document names of your own, and no folders.",
+        help="--no-text, the default for a table or a figure, is for publishing: no examples, no "
+        "labels or document names of your own, and no folders.",
     ),
 ]
 Prices = Annotated[
@@ -95,6 +115,8 @@ def report(
     metrics: Metrics = None,
     output: Output = None,
     table: TableName = None,
+    figure: FigureName = None,
+    cost: CostName = None,
     text: Text = None,
     device: Device = None,
     prices: Prices = None,
@@ -107,7 +129,7 @@ def report(
     caption: Caption = None,
     label: Label = None,
 ) -> None:
-    """Write a report of stored results."""
+    """Write a report, a table or a figure of stored results."""
     path = harness.write_report(
         store,
         suite=suite,
@@ -117,6 +139,8 @@ def report(
         metrics=metrics or (),
         output=output,
         table=table,
+        figure=figure,
+        cost=cost,
         text=text,
         device=device or "auto",
         prices=assignments(prices or ()),

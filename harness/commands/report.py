@@ -1,4 +1,4 @@
-"""`harness report`: choose results from a store, and write them as a page or a table."""
+"""`harness report`: choose results from a store, and write them as a page, a table or a figure."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +13,7 @@ from harness.files import write_bytes
 from harness.progress import say
 from harness.report.captions import sentences
 from harness.report.contents import TABLES, Contents
+from harness.report.figures import FigureChoice
 from harness.report.page_size import width_in_points
 from harness.report.public import (
     LEFT_OUT,
@@ -47,6 +48,8 @@ def write_report(
     text: bool | None = None,
     device: str = "auto",
     prices: Mapping[str, float | str] | None = None,
+    figure: str | None = None,
+    cost: str | None = None,
     floors: bool = True,
     names: Mapping[str, str] | Sequence[str] = (),
     baseline: str | None = None,
@@ -61,19 +64,26 @@ def write_report(
     Of the splits that match, it takes the last one scored, and a whole one before a partial one.
     `models` keeps those rows, in that order, after the floors.
     `metrics` replaces the stored list, and any that are new are measured from the predictions.
-    `table` chooses what a file that is not a page holds. Without `text`, which is the default for
-    a table other than `examples`, it is fit to publish: it has no examples, no names from a user's
-    data and no folders. `prices`, such as `input_price`, replace those of the systems' settings;
-    one for a single system is `NAME:input_price`.
+    `table` or `figure` chooses what a file that is not a page holds, and `cost` the axis of the
+    figure of that name. Without `text`, which is the default for a figure and for a table other
+    than `examples`, it is fit to publish: it has no examples, no names from a user's data and no
+    folders. `prices`, such as `input_price`, replace those of the systems' settings; one for a
+    single system is `NAME:input_price`.
 
     For a paper, `names` are the display names of systems and metrics. `baseline` adds each system's
     difference from that one, and `by` keeps one label's slices. `width` is `column`, `page` or a
     length such as `5.5in`. `caption` comes before the method, and `label` is LaTeX's.
     """
     path = Path(output) if output else Path(store, "report.html")
-    target = Target.of(path, table)
+    target = Target.of(path, table, figure)
     target.check_options(
-        baseline=baseline, intervals=intervals, by=by, width=width, caption=caption, label=label
+        baseline=baseline,
+        intervals=intervals,
+        by=by,
+        cost=cost,
+        width=width,
+        caption=caption,
+        label=label,
     )
     if table == "examples" and text is False:
         raise InputError("the examples table names each example by its id; leave out --no-text")
@@ -98,6 +108,9 @@ def write_report(
     with publishing(shortener):
         if target.kind == "page":
             return _write_page(contents, path, text)
+        if target.kind == "figure":
+            choice = FigureChoice(target.name, bool(metrics), cost, points)
+            return _write_figure(contents, choice, path, target.form)
         tables = [public_table(each) for each in TABLES[target.name](contents) if each.rows]
     if not tables:
         raise InputError(f"these results have no {target.name} table")
@@ -111,6 +124,16 @@ def write_report(
         for each in tables
     ]
     return _write_tables(tables, path, target.form)
+
+
+def _write_figure(contents: Contents, choice: FigureChoice, path: Path, form: str) -> Path:
+    from harness.report.figures.drawing import figure_file
+
+    file = figure_file(contents, choice, form)
+    write_bytes(path, file.content)
+    for message in (*file.notes, f"Caption: {file.caption}"):
+        say(message)
+    return path
 
 
 def _write_tables(tables: Sequence[Table], path: Path, form: str) -> Path:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from harness.errors import InputError, unknown_name
 from harness.report.contents import TABLES
+from harness.report.figures import FIGURE_FORMS, FIGURES
 from harness.report.tables import FORMS
 
 _PAGE = ".html"
@@ -20,21 +21,24 @@ class Target:
     name: str = ""
 
     @classmethod
-    def of(cls, path: Path, table: str | None) -> Self:
+    def of(cls, path: Path, table: str | None, figure: str | None) -> Self:
         form = path.suffix.lower()
-        if form not in (forms := (_PAGE, *FORMS)):
+        if form not in (forms := (_PAGE, *FORMS, *FIGURE_FORMS)):
             raise InputError(
                 f"cannot tell the form of {path}; end it with one of {', '.join(forms)}"
             )
         if table and table not in TABLES:
             raise unknown_name("table", table, TABLES)
+        if figure and figure not in FIGURES:
+            raise unknown_name("figure", figure, FIGURES)
+        if table and form not in FORMS:
+            has = "a page has every table" if form == _PAGE else f"{form} holds a figure (--figure)"
+            raise InputError(f"{has}; for a table, end -o with one of {', '.join(FORMS)}")
+        if figure and form not in FIGURE_FORMS:
+            raise InputError(f"for a figure, end -o with one of {', '.join(FIGURE_FORMS)}")
         if form in FORMS:
             return cls("table", form, table or "scores")
-        if table:
-            raise InputError(
-                f"a page has every table; for one, end -o with one of {', '.join(FORMS)}"
-            )
-        return cls("page", form)
+        return cls("page", form) if form == _PAGE else cls("figure", form, figure or "scores")
 
     @property
     def has_slices(self) -> bool:
@@ -42,13 +46,14 @@ class Target:
 
     def check_options(self, **given: object) -> None:
         """An option that would change nothing is refused, so that nobody relies on it."""
-        is_table, is_figure, name = self.kind == "table", self.kind == "figure", self.name
+        is_figure, name = self.kind == "figure", self.name
         uses = {
-            "baseline": (name in ("scores", "pairs"), "tables of scores or pairs"),
-            "intervals": (is_figure or name in ("scores", "slices"), "tables of scores or slices"),
-            "by": (name == "slices", "slices"),
-            "width": (is_figure or self.form == ".tex", ".tex"),
-            "caption": (is_table and self.form != ".csv", ".tex and .md"),
+            "baseline": (name in ("scores", "pairs"), "a table or figure of scores, and pairs"),
+            "intervals": (name in ("scores", "slices"), "a table of scores or slices"),
+            "by": (name == "slices", "a table or figure of slices"),
+            "cost": (is_figure and name == "cost", "--figure cost"),
+            "width": (is_figure or self.form == ".tex", ".tex and figures"),
+            "caption": (self.form in (".tex", ".md"), ".tex and .md"),
             "label": (self.form == ".tex", ".tex"),
         }
         for option, value in given.items():

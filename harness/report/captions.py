@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from string import ascii_lowercase
 from typing import Self
@@ -21,6 +21,7 @@ from harness.report.view import View
 from harness.suites.catalog import SUITES
 
 SIGNIFICANT, NO_VERDICT = "*", "?"
+RECONSTRUCTED = "†: reconstructed from an outline, so it may differ from the original."
 _DESCRIBES = "neither higher nor lower is better"
 
 
@@ -175,6 +176,13 @@ class Method:
             parts.append(f"{NO_VERDICT} if there is no verdict ({' or '.join(reasons)})")
         return f", marked {listing(parts)}" if parts else ""
 
+    def figure_marks(self) -> Iterator[str]:
+        """A figure's legend names the marks, and this says what they rest on."""
+        if any(self.marks.values()):
+            yield "The best is significantly ahead of each unmarked rival."
+            yield self.test()
+        yield from self.unmarked()
+
     def unmarked(self) -> Iterator[str]:
         """Why a metric has no best, or why a system with a high score is not it."""
         by_reason: dict[str, dict[str, None]] = {}
@@ -195,17 +203,16 @@ class Method:
         if pasting and any(find_metric(each).rewards_pasting for each in self.metrics):
             yield f"Pasting the context rules {listing(pasting)} out as the most faithful."
 
-    def length(self) -> Iterator[str]:
+    def remarks(self) -> list[str]:
+        """The end of a caption of scores."""
+        return [*self._length(), *self.terms(), *self._coverage(), *self.signatures()]
+
+    def _length(self) -> Iterator[str]:
         """The differences that are shown, or else the best's leads, that come from length."""
-        by_system: dict[str, list[str]] = {}
         if self.view.baseline:
-            for (name, metric), gap in self.from_baseline.items():
-                if gap.from_length:
-                    by_system.setdefault(name, []).append(self.view.title(metric))
-            found = [f"{name} on {listing(titles)}" for name, titles in by_system.items()]
-            if found:
-                yield f"Output length makes most of the difference of {'; '.join(found)}."
+            yield from self._length_in_differences()
             return
+        by_system: dict[str, list[str]] = {}
         for metric, groups in self.rankings.items():
             for group in groups:
                 names = [each.name for each in group.contenders]
@@ -218,6 +225,16 @@ class Method:
                 "systems."
             )
 
+    def _length_in_differences(self) -> Iterator[str]:
+        by_systems: dict[tuple[str, ...], list[str]] = {}
+        for metric in self.metrics:
+            gaps = self.from_baseline.values()
+            if names := tuple(gap.a for gap in gaps if gap.metric == metric and gap.from_length):
+                by_systems.setdefault(names, []).append(self.view.title(metric))
+        found = [f"on {listing(titles)} for {listing(of)}" for of, titles in by_systems.items()]
+        if found:
+            yield f"Output length makes most of the difference {'; '.join(found)}."
+
     def terms(self) -> Iterator[str]:
         """What stands beside the names and the titles."""
         systems = self.comparison.systems
@@ -226,14 +243,14 @@ class Method:
         if any(each.floor for each in systems):
             yield "Floors are trivial baselines with no learned weights."
         if any(each.source == wording.RECONSTRUCTION for each in systems):
-            yield "†: reconstructed from an outline, so it may differ from the original."
+            yield RECONSTRUCTED
         if any(each.oracle for each in systems):
             yield "An oracle is given the gold evidence, and cannot be the best."
         yield from (
             f"{each.name} is not ranked: {each.suspect}" for each in systems if each.suspect
         )
 
-    def coverage(self) -> list[str]:
+    def _coverage(self) -> list[str]:
         rows = {
             each.name: {
                 self.view.title(m): each.scores[m] for m in self.metrics if m in each.scores
@@ -255,11 +272,19 @@ class Method:
                 yield f"{title}: {signatures[0].partition('|')[2]}."
 
     def notes(self) -> list[str]:
-        """For the author, where the caption does not say it already."""
-        systems = self.comparison.systems
+        """For the author: those that the caption lacks, and that concern what is shown."""
+        comparison, systems = self.comparison, self.comparison.systems
         said = coverage_notes({each.name: each.scores for each in systems}, systems[0].examples)
-        notes = [note for note in self.comparison.notes if note not in said]
-        return notes + length_sentences(self.comparison)
+        shown = self.metrics if self.view.intervals else ()
+        reasons = [(m, s.note) for each in systems for m, s in each.scores.items() if s.note]
+        # They say why an interval is missing, which only matters where it would be shown.
+        moot = {why for _, why in reasons} - {why for metric, why in reasons if metric in shown}
+        notes = [
+            note
+            for note in comparison.notes
+            if note not in said and not any(note.endswith(f"{why}.") for why in moot)
+        ]
+        return notes + length_sentences(replace(comparison, metrics=list(self.metrics)))
 
     @cached_property
     def _signatures(self) -> dict[str, list[str]]:

@@ -59,19 +59,30 @@ class Contents(Comparer):
         }
 
     @cached_property
-    def training_logs(self) -> dict[str, list[Any]]:
-        """By a title. A training that several systems share is there once."""
-        titles: dict[str, str] = {}
+    def trainings(self) -> dict[str, dict[int | None, list[Any]]]:
+        """The logs, by a title and by seed. One that several systems share is there once."""
+        owners: dict[str, tuple[str, str, int | None]] = {}
         for name, seeds in self.rows.items():
             for result in seeds:
                 for role, stage in result.trainings.items():
-                    title = wording.marked(name, result.info.source)
-                    title += f"'s {role}" if role else ""
-                    title += f", seed {result.info.seed}" if len(seeds) > 1 else ""
-                    if not role or stage not in titles:
-                        titles[stage] = title
-        logs = {title: self.store.stage(s).folder / "log.jsonl" for s, title in titles.items()}
-        return {title: read_json_lines(path) for title, path in logs.items() if path.exists()}
+                    # A training is named for the system that it is all of, if there is one.
+                    if stage not in owners or (owners[stage][1] and not role):
+                        marked = wording.marked(name, result.info.source)
+                        owners[stage] = marked, role, result.info.seed
+        logs: dict[str, dict[int | None, list[Any]]] = {}
+        for stage, (name, role, seed) in owners.items():
+            if (path := self.store.stage(stage).folder / "log.jsonl").exists():
+                title = f"{name}'s {role}" if role else name
+                logs.setdefault(title, {})[seed] = read_json_lines(path)
+        return logs
+
+    @property
+    def training_logs(self) -> dict[str, list[Any]]:
+        return {
+            title + (f", seed {seed}" if len(seeds) > 1 else ""): log
+            for title, seeds in self.trainings.items()
+            for seed, log in seeds.items()
+        }
 
     @cached_property
     def published(self) -> list[Table]:

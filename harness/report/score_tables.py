@@ -49,10 +49,7 @@ def scores_table(comparison: Comparison, view: View = DEFAULT_VIEW) -> Table:
         fine_print=sentences(
             [method.test()] if tested else [],
             method.unmarked(),
-            method.length(),
-            method.terms(),
-            method.coverage(),
-            method.signatures(),
+            method.remarks(),
         ),
         notes=method.notes(),
         rules=group_starts(each.floor for each in systems),
@@ -155,7 +152,7 @@ def _gap_cell(gap: Difference) -> str:
 
 def system_pairs_table(comparison: Comparison, view: View) -> Table:
     """With a baseline, it has only the pairs that end in it."""
-    method, gaps = Method.of(comparison, view), comparison.comparisons
+    method, gaps = Method.of(comparison, replace(view, intervals=True)), comparison.comparisons
     if view.baseline:
         gaps = [gap for gap in gaps if view.baseline in (gap.a, gap.b)]
         gaps = [g if g.b == view.baseline else both_ways([g])[g.b, g.a] for g in gaps]

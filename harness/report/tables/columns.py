@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
-from harness.report.tables.latex_text import BOLD_SCALE, escape, longest_part, text_width, wrap
+from harness.report.tables.latex_text import BOLD_SCALE, escape, lines_of, text_width
 from harness.report.tables.table import Mark, Number
 from harness.report.wording import ABSENT
+from harness.report.wrapping import longest_word
 
 _THIN_SPACE, _FIXED_SPACE = "\u2009", "\xa0"
 _MINUS = re.compile(r"(?<![^\s(\[])-(?=\d)")
@@ -54,8 +55,9 @@ class Column:
     @cached_property
     def title_lines(self) -> list[str]:
         """A long title is wrapped, so that it widens its column little."""
-        least = max(self._body_width, longest_part(self.title), text_width(self.title) / 2, 5.5)
-        return wrap(self.title, min(least, self.room))
+        word = longest_word(self.title, text_width)
+        least = max(self._body_width, word, text_width(self.title) / 2, 5.5)
+        return lines_of(self.title, min(least, self.room))
 
     @cached_property
     def width(self) -> float:
@@ -95,7 +97,7 @@ class Column:
 
     def _cell_lines(self, cell: str) -> list[Line]:
         if self.of_names:
-            return list(map(Line, wrap(cell, self.room)))
+            return list(map(Line, lines_of(cell, self.room)))
         if cell == ABSENT:
             return [Line("–", "")]
         lines = _number_lines(cell, self.stacking) if isinstance(cell, Number) else [Line(cell)]
@@ -106,7 +108,9 @@ class Column:
         if line.after is not None and line.width <= self.room:
             return [line]
         room = self.room / BOLD_SCALE if line.mark else self.room
-        return [Line(part, None, line.mark) for part in wrap(line.text + (line.after or ""), room)]
+        return [
+            Line(part, None, line.mark) for part in lines_of(line.text + (line.after or ""), room)
+        ]
 
 
 def _number_lines(number: Number, stacking: Stacking) -> list[Line]:

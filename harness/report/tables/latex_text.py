@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from functools import cache, lru_cache
+
+from harness.report.wrapping import wrap
 
 # pdflatex's fonts have no glyph for most scripts, and would stop at one. It gets the code point.
 OTHER_SCRIPT = r"\otherscript"
@@ -91,7 +92,6 @@ _SOURCE = {
 }
 # Two of these in a row would be joined into a dash or a quotation mark.
 _LIGATURE = re.compile(r"([-',])(?=\1)")
-_BREAKS = re.compile(r"(?<=[ ,|/_:])|(?<=\w-)")
 # A justified line can make up for this much that is missing from its end.
 _LONGEST_IN_A_PARAGRAPH = 8.0
 
@@ -108,30 +108,12 @@ def text_width(text: str) -> float:
 
 def paragraph(text: str) -> str:
     """As `escape`, but a line may break inside a long word, such as a signature."""
-    words = (wrap(word, _LONGEST_IN_A_PARAGRAPH) for word in text.split(" "))
+    words = (lines_of(word, _LONGEST_IN_A_PARAGRAPH) for word in text.split(" "))
     return " ".join(r"\allowbreak{}".join(map(escape, parts)) for parts in words)
 
 
-def wrap(text: str, room: float) -> list[str]:
-    """Lines break after a space or a separator, and inside a word only if it is wider than one."""
-    if text_width(text) <= room:
-        return [text]
-    lines = [""]
-    for part in _parts(_composed(text), room):
-        if lines[-1] and text_width((lines[-1] + part).rstrip()) > room:
-            lines.append("")
-        lines[-1] += part
-    return [line.strip() for line in lines]
-
-
-def longest_part(text: str) -> float:
-    """The least room in which no word has to be cut."""
-    return max(text_width(part.rstrip()) for part in _BREAKS.split(text))
-
-
-def _parts(text: str, room: float) -> Iterator[str]:
-    for part in _BREAKS.split(text):
-        yield from part if text_width(part.rstrip()) > room else [part]
+def lines_of(text: str, room: float) -> list[str]:
+    return wrap(_composed(text), room, text_width)
 
 
 def _composed(text: str) -> str:
