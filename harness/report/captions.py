@@ -1,7 +1,7 @@
 """The method, in the sentences that a paper's table or figure needs in order to stand alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from string import ascii_lowercase
@@ -41,6 +41,17 @@ def significance(over: str) -> str:
         f"Significance: two-sided paired test over {over} (jackknife t with sign flips), "
         f"p < {SIGNIFICANCE} after Holm's correction over each metric's pairs of systems."
     )
+
+
+def verdict_marks(gaps: Collection[Difference]) -> str:
+    """What the marks on these differences mean, to end a sentence with."""
+    parts = []
+    if any(gap.p is not None for gap in gaps):
+        parts.append(f"{SIGNIFICANT} if it is significant")
+    if untested := [gap for gap in gaps if gap.p is None]:
+        reasons = dict.fromkeys("one seed" if gap.one_run else "no test" for gap in untested)
+        parts.append(f"{NO_VERDICT} if there is no verdict ({' or '.join(reasons)})")
+    return f", marked {listing(parts)}" if parts else ""
 
 
 def sentences(*groups: Iterable[str]) -> str:
@@ -164,17 +175,6 @@ class Method:
 
     def test(self) -> str:
         return significance(self._varying)
-
-    def verdict_marks(self) -> str:
-        """What the marks on the differences from the baseline mean, to end a sentence with."""
-        gaps = self.from_baseline.values()
-        parts = []
-        if any(gap.p is not None for gap in gaps):
-            parts.append(f"{SIGNIFICANT} if it is significant")
-        if untested := [gap for gap in gaps if gap.p is None]:
-            reasons = dict.fromkeys("one seed" if g.one_run else "no test" for g in untested)
-            parts.append(f"{NO_VERDICT} if there is no verdict ({' or '.join(reasons)})")
-        return f", marked {listing(parts)}" if parts else ""
 
     def figure_marks(self) -> Iterator[str]:
         """A figure's legend names the marks, and this says what they rest on."""

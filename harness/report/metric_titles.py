@@ -6,8 +6,11 @@ from harness.metrics.judge.names import parse
 
 _SUITES = {
     "cmu_dog": "CMU_DoG",
+    "cmu_dog_paper": "CMU_DoG with its official folders",
     "multidoc2dial": "MultiDoc2Dial",
-    "mtrag": "MTRAG",
+    "multidoc2dial_token": "MultiDoc2Dial with token passages",
+    "mtrag_un": "MTRAG-UN",
+    "mtrag_rated": "MTRAG's rated tasks",
 }
 _METRICS = {
     "sacrebleu": "SacreBLEU",

@@ -8,7 +8,7 @@ from harness.analysis.comparison import Comparison, Score, SystemScores
 from harness.analysis.verdicts import Difference, both_ways
 from harness.errors import unknown_name
 from harness.report import wording
-from harness.report.captions import NO_VERDICT, SIGNIFICANT, Method, sentences
+from harness.report.captions import NO_VERDICT, SIGNIFICANT, Method, sentences, verdict_marks
 from harness.report.tables import Mark, Number, Table
 from harness.report.tables.table import group_starts
 from harness.report.view import DEFAULT_VIEW, View
@@ -31,7 +31,9 @@ def scores_table(comparison: Comparison, view: View = DEFAULT_VIEW) -> Table:
     gaps = method.from_baseline
     caption = [method.data(), method.training()]
     if view.baseline:
-        caption.append(f"Signed: the difference from {view.baseline}{method.verdict_marks()}.")
+        caption.append(
+            f"Signed: the difference from {view.baseline}{verdict_marks(gaps.values())}."
+        )
     if view.intervals:
         caption.append(f"In brackets: {'its' if view.baseline else 'the'} {method.intervals()}.")
     tested = any(method.marks.values()) or any(gap.p is not None for gap in gaps.values())
@@ -146,8 +148,9 @@ def pairs_table(title: str, differences: Iterable[Difference]) -> Table:
     )
 
 
-def _gap_cell(gap: Difference) -> str:
-    return Number(f"{gap.delta:+z.2f}", interval=f"{_ends(gap)} {_size(gap.examples)}".strip())
+def _gap_cell(gap: Difference, mark: str = "") -> str:
+    interval = f"{_ends(gap)} {_size(gap.examples)}".strip()
+    return Number(f"{gap.delta:+z.2f}", interval=interval, verdict=mark)
 
 
 def system_pairs_table(comparison: Comparison, view: View) -> Table:
@@ -156,15 +159,33 @@ def system_pairs_table(comparison: Comparison, view: View) -> Table:
     if view.baseline:
         gaps = [gap for gap in gaps if view.baseline in (gap.a, gap.b)]
         gaps = [g if g.b == view.baseline else both_ways([g])[g.b, g.a] for g in gaps]
-    table = pairs_table(method.data("Paired tests").removesuffix("."), gaps)
     names = {each.name: method.name(each) for each in comparison.systems}
-    return replace(
-        table,
-        rows=[[method.title(m), names[a], names[b], *rest] for m, a, b, *rest in table.rows],
+    caption = [
+        method.data("Paired tests"),
+        method.training("mean over"),
+        f"Difference: A less B{verdict_marks(gaps)}.",
+        f"In brackets: its {method.intervals()}, with no correction.",
+        method.test(),
+    ]
+    if any(gap.one_run for gap in gaps):
+        caption.append("A p in parentheses is of that run alone.")
+    return Table(
+        sentences(caption, [wording.DETECTABLE_NOTE], method.terms()),
+        ["Metric", "A", "B", "Difference", "p", *map(str.capitalize, wording.PLANNING)],
+        [[method.title(gap.metric), names[gap.a], names[gap.b], *_test_cells(gap)] for gap in gaps],
+        list(map(asdict, gaps)),
+        names=3,
         label=method.label("pairs", view.baseline or ""),
-        fine_print=sentences([method.training("mean over"), method.test()], method.terms()),
         notes=method.notes(),
+        rules=group_starts(gap.metric for gap in gaps),
     )
+
+
+def _test_cells(gap: Difference) -> list[str]:
+    p = wording.ABSENT if gap.p is None else wording.p_number(gap.p)
+    if gap.one_run and gap.p_this_run is not None:
+        p = f"({wording.p_number(gap.p_this_run)})"
+    return [_gap_cell(gap, _verdict_mark(gap)), p, *wording.planning(gap)]
 
 
 def slice_groups(comparison: Comparison, view: View) -> dict[str, list[str]]:

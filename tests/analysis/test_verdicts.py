@@ -89,7 +89,7 @@ def test_the_same_verdict_in_every_place(cli, open_page):
     rows = harness.build_leaderboard()[0].read_text().splitlines()[-3:]
     assert [row.split()[1] for row in rows] == ["1=", "1=", "3"]
     pairs = Path(harness.write_report(output="pairs.md", table="pairs")).read_text()
-    assert pairs.count("| not significant") == 1 < pairs.count("| significant")
+    assert (pairs.count(" ["), pairs.count("\\* [")) == (3, 2)
 
 
 def test_a_leaders_ties_need_not_be_next_to_it():

@@ -132,6 +132,9 @@ class DotPlot:
         if self._places > 1:
             for top in tops[1:-1]:
                 axes.axhline(top, color="#BBBBBB", linewidth=0.4, zorder=1)
+        else:
+            for middle in middles:
+                axes.axhline(middle, color="#CCCCCC", linewidth=0.4, dashes=(1, 4), zorder=1)
         if self.reference is not None:
             axes.axvline(self.reference, color="black", linewidth=0.6, zorder=2)
         for dot in panel.dots:

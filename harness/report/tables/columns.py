@@ -1,5 +1,6 @@
 """One column of a LaTeX table: each cell's lines, and the width that they need, in ems."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -46,7 +47,7 @@ class Column:
     cells: Sequence[str]
     of_names: bool
     stacking: Stacking
-    room: float
+    room: float = math.inf
 
     @cached_property
     def lines(self) -> list[list[Line]]:
@@ -62,6 +63,9 @@ class Column:
     @cached_property
     def width(self) -> float:
         return max(self._body_width, *map(text_width, self.title_lines))
+
+    def within(self, room: float) -> "Column":
+        return self if self.width <= room else replace(self, room=room)
 
     def title_source(self, is_last: bool) -> list[str]:
         """It is centred over numbers that have a deviation or an interval after them."""
@@ -104,8 +108,9 @@ class Column:
         return [part for line in lines for part in self._fitted(line)]
 
     def _fitted(self, line: Line) -> list[Line]:
-        line = replace(line, text=_signed(line.text), after=line.after and _signed(line.after))
-        if line.after is not None and line.width <= self.room:
+        if "-" in line.text:
+            line = replace(line, text=_signed(line.text))
+        if line.width <= self.room:
             return [line]
         room = self.room / BOLD_SCALE if line.mark else self.room
         return [
@@ -123,17 +128,19 @@ def _number_lines(number: Number, stacking: Stacking) -> list[Line]:
         if deviation:
             lines.append(Line(deviation, ""))
     if number.difference:
-        lines.append(Line(number.difference, number.verdict))
+        lines.append(Line(number.difference, ""))
+    beside = number.verdict
     if number.interval and stacking < Stacking.INTERVAL:
-        beside = f" {_signed(number.interval)}".replace(" ", _FIXED_SPACE)
-        lines[-1] = replace(lines[-1], after=f"{lines[-1].after}{beside}")
-    elif number.interval:
+        beside += f" {_signed(number.interval)}".replace(" ", _FIXED_SPACE)
+    if beside:
+        lines[-1] = Line(lines[-1].text, f"{lines[-1].after}{beside}", lines[-1].mark)
+    if number.interval and stacking >= Stacking.INTERVAL:
         lines.append(Line(number.interval))
     return lines
 
 
 def _signed(text: str) -> str:
-    return _MINUS.sub("−", text) if "-" in text else text
+    return _MINUS.sub("−", text)
 
 
 def _shapes(text: str) -> Counter[str]:

@@ -25,9 +25,9 @@ _WIDTHS = {
         42: "()rst",
         48: "cez",
         51: "?",
-        54: '"$*/0123456789\\^ago{}~`_–',
+        54: "$*/0123456789\\^ago{}~`_–",
         57: "Jkqvxy",
-        60: "Sbdhnpu",
+        60: 'Sbdhnpu"',
         67: "ZL",
         73: "EFP",
         77: "BCTw",
@@ -38,7 +38,7 @@ _WIDTHS = {
     }.items()
     for character in characters
 }
-_WIDEST = 1.1
+_WIDEST = 1.2
 BOLD_SCALE = 1.16
 
 _ACCENTS = dict(

@@ -8,7 +8,7 @@ from functools import cached_property
 from harness.report.page_size import COLUMN_WIDTH, TEXT_HEIGHT, TEXT_WIDTH
 from harness.report.tables.columns import Column, Stacking
 from harness.report.tables.latex_text import text_width
-from harness.report.tables.table import Table
+from harness.report.tables.table import Number, Table
 from harness.report.wording import ABSENT
 
 # All in points.
@@ -18,7 +18,9 @@ ROW_GAP = 2.0
 _RULES = 22.0  # of one tabular, with the space around them
 _RULE = 5.5
 _CAPTION_TYPE, _CAPTION_LINE, _CAPTION_GAP = 11, 13.6, 24.0
+
 _MORE_ROWS_THAN_A_PAGE = 60
+_MARKS_EMS = 3
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,7 @@ def _in_a_column(table: Table, caption: str) -> Layout | None:
     if len(table.rows) > _MORE_ROWS_THAN_A_PAGE:
         return None
     for stacking in (Stacking.NOTHING, Stacking.INTERVAL):
-        layout = Layout([Panel(_columns(table, stacking, math.inf))], COLUMN_WIDTH)
+        layout = Layout([Panel(_columns(table, stacking))], COLUMN_WIDTH)
         if layout.fits and len(layout.floats(table, caption)) == 1:
             return layout
     return None
@@ -154,30 +156,43 @@ def _in_a_column(table: Table, caption: str) -> Layout | None:
 
 def _shortest(table: Table, width: float) -> Layout:
     ems = (width - table.names * _LEAST_GAP) / SMALLEST_TYPE
-    # In the last room, the names and any one other column fit.
-    narrowest = ems / (table.names + 1)
-    rooms = [math.inf, *(each for each in (20, 14, 10) if each > narrowest), narrowest]
-    rooms += [each for each in (14, 10) if each < narrowest]
-    best: tuple[float, list[Panel]] | None = None
-    for stacking in Stacking:
-        for room in rooms:
-            columns = _columns(table, stacking, room)
-            found = _split(columns[: table.names], columns[table.names :], width)
-            if not found:
+    # Wrapped to this, the names and any one other column fit, with the marks after its numbers.
+    even = (ems - _MARKS_EMS) / (table.names + 1)
+    rooms = sorted({math.inf, 20, 14, 10, even}, reverse=True)
+    options: list[tuple[float, list[Panel]]] = []
+    for stacking in _stackings(table):
+        natural = _columns(table, stacking)
+        widest = max(each.width for each in natural)
+        for room in (each for each in rooms if each == math.inf or each < widest):
+            columns = [each.within(room) for each in natural]
+            if not (found := _split(columns[: table.names], columns[table.names :], width)):
                 continue
+            height, panels = found
             # A deviation under its mean, or a wrapped name, reads worse than its height suggests.
-            cost = found[0] * (1.25 if stacking == Stacking.DEVIATION else 1)
-            cost *= 1 if room == math.inf else 1.1
-            if not best or cost < best[0]:
-                best = cost, found[1]
-            if len(found[1]) == 1 and room == math.inf:
-                return Layout(best[1], width)
-    return Layout(best[1] if best else [Panel(_columns(table, Stacking.DEVIATION, ems))], width)
+            height *= 1.25 if stacking == Stacking.DEVIATION else 1
+            options.append((height * (1 if room == math.inf else 1.1), panels))
+            if len(panels) == 1:
+                break
+        if options and len(options[-1][1]) == 1 and room == math.inf:
+            break
+    _, panels = min(options, key=lambda each: each[0], default=(0, [Panel(columns)]))
+    return Layout(panels, width)
 
 
-def _columns(table: Table, stacking: Stacking, room: float) -> list[Column]:
+def _stackings(table: Table) -> list[Stacking]:
+    """Those that change anything."""
+    numbers = [cell for row in table.rows for cell in row if isinstance(cell, Number)]
+    stackings = [Stacking.NOTHING]
+    if any(each.interval for each in numbers):
+        stackings.append(Stacking.INTERVAL)
+    if any(each.sd for each in numbers):
+        stackings.append(Stacking.DEVIATION)
+    return stackings
+
+
+def _columns(table: Table, stacking: Stacking) -> list[Column]:
     return [
-        Column(title, [row[place] for row in table.rows], place < table.names, stacking, room)
+        Column(title, [row[place] for row in table.rows], place < table.names, stacking)
         for place, title in enumerate(table.header)
     ]
 

@@ -10,8 +10,8 @@ Mark = Literal["best", "tied"]
 class Number(str):
     """A cell with a number. As text it is complete; its parts let a form align and mark it.
 
-    `sign` is a footnote's mark on the value. `difference` is from a baseline, and `verdict` is the
-    mark on that. `interval` is of the difference, if there is one.
+    `sign` is a footnote's mark on the value. `difference` is from a baseline. The mark `verdict`
+    and the `interval` are of that difference or, without one, of the value.
     """
 
     value: str
@@ -33,8 +33,10 @@ class Number(str):
         difference: str = "",
         verdict: str = "",
     ) -> Self:
-        last = f"({f'{difference}{verdict} {interval}'.strip()})" if difference else interval
-        self = super().__new__(cls, " ".join(filter(None, [value, sd and f"± {sd}", sign, last])))
+        first, last = value + verdict, interval
+        if difference:
+            first, last = value, f"({f'{difference}{verdict} {interval}'.strip()})"
+        self = super().__new__(cls, " ".join(filter(None, [first, sd and f"± {sd}", sign, last])))
         self.value, self.sd, self.interval, self.mark = value, sd, interval, mark
         self.sign, self.difference, self.verdict = sign, difference, verdict
         return self
