@@ -49,6 +49,7 @@ def brevity_table(comparison: Comparison) -> Table | None:
             for own, metrics in by_values.items()
             for metric in metrics
         ],
+        record_rows=[row for row in range(len(having)) for own in by_values.values() for _ in own],
     )
 
 

@@ -3,6 +3,7 @@
 from harness.analysis.comparison import Comparison, Score, SystemScores
 from harness.metrics.judge.names import parse
 from harness.report import wording
+from harness.report.score_tables import score_cell
 from harness.report.tables import Table
 from harness.store.results import SystemInfo
 from harness.store.sweeps import GridPoint, Sweep, as_typed
@@ -39,14 +40,13 @@ def _table(system: SystemScores, sweep: Sweep) -> Table:
             | {name: getattr(point, name) for name in ("value", "low", "high", "sd", "length")}
             | {"outcome": outcome, "failure": point.failure}
         )
-    caption = [
-        f"The sweep of {wording.named(system)}: {sweep.summary}",
-        "In brackets: the 95% interval. The best of a grid is partly luck, so the winner's score "
-        "here flatters it.",
-        *(f"{each.name} failed: {each.failure}." for each in sweep.points if each.failure),
-    ]
+    caption = (
+        f"The sweep of {wording.named(system)}: {sweep.summary} In brackets: the 95% interval. The "
+        "best of a grid is partly luck, so the winner's score here flatters it."
+    )
+    failures = [f"{each.name} failed: {each.failure}." for each in sweep.points if each.failure]
     header = [*keys, sweep.metric, *(["avg-len"] if has_length else []), "outcome"]
-    return Table(" ".join(caption), header, rows, records, names=len(keys))
+    return Table(caption, header, rows, records, len(keys), f"sweep-{system.name}", notes=failures)
 
 
 def _outcome(sweep: Sweep, place: int) -> str:
@@ -60,7 +60,7 @@ def _outcome(sweep: Sweep, place: int) -> str:
 def _cell(point: GridPoint) -> str:
     if point.value is None:
         return wording.ABSENT
-    return wording.cell(Score(point.value, point.low, point.high, "", point.sd))
+    return score_cell(Score(point.value, point.low, point.high, "", point.sd))
 
 
 def _flat(value: object) -> object:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 
@@ -58,6 +58,14 @@ class Sweep:
                 if value not in found.setdefault(key, []):
                     found[key].append(value)
         return found
+
+    def without_reasons(self) -> Self:
+        """For publishing, as an error's text may quote the data."""
+        points = [
+            replace(each, failure="the reason is in the store") if each.failure else each
+            for each in self.points
+        ]
+        return replace(self, points=points)
 
     @property
     def summary(self) -> str:

@@ -158,7 +158,7 @@ def test_the_mean_over_seeds_selects_and_a_point_that_fails_once_cannot_win():
         ("n/a", "failed"),
         ("60.00", "selected"),
     ]
-    assert "kind=fragile failed: ValueError: it diverged" in table.caption
+    assert "kind=fragile failed: ValueError: it diverged" in table.notes[0]
 
 
 def test_a_grid_without_a_score_leaves_its_model_unscored():
