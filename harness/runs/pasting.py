@@ -43,17 +43,17 @@ def pasting_run(
     return None
 
 
-def pasting_result(
+def pasting_results(
     store: Store, results: Sequence[Result], split: Split, metrics: Sequence[str], device: str
-) -> Result | None:
-    """The floor for metrics that a report asks for. As with those, no result is stored."""
+) -> list[Result]:
+    """The floor, if the metrics that a report asks for need it. As with them, none is stored."""
     if not any(each.rewards_pasting for each in find_metrics(metrics).values()):
-        return None
+        return []
     typed = [each for each in metrics if all(map(is_repeatable, find_metrics([each]).values()))]
     floor = pasting_run(store, results, split, MetricPlan(results[-1].evaluation, split, typed))
     if not floor:
-        return None
+        return []
     measured = floor.measure(Executor(store, device=device))
     for what, why in floor.failures.items():
         raise HarnessError(f"{what} failed: {why}")
-    return replace(measured, shown=results[-1].shown)
+    return [replace(measured, shown=results[-1].shown)]
