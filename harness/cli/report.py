@@ -34,7 +34,7 @@ TableName = Annotated[
         "--table",
         metavar="NAME",
         help="For .md, .tex and .csv: scores (the default), pairs, slices, examples, cost, "
-        "brevity, published, human, human-pairs, annotators, correlations or corrected.",
+        "brevity, sweep, published, human, human-pairs, annotators, correlations or corrected.",
     ),
 ]
 FigureName = Annotated[

@@ -26,6 +26,7 @@ from harness.report.tables import FORMS, Table
 from harness.report.tables.latex_text import OTHER_SCRIPT
 from harness.report.view import View, display_names
 from harness.runs.metric_plan import with_metrics
+from harness.runs.pasting import pasting_results
 from harness.settings import Prices
 from harness.specs import check_device, listed
 from harness.split import Split
@@ -91,6 +92,8 @@ def write_report(
     stored = StoredResults.open(store, suite, split, limit)
     asked = _asked_rows(stored, listed(models), baseline, floors)
     results = _measured(stored, asked, listed(metrics), check_device(device))
+    if floors:
+        results += pasting_results(stored.store, results, stored.examples, listed(metrics), device)
     results = _priced(results, stored, prices or {})
     view = _view(stored, asked, results, names, baseline)
     if view.metrics and target.kind == "page":

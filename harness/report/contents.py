@@ -1,21 +1,18 @@
 """All that a report can show of one set of results. Each part is worked out when it is needed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from harness.analysis.comparer import Comparer
 from harness.analysis.comparison import Comparison
 from harness.analysis.cost import Cost, cost_of
 from harness.analysis.slices import DERIVED
 from harness.files import read_json_lines
-from harness.human.findings import Findings, findings_of
+from harness.human.findings import Findings
+from harness.human.rated import RatedComparer
 from harness.human.ratings import load_ratings, mean_ratings
-from harness.human.study import load_studies
-from harness.metrics.judge.names import parse
 from harness.report import human_tables, wording
-from harness.report.correction_tables import correction_tables, judge_note
+from harness.report.correction_tables import correction_tables
 from harness.report.cost_table import cost_table
 from harness.report.example_table import examples_table
 from harness.report.length import brevity_table
@@ -27,6 +24,7 @@ from harness.report.score_tables import (
     slice_tables,
     system_pairs_table,
 )
+from harness.report.sweep_table import sweep_tables
 from harness.report.tables import Table
 from harness.report.view import DEFAULT_VIEW, View
 from harness.split import Split
@@ -34,7 +32,7 @@ from harness.store.results import Result
 from harness.store.store import Store
 
 
-class Contents(Comparer):
+class Contents(RatedComparer):
     def __init__(
         self,
         store: Store,
@@ -91,23 +89,7 @@ class Contents(Comparer):
 
     @cached_property
     def studies(self) -> list[Findings]:
-        """Ratings are of outputs, so a system that has changed since is left out."""
-        results = [result for seeds in self.rows.values() for result in seeds]
-        outputs, found = {result.output for result in results}, []
-        for study in load_studies(self.store):
-            if study.evaluation != self.evaluation or outputs.isdisjoint(study.systems.values()):
-                continue
-            if ratings := study.ratings(self.store):
-                kept = [name for name, stage in study.systems.items() if stage in {None, *outputs}]
-                findings = findings_of(self.store, study, ratings, self.split, results)
-                found.append(self.view.of_study(_only(findings, kept)))
-        return found
-
-    def judge_notes(self) -> list[str]:
-        judges = [n for n in self.shown if (found := parse(n)) and found.kind != "flips"]
-        return [
-            judge_note(name, [c for s in self.studies for c in s.corrections]) for name in judges
-        ]
+        return list(map(self.view.of_study, self.findings))
 
     @cached_property
     def imported_ratings(self) -> list[Table]:
@@ -129,18 +111,6 @@ class Contents(Comparer):
         return [table] if means else []
 
 
-def _only(findings: Findings, systems: Sequence[str]) -> Findings:
-    others = len(findings.systems) - len(systems)
-    note = f"The study also rated {wording.counted(others, 'systems')} not in this report."
-    return replace(
-        findings,
-        systems=[each for each in findings.systems if each.name in systems],
-        comparisons=[g for g in findings.comparisons if g.a in systems and g.b in systems],
-        corrections=[each.only(systems) for each in findings.corrections],
-        notes=[*findings.notes, note] if others else findings.notes,
-    )
-
-
 def _of_studies(make: Callable[[Findings], Table]) -> Callable[[Contents], list[Table]]:
     return lambda contents: list(map(make, contents.studies))
 
@@ -151,6 +121,7 @@ TABLES: dict[str, Callable[[Contents], list[Table]]] = {
     "slices": lambda contents: list(slice_tables(contents.sliced, contents.view)),
     "brevity": lambda contents: list(filter(None, [brevity_table(contents.comparison())])),
     "examples": lambda contents: [examples_table(contents)],
+    "sweep": lambda contents: sweep_tables(contents.comparison()),
     "cost": lambda contents: [cost_table(contents.costs)],
     "published": lambda contents: contents.published,
     "human": lambda each: _of_studies(human_tables.means_table)(each) + each.imported_ratings,

@@ -21,21 +21,6 @@ def correction_tables(corrections: Sequence[Correction]) -> list[Table]:
     return [each for each in tables if each.rows]
 
 
-def judge_note(judge: str, corrections: Sequence[Correction]) -> str:
-    checks = [each for each in corrections if each.judge == judge and each.agreement.responses]
-    if not checks:
-        return (
-            f"{judge} is unchecked: no person has rated these outputs on its criterion, so it may "
-            "be wrong or favour a system. `harness human export` makes sheets from its rubric."
-        )
-    found = max((each.agreement for each in checks), key=lambda each: each.responses)
-    return (
-        f"{judge} has a correlation of {wording.number(found.with_people)} with people's ratings "
-        f"of {found.responses:,} responses. Its scores and tests here are its own; the report has "
-        "people's verdict."
-    )
-
-
 def _agreement_table(corrections: Sequence[Correction]) -> Table:
     caption = (
         "Each judge against people, by Spearman's correlation over responses: with their mean "

@@ -102,7 +102,9 @@ def without_data_names(results: Sequence[Result], split: Split) -> tuple[list[Re
 
     def public(result: Result) -> Result:
         notes = [*map(without_names, result.evaluation.notes), *left_out]
-        return replace(result, evaluation=replace(result.evaluation, slices=kept, notes=notes))
+        sweep = result.info.sweep and result.info.sweep.without_reasons()
+        evaluation = replace(result.evaluation, slices=kept, notes=notes)
+        return replace(result, evaluation=evaluation, info=replace(result.info, sweep=sweep))
 
     return list(map(public, results)), split.with_examples(bare)
 

@@ -44,6 +44,14 @@ def test_there_is_no_floor_without_faithfulness():
     assert [each.name for each in result.systems] == ["bot"]
 
 
+def test_a_report_that_asks_for_faithfulness_adds_the_floor_and_stores_no_result():
+    harness.score(log("bot.jsonl", "At nine."), metrics=["refusal"])
+    for floors in (True, False):
+        table = harness.write_report(output="a.md", metrics=["faithfulness"], floors=floors)
+        assert ("| paste" in table.read_text()) == floors
+    assert "paste" not in harness.write_report(output="a.md").read_text()
+
+
 @pytest.mark.parametrize("floors", [True, False])
 def test_a_run_pastes_what_its_system_read(floors):
     write_code(

@@ -159,6 +159,9 @@ def test_the_mean_over_seeds_selects_and_a_point_that_fails_once_cannot_win():
         ("60.00", "selected"),
     ]
     assert "kind=fragile failed: ValueError: it diverged" in table.notes[0]
+    published = harness.write_report(output="grid.md", table="sweep").read_text()
+    assert "selected" in published
+    assert "diverged" not in published
 
 
 def test_a_grid_without_a_score_leaves_its_model_unscored():
