@@ -70,7 +70,7 @@ class Column:
     def title_source(self, is_last: bool) -> list[str]:
         """It is centred over numbers that have a deviation or an interval after them."""
         lines = list(map(escape, self.title_lines))
-        if "0" not in self._widest_after:
+        if "0" not in self._widest_after or self.width > self._body_width:
             return lines
         return [rf"\multicolumn{{1}}{{c{'@{}' if is_last else ''}}}{{{line}}}" for line in lines]
 

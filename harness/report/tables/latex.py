@@ -41,7 +41,7 @@ def latex_document(tables: Sequence[Table]) -> Document:
             document.write(rf"\begin{{{name}}}", r"\centering")
             _write_tabulars(document, table, layout, pieces, blocks)
             document.write(*ending, rf"\end{{{name}}}")
-            ending = [rf"\caption{{Table~\ref{{{label}}}, continued.}}"]
+            ending = [rf"\caption{{Continued from Table~\ref{{{label}}}.}}"]
     if OTHER_SCRIPT + "{" in str(document):
         document.parts.insert(1, Text(f"{OTHER_SCRIPT_DEFINITION}\n"))
     return document
