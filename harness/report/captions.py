@@ -12,6 +12,7 @@ from harness.analysis.comparison import Comparison, SystemScores
 from harness.analysis.ranking import Ranking, pastes, rankings
 from harness.analysis.student import SIGNIFICANCE
 from harness.analysis.verdicts import Difference, both_ways, leaders
+from harness.human.study import REFERENCE
 from harness.metrics.catalog import find_metric
 from harness.report import wording
 from harness.report.length import length_sentences
@@ -31,9 +32,15 @@ def marks_of(values: dict[str, float], leading: Sequence[str]) -> dict[str, Mark
 
 
 def best_and_ties(means: dict[str, float], gaps: Iterable[Difference]) -> dict[str, Mark]:
-    """Of ratings, where higher is better."""
-    best_first = sorted(means, key=lambda name: (-means[name], name))
+    """Of ratings, where higher is better. The references are rated only as a yardstick."""
+    best_first = sorted(means.keys() - {REFERENCE}, key=lambda name: (-means[name], name))
     return marks_of(means, leaders(best_first, both_ways(gaps)))
+
+
+def about_ratings(rated: Iterable[str]) -> str:
+    """What the marks of `best_and_ties` rest on."""
+    test = significance("conversations and any seeds")
+    return f"{test} The references cannot be the best." if REFERENCE in rated else test
 
 
 def significance(over: str) -> str:

@@ -3,9 +3,8 @@
 from dataclasses import asdict, replace
 
 from harness.human.findings import Findings
-from harness.human.study import REFERENCE
 from harness.report import wording
-from harness.report.captions import best_and_ties, significance
+from harness.report.captions import about_ratings, best_and_ties
 from harness.report.correction_tables import correction_tables
 from harness.report.score_tables import pairs_table, score_cell, score_records
 from harness.report.tables import Mark, Number, Table
@@ -60,21 +59,18 @@ def means_table(findings: Findings) -> Table:
         rows,
         records,
         label=f"human-{findings.study}",
-        fine_print=significance("conversations and any seeds") if any(marks.values()) else "",
+        fine_print=about_ratings(each.name for each in findings.systems) if any(marks.values()) else "",
         rules=[len(findings.systems)],
         record_rows=[row for row, each in enumerate(findings.systems) for _ in each.scores],
     )
 
 
 def _marks(findings: Findings, criterion: str) -> dict[str, Mark]:
-    """The references are rated as a yardstick, and cannot be the best."""
-    rated = (each for each in findings.systems if each.name != REFERENCE)
-    values = {each.name: each.scores[criterion].value for each in rated if criterion in each.scores}
-    gaps = (gap for gap in findings.comparisons if gap.metric == criterion)
-    # Where a judge corrects the means, the verdict is that of the corrected ones.
+    """None where a judge corrects the means, since the verdict is then the corrected ones'."""
     if any(each.criterion == criterion and each.systems for each in findings.corrections):
         return {}
-    return best_and_ties(values, gaps)
+    means = {e.name: e.scores[criterion].value for e in findings.systems if criterion in e.scores}
+    return best_and_ties(means, (gap for gap in findings.comparisons if gap.metric == criterion))
 
 
 def tests_table(findings: Findings) -> Table:

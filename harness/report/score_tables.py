@@ -71,7 +71,9 @@ def _cell(method: Method, system: SystemScores, metric: str) -> str:
         return wording.ABSENT
     view, gap = method.view, method.from_baseline.get((system.name, metric))
     # The caption gives the number of examples, if it is the same for all.
-    size = _size((gap or score).examples) if method.sizes_differ(metric) else ""
+    size = ""
+    if method.sizes_differ(metric):
+        size = f"({_size((gap or score).examples or system.examples)})"
     interval = ""
     if view.intervals and (gap or not view.baseline):
         interval = _ends(gap or score)
@@ -216,11 +218,13 @@ def _slice_table(comparison: Comparison, view: View, label: str, values: Sequenc
     caption = [method.data(f"Results {title[0].lower()}{title[1:]},"), method.training()]
     if view.intervals:
         caption.append(f"In brackets: the {method.intervals()}.")
+    if any(each.examples is not None for *_, part in parts for each in part.scores.values()):
+        caption.append("n: the examples that a metric applies to, if not all.")
 
     def cell(system: SystemScores, metric: str, score: Score | None) -> str:
         if not score:
             return wording.ABSENT
-        size = _size(score.examples)
+        size = f"({_size(score.examples)})" if score.examples is not None else ""
         interval = f"{_ends(score)} {size}".strip() if view.intervals else size
         sign = method.sign(metric, system)
         return Number(f"{score.value:z.2f}", _deviation(score), interval, sign=sign)
