@@ -29,11 +29,9 @@ from harness.runs.metric_plan import with_metrics
 from harness.runs.pasting import pasting_results
 from harness.settings import Prices
 from harness.specs import check_device, listed
-from harness.split import Split
 from harness.store.failures import open_failures
-from harness.store.results import Evaluation, Result, named_rows
+from harness.store.results import Result, named_rows
 from harness.store.selection import StoredResults
-from harness.store.store import Store
 
 
 def write_report(
@@ -106,7 +104,9 @@ def write_report(
         shortener = PathShortener(results, [each.label for each in failures])
         if LEFT_OUT in results[-1].evaluation.notes and target.has_slices:
             say(LEFT_OUT)
-    view = replace(view, intervals=intervals, slice=by)
+    # A study has an order of its own, which holds unless another is asked for.
+    order = view.order if models or baseline else ()
+    view = replace(view, order=order, intervals=intervals, slice=by)
     contents = Contents(stored.store, results, examples, view=view)
     with publishing(shortener):
         if target.kind == "page":
@@ -152,12 +152,6 @@ def _write_tables(tables: Sequence[Table], path: Path, form: str) -> Path:
                 "--name, or XeLaTeX or LuaLaTeX with a font for that script."
             )
     return path
-
-
-def write_store_report(store: Store, evaluation: Evaluation, split: Split) -> Path:
-    """The report that `run` leaves: every system in the store that was scored on these examples."""
-    contents = Contents(store, StoredResults.of(store, evaluation).results, split)
-    return _write_page(contents, store.root / "report.html", text=True)
 
 
 def _write_page(contents: Contents, path: Path, text: bool) -> Path:

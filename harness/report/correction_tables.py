@@ -6,9 +6,8 @@ from dataclasses import asdict
 from harness.analysis.comparison import Score
 from harness.analysis.correction import FEWEST_RATED_CONVERSATIONS
 from harness.human.correction import CorrectedSystem, Correction
-from harness.human.study import REFERENCE
 from harness.report import wording
-from harness.report.captions import best_and_ties, significance
+from harness.report.captions import about_ratings, best_and_ties
 from harness.report.score_tables import pairs_table, score_cell
 from harness.report.tables import Table
 
@@ -46,7 +45,7 @@ def _agreement_table(corrections: Sequence[Correction]) -> Table:
 
 
 def _means_table(found: Correction) -> Table:
-    means = {each.name: each.corrected.value for each in found.systems if each.name != REFERENCE}
+    means = {each.name: each.corrected.value for each in found.systems}
     marks = best_and_ties(means, found.comparisons)
     return Table(
         f"People's mean {found.criterion} over all the examples, with the 95% interval: from their "
@@ -71,7 +70,7 @@ def _means_table(found: Correction) -> Table:
             for each in found.systems
         ],
         label=f"corrected-{found.criterion}",
-        fine_print=significance("conversations and any seeds") if marks else "",
+        fine_print=about_ratings(means) if marks else "",
     )
 
 

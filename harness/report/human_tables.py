@@ -59,7 +59,9 @@ def means_table(findings: Findings) -> Table:
         rows,
         records,
         label=f"human-{findings.study}",
-        fine_print=about_ratings(each.name for each in findings.systems) if any(marks.values()) else "",
+        fine_print=about_ratings(each.name for each in findings.systems)
+        if any(marks.values())
+        else "",
         rules=[len(findings.systems)],
         record_rows=[row for row, each in enumerate(findings.systems) for _ in each.scores],
     )

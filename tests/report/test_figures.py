@@ -112,7 +112,7 @@ def test_many_metrics_and_long_names_stay_legible(style, monkeypatch):
 
 
 def test_a_figure_taller_than_a_page_is_refused(style):
-    many = compared([system(f"run-{n}", ["f1"]) for n in range(60)])
+    many = compared([system(f"run-{n}", ["f1"]) for n in range(80)])
     with pytest.raises(InputError, match="taller than a page; choose fewer systems"):
         scores_figure(Method(many, View(), ["f1"]), None)
 

@@ -22,7 +22,7 @@ from harness.report.wrapping import wrap
 
 # In points. The tallest figure leaves room for a caption on an A4 page.
 TYPE, LINE = 8, 9.6
-_TALLEST = 640
+TALLEST = 660
 _DOTS_AN_INCH = 300
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes say the same in grey.
@@ -120,7 +120,7 @@ def line_count(text: str) -> int:
 
 
 def new_figure(width: float, height: float, remedy: str) -> Figure:
-    if height > _TALLEST:
+    if height > TALLEST:
         raise InputError(f"this figure would be taller than a page; {remedy}")
     return Figure((width / POINTS_AN_INCH, height / POINTS_AN_INCH), layout="constrained")
 

@@ -21,8 +21,8 @@ TIED = Symbol("not significantly behind", "D", VERMILION, 3.8, filled=False)
 _SEED = Symbol("each seed", "|", "black", 3)
 
 # In points.
-_ROW, _PLACE_IN_A_ROW = 12.0, 6.0
-_LEAST_PANEL, _VALUES = 62.0, 30.0
+_ROW, _LEAST_ROW, _PLACE_IN_A_ROW = 12.0, 8.6, 6.0
+_LEAST_PANEL, _VALUES = 52.0, 36.0
 _AXIS = 20.0
 
 
@@ -77,19 +77,16 @@ class DotPlot:
         room = width - max(map(canvas.text_width, names)) - 8
         least = _LEAST_PANEL + (_VALUES if any(each.text for each in self._dots) else 0)
         shape = canvas.grid_shape(len(self.panels), room, least)
-        title_room = room / shape[1] - (least - _LEAST_PANEL) - 8
+        title_room = room / shape[1] - (least - _LEAST_PANEL) - 5
         titles = [canvas.wrapped(each.title, title_room, TYPE + 1) for each in self.panels]
-        heights = [
-            max(_ROW, LINE * canvas.line_count(name) + 2, _PLACE_IN_A_ROW * self._places + 4)
-            for name in names
-        ]
         title_height = (LINE + 1) * max(map(canvas.line_count, titles)) + 4 if any(titles) else 0
         axis_title = canvas.wrapped(self.axis_title, title_room + 8, TYPE + 1)
         title = canvas.wrapped(self.title, width - 8, TYPE + 1)
         legend = Legend(self._handles(), width)
-        height = shape[0] * (sum(heights) + title_height + _AXIS) + legend.height
+        height = shape[0] * (title_height + _AXIS) + legend.height
         height += sum((LINE + 4) * canvas.line_count(each) for each in (axis_title, title) if each)
-        figure = canvas.new_figure(width, height, remedy)
+        heights = self._row_heights(names, (canvas.TALLEST - height) / shape[0])
+        figure = canvas.new_figure(width, height + shape[0] * sum(heights), remedy)
         if title:
             figure.suptitle(title)
         every = canvas.grid(figure, len(self.panels), shape)
@@ -111,6 +108,15 @@ class DotPlot:
     @property
     def _places(self) -> int:
         return 1 + max(dot.place for dot in self._dots)
+
+    def _row_heights(self, names: Sequence[str], room: float) -> list[float]:
+        """Rows move closer together if that keeps the figure on a page."""
+        lines = list(map(canvas.line_count, names))
+        places = _PLACE_IN_A_ROW * self._places
+        heights = [max(_ROW, LINE * count + 2, places + 4) for count in lines]
+        if sum(heights) <= room:
+            return heights
+        return [max(_LEAST_ROW * count, places + 2) for count in lines]
 
     def _handles(self) -> list[Line2D]:
         used = {dot.symbol for dot in self._dots}
@@ -143,7 +149,7 @@ class DotPlot:
                 ends = {"color": dot.symbol.colour, "linewidth": 1, "solid_capstyle": "butt"}
                 axes.plot([dot.low, dot.high], [y, y], **ends)
             if dot.seeds:
-                below = [y + 0.33 * _ROW] * len(dot.seeds)
+                below = [y + 0.33 * min(heights[dot.row], _ROW)] * len(dot.seeds)
                 looks = _SEED.looks | {"markeredgewidth": 0.5, "markersize": 2.6}
                 axes.plot(list(dot.seeds), below, linestyle="none", **looks)
             axes.plot([dot.value], [y], linestyle="none", clip_on=False, **dot.symbol.looks)
