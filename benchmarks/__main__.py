@@ -1,6 +1,6 @@
 """Time harness and each peer in one run, check that their results agree, and print the ratios.
 
-Usage: python -m benchmarks --cmu-dog ZIP --multidoc2dial ZIP [NAME]...
+Usage: python -m benchmarks --cmu-dog ZIP --multidoc2dial ZIP --mtrag-un ZIP [NAME]...
 Without an archive, the demo data stands in: that checks a benchmark, but times nothing of use.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks import (
     bm25,
+    chat,
     commands,
     compiled,
     loading,
@@ -31,6 +32,8 @@ BENCHMARKS: dict[str, Callable[[Inputs], Iterable[bool]]] = {
     "score-ten": partial(scoring.compare, 10),
     "bm25": bm25.compare,
     **{name: partial(models.compare, name) for name in models.WITH_PEERS | models.ALONE},
+    "chat": partial(chat.compare, chat.CMU_DOG),
+    "chat-mtrag": partial(chat.compare, chat.MTRAG),
     "compiled": compiled.one_epoch,
     "operations": operations.count,
     "loading": loading.tenfold,
@@ -45,16 +48,19 @@ def main() -> bool:
     parser.add_argument("names", nargs="*", help=f"by default, all of: {', '.join(BENCHMARKS)}")
     parser.add_argument("--cmu-dog", metavar="ZIP")
     parser.add_argument("--multidoc2dial", metavar="ZIP")
+    parser.add_argument("--mtrag-un", metavar="ZIP")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--preset", help="by default, quick on a CPU and paper on a GPU")
     parser.add_argument("--t5", metavar="FOLDER", help="a backbone in place of the preset's T5")
+    parser.add_argument("--chat", metavar="NAME", default=Inputs.chat, help="the chat rows' model")
+    parser.add_argument("--llama-server", metavar="PROGRAM", help="their second peer, on a CPU")
+    parser.add_argument("--gguf", metavar="FILE", help="the same model, for that peer")
     given = parser.parse_args()
     for name in set(given.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark named {name}")
     with tempfile.TemporaryDirectory() as scratch:
-        device = choose_device(given.device)
-        archives = given.cmu_dog, given.multidoc2dial
-        inputs = Inputs(Path(scratch), *archives, device, given.preset, given.t5)
+        options = {name: value for name, value in vars(given).items() if name != "names"}
+        inputs = Inputs(Path(scratch), **options | {"device": choose_device(given.device)})
         met = [each for name in given.names or BENCHMARKS for each in BENCHMARKS[name](inputs)]
     return all(met)
 

@@ -24,6 +24,10 @@ class Inputs:
     device: str = "cpu"
     preset: str | None = None
     t5: str | None = None
+    mtrag_un: str | None = None
+    chat: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    llama_server: str | None = None
+    gguf: str | None = None
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -34,7 +38,8 @@ class Inputs:
     def suite(self, name: str) -> tuple[str, str | None]:
         """A suite's name and its data."""
         data = getattr(self, name)
-        return name if data else {"cmu_dog": "demo", "multidoc2dial": "demo_multidoc"}[name], data
+        demo = "demo_multidoc" if name == "multidoc2dial" else "demo"
+        return name if data else demo, data
 
 
 @dataclass(frozen=True)

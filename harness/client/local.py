@@ -1,7 +1,8 @@
 """A causal or instruction-tuned Hugging Face model, run here in batches."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from harness.engine.hub_models import (
     without_hub_kernels,
 )
 from harness.engine.memory import BatchLimit, reuse_freed_memory
+from harness.engine.packed_linear import pack_linear_layers
 from harness.engine.transfers import to_host
 from harness.engine.tree_attention import takes_trees
 from harness.errors import InputError, describe, name_some
@@ -65,12 +67,9 @@ class LocalClient:
             if takes_trees(config, self.window)
             else PaddedRunner(self.model, pad, len(tokenizer))
         )
+        self.parameter_count: int = self.model.num_parameters()
         self._limit = BatchLimit(settings.inference_batch)
         reuse_freed_memory()
-
-    @property
-    def parameter_count(self) -> int:
-        return self.model.num_parameters()
 
     def room(self, reserved: int) -> int:
         """The most tokens of a prompt that leaves `reserved` for its response."""
@@ -85,7 +84,7 @@ class LocalClient:
             for n, written in self.runner.write([requests[e].ids for e in left], stopping, rows):
                 found[left[n]] = self._prediction(requests[left[n]], written)
 
-        with running(self.model.device):
+        with self._predicting():
             self._limit.fit(write_the_rest)
         return [found[place] for place in range(len(requests))]
 
@@ -110,12 +109,23 @@ class LocalClient:
                 parts = losses.double().split([len(each.target) for each in own])
                 found.update((left[n], float(e.sum())) for n, e in zip(batch, parts, strict=True))
 
-        with running(self.model.device):
+        with self._predicting():
             self._limit.fit(score_the_rest)
         if not remember:
             self.runner.forget()
         sums = (found[place] for place in range(len(pieces)))
         return [sum(islice(sums, len(own))) for own in by_pair]
+
+    def _predicting(self) -> AbstractContextManager[None]:
+        return running(self.model.device, self._packed)
+
+    @cached_property
+    def _packed(self) -> bool:
+        """Not before the first prediction, since a model may first be trained or given adapters.
+
+        An architecture that we have not tested might read a layer's weight by itself.
+        """
+        return isinstance(self.runner, TreeRunner) and pack_linear_layers(self.model)
 
     def within_window(self, pair: Continuation) -> list[Continuation]:
         """A target of over half the window is scored whole, through a window that slides."""
@@ -130,13 +140,13 @@ class LocalClient:
 
 
 @contextmanager
-def running(device: torch.device) -> Iterator[None]:
+def running(device: torch.device, packed: bool) -> Iterator[None]:
     with (
         torch.inference_mode(),
         quietly(),
         chosen_kernels(),
         without_hub_kernels(),
-        fast_linear_layers(device),
+        nullcontext() if packed else fast_linear_layers(device),
     ):
         yield
 

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout as drop, scaled_dot_product_attention
 
 from harness.engine.devices import working_dtype
+from harness.engine.packed_linear import onednn_linear, suits_onednn
 from harness.engine.packing import Integers
 from harness.engine.prefix_tree import PrefixTree
 from harness.engine.transfers import to_device
@@ -33,6 +34,7 @@ KEYS_STEP = 32
 _NAME = "prefix_tree"
 # A block's queries all meet all of its keys, so small blocks waste less. A GPU needs large ones.
 _QUERIES_A_BLOCK = {"cpu": 128, "cuda": 2048}
+_MANY_QUERIES = 64
 
 
 class KeyValues:
@@ -214,12 +216,19 @@ def _mix(
     softcap: float | None,
     dropout: float,
 ) -> Tensor:
-    # In bfloat16, a CPU's fused kernel takes two to three times as long as plain products.
-    if not (softcap or (queries.is_cpu and queries.dtype == torch.bfloat16)):
-        return scaled_dot_product_attention(
-            queries[None], keys[None], values[None], mask, dropout, scale=scale
-        )[0]
-    scores = (queries * scale) @ keys.mT
-    if softcap:
-        scores = (scores / softcap).tanh() * softcap
-    return drop(scores.add_(mask).softmax(-1), dropout).to(values.dtype) @ values
+    # With many queries, a CPU's fused kernel takes about twice as long as oneDNN's products.
+    plain = queries.shape[1] >= _MANY_QUERIES and suits_onednn(queries)
+    # PyTorch's own products go to oneDNN only in bfloat16.
+    if softcap or (plain and queries.dtype == torch.bfloat16):
+        scores = (queries * scale) @ keys.mT
+        if softcap:
+            scores = (scores / softcap).tanh() * softcap
+        return drop(scores.add_(mask).softmax(-1), dropout).to(values.dtype) @ values
+    if plain and not torch.is_grad_enabled():
+        heads = zip(queries * scale, keys, values, strict=True)
+        return torch.stack(
+            [onednn_linear(onednn_linear(q, k).add_(mask).softmax(-1), v.T) for q, k, v in heads]
+        )
+    return scaled_dot_product_attention(
+        queries[None], keys[None], values[None], mask, dropout, scale=scale
+    )[0]

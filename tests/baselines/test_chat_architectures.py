@@ -101,6 +101,7 @@ def test_no_bound_changes_a_result(tmp_path, monkeypatch, seed):
 
 def test_shared_tokens_are_computed_once_and_finished_rows_no_more(tmp_path):
     client, _ = client_and_plain(save_architecture(tmp_path, "llama"), inference_batch=4)
+    client.nll([Continuation([1], [1])])  # the first call may replace layers
     seen = {"tokens": 0, "logits": 0}
     for name, layer in (("tokens", client.model.model.norm), ("logits", client.model.lm_head)):
         layer.register_forward_hook(
