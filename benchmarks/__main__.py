@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, Callable[[Inputs], Iterable[bool]]] = {
     "loading": loading.tenfold,
     "scaling": scaling.tenfold,
     "report": report.twelve_systems,
+    "report-hundred": report.hundred_systems,
     "commands": commands.loading_and_sheets,
 }
 

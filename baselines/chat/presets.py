@@ -15,7 +15,7 @@ _SIZES: Presets = {
         "steps": 6,
         "warmup_steps": 0,
     },
-    "quick": _ON_A_CPU | {"train_examples": 2000, "validation_examples": 128},
+    "quick": _ON_A_CPU | {"train_examples": 1000, "validation_examples": 128},
     "small": _ON_A_CPU
     | {"train_examples": 50_000, "validation_examples": 512, "validate_every": 250}
     | {"batch_size": 32, "warmup_steps": 20, "keep": "best"},
