@@ -17,7 +17,7 @@ from harness.errors import InputError, describe, unknown_name
 from harness.files import hash_file, hash_value
 from harness.watching.events import watching
 from harness.watching.places import is_installed, our_packages
-from harness.watching.watch import Session, Watch
+from harness.watching.watch import Session, Watch, unwatched
 
 
 class UserCode:
@@ -79,6 +79,13 @@ class UserCode:
             self._scanned.add(path)
             self.watch.add(path)
             self.watch.add_mentioned(path)
+
+    def libraries(self) -> set[str]:
+        """The installed modules that its source imports by name, of those that are loaded."""
+        with unwatched():
+            names = {name for path in self._scanned for name in _imported_names(path, None)}
+        files = {name: _file_of(sys.modules.get(name)) for name in names if "." not in name}
+        return {name for name, file in files.items() if file and is_installed(file)}
 
     def _add_imported_earlier(self, files: dict[str, Path]) -> None:
         """Importing a module that is already loaded opens nothing, so the source has to tell."""

@@ -3,13 +3,10 @@
 import os
 import platform
 import shutil
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +16,9 @@ from harness.progress import say
 from harness.runs.freshness import Attempt, Freshness, WorkRecord, remoteness
 from harness.runs.stage import Job, Stage
 from harness.runs.torchrun import lead
+from harness.runs.versions import versions
 from harness.store.store import Store, StoredStage
 
-_LIBRARIES = ("harness", "numpy", "nltk", "sacrebleu", "bm25s", "torch", "transformers")
 _WORTH_MENTIONING_SECONDS = 5
 
 
@@ -175,12 +172,6 @@ def _run(stage: Stage, job: Job, processes: ProcessGroup) -> dict[str, Any]:
         "facts": facts or {},
         "seconds": seconds,
         "finished": datetime.now(UTC).isoformat(timespec="microseconds"),
-        "versions": {
-            "python": platform.python_version(),
-            **{name: _version(name) for name in _LIBRARIES if name in sys.modules},
-        },
+        "versions": versions(stage.code),
         "hardware": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
     }
-
-
-_version = cache(version)
