@@ -11,6 +11,7 @@ from .commands.exports.results import (
 )
 from .commands.exports.trec import export_trec as export_trec
 from .commands.listing import available as available
+from .commands.load import load_comparison as load_comparison
 from .commands.report import write_report as write_report
 from .commands.reproduce import reproduce as reproduce
 from .commands.run import run as run

@@ -2,21 +2,25 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import InitVar, asdict, dataclass, replace
 from os import fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.analysis.caveats import about_suspects
 from harness.analysis.comparison import SystemScores
 from harness.analysis.gate import Gate, GateResult, OutputCount, Version
 from harness.analysis.thresholds import Limits, Threshold, ThresholdCheck, thresholds_of
 from harness.analysis.verdicts import Difference
+from harness.commands.framed import FRAMES, FramedComparison
 from harness.commands.score import PathName
 from harness.commands.sides import Side, Sources
-from harness.errors import InputError, name_some
+from harness.errors import InputError, name_some, unknown_name
 from harness.specs import listed
 from harness.store.store import utc_minute
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,37 @@ class Changes:
     outputs: list[OutputCount]
     this_run: bool
     thresholds: list[ThresholdCheck]
+    scored: InitVar[FramedComparison | None] = None
+
+    def __post_init__(self, scored: FramedComparison | None) -> None:
+        vars(self)["scored"] = scored  # no field, and so not in the JSON
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def frame(self, table: str = "scores") -> "pd.DataFrame":
+        """`scores`, `seeds`, `checks`, `pairs`, `slices`, `examples` or `thresholds`."""
+        from harness.report.frames import frame_of_records
+
+        if table == "thresholds":
+            return frame_of_records(map(asdict, self.thresholds), ThresholdCheck.__match_args__)
+        if table not in FRAMES:
+            raise unknown_name("table", table, [*FRAMES, "thresholds"])
+        found = self._scored.frame(table)
+        if table == "pairs":
+            found["drop"] = [each in self.drops for each in self.comparisons]
+            return found.astype({"drop": bool})
+        return found
+
+    @property
+    def _scored(self) -> FramedComparison:
+        return replace(vars(self)["scored"], systems=self.systems, comparisons=self.comparisons)
+
+    def _repr_html_(self) -> str:
+        from harness.report.notebook import changes_fragment
+
+        notes = [*(f"Not checked: {each}." for each in self.unchecked), *self.notes]
+        return changes_fragment(self._scored, self.drops, self.thresholds, notes)
 
 
 def compare_systems(
@@ -125,6 +157,15 @@ def _changes(base: Side | None, new: Side, gate: Gate, thresholds: Sequence[Thre
     notes = [note for each in versions for note in each.comparer.notes]
     notes += [note for each in versions for note in _dates_of_answers(each)]
     evaluation = new.stored.results[0].evaluation
+    last = versions[-1].comparer
+    scored = FramedComparison.of(
+        evaluation,
+        units=len({last.split.examples[place].conversation for place in last.chosen}),
+        metrics=list(dict.fromkeys(name for each in versions for name in each.comparer.shown)),
+        comparers={
+            each.comparer: dict.fromkeys(each.comparer.rows, each.system.name) for each in versions
+        },
+    )
     return Changes(
         suite=evaluation.suite,
         split=evaluation.split,
@@ -137,6 +178,7 @@ def _changes(base: Side | None, new: Side, gate: Gate, thresholds: Sequence[Thre
         outputs=found.outputs,
         this_run=gate.this_run,
         thresholds=checks,
+        scored=replace(scored, partial=scored.partial or new.chosen is not None),
     )
 
 

@@ -8,9 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
+from harness.analysis.comparison import PlannedSystem, SystemsFailed
 from harness.commands import sweep, working
 from harness.commands.comparing import comparer_of
+from harness.commands.framed import FramedComparison, framed
+from harness.commands.rerun.recording import Recording
 from harness.commands.store_report import with_report, write_store_report
 from harness.files import write_json
 from harness.human.published import add_study
@@ -43,14 +45,18 @@ def run(
     config: str | PathLike[str] | None = None,
     dry_run: bool = False,
     **options: Any,
-) -> Comparison:
+) -> FramedComparison:
     """Train, generate and score, reusing what `out` holds, and write `report.html` there.
 
     `options` are the fields of `RunOptions`, such as `models` and `seeds`. If a system fails, the
     others finish, and then `SystemsFailed` is raised.
     """
     chosen = run_options({"suite": suite, **options}, Path(config) if config else None)
+    recording = Recording(
+        chosen.metrics, suite=chosen.suite, data=chosen.data, ids=chosen.ids, config=config
+    )
     comparison = execute(chosen, dry_run)
+    recording.save(comparison)
     if comparison.failures:
         raise SystemsFailed(comparison)
     return comparison
@@ -58,7 +64,7 @@ def run(
 
 # Standard output is for results, whatever a user's model prints.
 @_printing_to_stderr()
-def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") -> Comparison:
+def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") -> FramedComparison:
     store, processes = Store(options.out), join_processes(options.device, options.executor_name)
     if options.sweep:
         plan, swept = sweep.plan_winners(options, dry_run, gpu_preset, store, processes)
@@ -76,7 +82,7 @@ def execute(options: RunOptions, dry_run: bool, gpu_preset: str = "standard") ->
     executor, work = working.prepare(plan, options, store, processes, command)
     if dry_run:
         forecast = map(sweep.as_forecast, plan.system_runs, work)
-        comparison = Comparison.of(plan.asked[0].evaluation, plan=[*swept.work, *forecast])
+        comparison = FramedComparison.of(plan.asked[0].evaluation, plan=[*swept.work, *forecast])
     else:
         working.check_ready(plan, work, options, store)
         say("\n".join(["Plan:", *(f"  {system}" for system in work)]))
@@ -121,7 +127,7 @@ def _carry_out(
     options: RunOptions,
     executor: Executor,
     swept: sweep.Swept,
-) -> Comparison:
+) -> FramedComparison:
     store, evaluation = executor.store, plan.asked[0].evaluation
     notes = swept.notes + working.kept_answers(plan, executor)
     results, failures = _finish_runs(plan, work, options, executor)
@@ -129,9 +135,9 @@ def _carry_out(
     if not store.read_only:
         failures |= _add_for_the_report(plan, list(results.values()), options, executor)
     finished = [results[system_run] for system_run in plan.asked if system_run in results]
-    comparison = Comparison.of(evaluation)
+    comparison = FramedComparison.of(evaluation)
     if finished:
-        comparison = comparer_of(store, finished, plan.examples).comparison()
+        comparison = framed(comparer_of(store, finished, plan.examples))
     comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
     if store.read_only:
         note = f"{store.root} is read-only, so its report and scores.json are as they were."
@@ -165,7 +171,8 @@ def _finish_runs(
     # Slurm's jobs have all ended before the first system is looked at.
     reports_progress = options.executor_name != "slurm" and not store.read_only
     results: dict[SystemRun, Result] = {}
-    failures, stale = {}, False
+    failures: dict[str, str] = {}
+    stale = False
     with delegating(plan, options, executor) as wait_for:
         for system_run, planned in zip(plan.system_runs, work, strict=True):
             # Before each long wait, the report shows all that has finished.

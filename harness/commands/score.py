@@ -5,9 +5,11 @@ from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 
-from harness.analysis.comparison import Comparison, PlannedSystem, SystemsFailed
+from harness.analysis.comparison import PlannedSystem, SystemsFailed
 from harness.commands.answer_key import AnswerKey, key_of_files, key_of_suite
 from harness.commands.comparing import comparer_of
+from harness.commands.framed import FramedComparison, framed
+from harness.commands.rerun.recording import Recording
 from harness.errors import InputError
 from harness.files import write_json
 from harness.metrics.catalog import find_metric
@@ -43,7 +45,7 @@ def score(
     out: PathName = "runs",
     device: str = "auto",
     dry_run: bool = False,
-) -> Comparison:
+) -> FramedComparison:
     """Score files of predictions or logs, against a suite, files of references, or themselves.
 
     `ids` is a file that lists the only examples to score, and `qrels` one of gold passages. If a
@@ -52,7 +54,16 @@ def score(
     """
     executor = Executor(Store(Path(out)), device=check_device(device))
     sheets, key = read_with_key(listed(files), suite, data, split, references, ids, qrels, metrics)
-    return score_sheets(executor, sheets, key, floor=True, dry_run=dry_run)
+    recording = Recording(
+        listed(metrics),
+        files=listed(files),
+        references=listed(references or ()),
+        suite=suite,
+        data=data,
+        ids=ids,
+        qrels=qrels,
+    )
+    return score_sheets(executor, sheets, key, floor=True, dry_run=dry_run, recording=recording)
 
 
 def read_with_key(
@@ -84,7 +95,7 @@ def read_with_key(
 
 def score_beside(
     file: PathName, stored: StoredResults, like: Result, metrics: Sequence[str], out: Path
-) -> Comparison:
+) -> FramedComparison:
     """Score a file on the examples of a stored result, and by default with its metrics."""
     names = metrics or [n for n in like.shown if ":" not in n and is_repeatable(find_metric(n))]
     examples = stored.examples
@@ -106,7 +117,8 @@ def score_sheets(
     key: AnswerKey,
     floor: bool = False,
     dry_run: bool = False,
-) -> Comparison:
+    recording: Recording | None = None,
+) -> FramedComparison:
     store, examples, system_runs, notes = executor.store, key.target.examples, [], []
     by_origin: dict[str, PredictionFile] = {}
     for sheet in sheets:
@@ -140,20 +152,22 @@ def score_sheets(
     if dry_run:
         costs = zip(system_runs, forecasts(system_runs, executor), strict=True)
         plan = [_planned(system_run, executor, cost) for system_run, cost in costs]
-        return Comparison.of(key.metric_plan.evaluation, plan=plan)
+        return FramedComparison.of(key.metric_plan.evaluation, plan=plan)
     say_forecasts(system_runs, executor)
     store.create()
     results = [system_run.finish(executor) for system_run in system_runs]
     if floor and (pasting := pasting_run(store, results, examples, key.metric_plan)):
         system_runs.append(pasting)
         results.append(pasting.finish(executor))
-    comparison = comparer_of(store, results, examples).comparison()
+    comparison = framed(comparer_of(store, results, examples))
     failures = {what: why for each in system_runs for what, why in each.failures.items()}
     if store.read_only:
         notes.append(f"{store.root} is read-only, so these scores were not added to it.")
     comparison = replace(comparison, failures=failures, notes=comparison.notes + notes)
     if not store.read_only:
         write_json(store.root / "scores.json", comparison.to_dict())
+    if recording:
+        recording.save(comparison)
     if failures:
         raise SystemsFailed(comparison)
     return comparison
