@@ -24,6 +24,14 @@ Documents = Annotated[
     Path | None,
     Option("--documents", metavar="FILE", help="Another multidoc2dial_doc.json to answer from."),
 ]
+Rerun = Annotated[
+    bool,
+    Option("--rerun", help="Add the commands, code, configuration and versions that repeat them."),
+]
+Include = Annotated[
+    list[Path] | None,
+    Option("--include", metavar="PATH", help="A file or folder for --rerun to add. Repeatable."),
+]
 
 
 @app.command()
@@ -85,9 +93,12 @@ def mtrag(
 
 
 @store_app.command("export")
-def export_store(output: Output, store: StoreFolder = Path("runs")) -> None:
-    """Pack a store's results into a .zip, without weights."""
-    print(f"Results exported to {output}: {harness.export_results(store, output)}")
+def export_store(
+    output: Output, store: StoreFolder = Path("runs"), rerun: Rerun = False, include: Include = None
+) -> None:
+    """Pack a store's results into a .zip, with the scored examples and without weights."""
+    count = harness.export_results(store, output, rerun=rerun, include=include or ())
+    print(f"Results exported to {output}: {count}")
 
 
 @store_app.command()

@@ -1,31 +1,46 @@
 """Moving results between stores, as a zip archive without weights."""
 
-import re
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from harness.commands.rerun.kit import rerun_kit
 from harness.errors import InputError
 from harness.files import replacing
 from harness.human.ratings import add_ratings, load_ratings, ratings_file
 from harness.human.stand_ins import StandIns, stand_ins_file
 from harness.human.study import load_studies, study_file
-from harness.store.results import Result, load_results
+from harness.progress import say
+from harness.specs import listed
+from harness.store.lineage import stages_of
+from harness.store.results import load_results
 from harness.store.store import MANIFEST, MARKER, MODEL_FOLDER, DamagedStage, Store, StoredStage
 from harness.suites.archives import UNREADABLE_ZIP
 
 MAX_UNPACKED_BYTES = 16 << 30
-_STAGE_NAME = re.compile(r"[\w.]+(-[\w.]+)*-[0-9a-f]{16}-[0-9a-f]{16}")
 
 
-def export_results(store: str | PathLike[str], archive: str | PathLike[str]) -> int:
-    """Write all that scoring and reporting need, and return the number of results."""
+def export_results(
+    store: str | PathLike[str],
+    archive: str | PathLike[str],
+    *,
+    rerun: bool = False,
+    include: Sequence[str | PathLike[str]] = (),
+) -> int:
+    """Write all that scoring and reporting need, and return the number of results.
+
+    `rerun` adds a folder with the commands, code, configuration and versions, and lists its files.
+    `include` names files or folders for it that would be left out, such as data.
+    """
+    if include and not rerun:
+        raise InputError("--include adds files to what --rerun packs; give both")
     source = Store.existing(Path(store))
     results = load_results(source)
     if Path(archive).suffix.lower() != ".zip":
         raise InputError(f"the export is a zip archive; end {archive} with .zip")
+    kit = rerun_kit(source, [Path(each) for each in listed(include)]) if rerun else None
     with (
         replacing(Path(archive)) as temporary,
         zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed,
@@ -35,11 +50,15 @@ def export_results(store: str | PathLike[str], archive: str | PathLike[str]) -> 
             paths.append(study_file(source, study.id))
             paths += filter(Path.exists, [ratings_file(source, study.ratings_name)])
             paths += filter(Path.exists, [stand_ins_file(source, study)])
-        for stage in _stages_of(source, results):
+        for stage in stages_of(source, results):
             paths += [stage.folder / name for name in _portable_files(stage)]
             paths += filter(Path.exists, [ratings_file(source, stage.name)])
         for path in paths:
             packed.write(path, path.relative_to(source.root))
+        if kit:
+            kit.add_to(packed)
+    if kit:
+        say(kit.listing)
     return len(results)
 
 
@@ -53,7 +72,7 @@ def merge_results(archive: str | PathLike[str], store: str | PathLike[str] = "ru
         try:
             source = Store.existing(Path(unpacked))
             results = load_results(source)
-            stages = _stages_of(source, results)
+            stages = stages_of(source, results)
             studies = load_studies(source)
             rated = [*(stage.name for stage in stages), *(each.ratings_name for each in studies)]
             ratings = {name: load_ratings(source, name) for name in rated}
@@ -90,20 +109,6 @@ def _unpack(archive: Path, folder: Path) -> None:
             packed.extractall(folder)  # which drops any `..` or root from a member's name
     except (*UNREADABLE_ZIP, FileNotFoundError, IsADirectoryError) as error:
         raise InputError(f"{archive} is not a file from `harness store export`: {error}") from error
-
-
-def _stages_of(store: Store, results: Iterable[Result]) -> list[StoredStage]:
-    """The checked stages that the results name, and all that those were made from."""
-    waiting = [name for result in results for name in result.stages.values()]
-    waiting += [name for result in results for names in result.metrics.values() for name in names]
-    found: dict[str, StoredStage] = {}
-    while waiting:
-        if not _STAGE_NAME.fullmatch(name := waiting.pop()):
-            raise InputError(f"{name!r} is not the name of a stage")
-        if name not in found:
-            found[name] = store.stage(name)
-            waiting += found[name].manifest["inputs"].values()
-    return list(found.values())
 
 
 def _portable_files(stage: StoredStage) -> list[str]:
