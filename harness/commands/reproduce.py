@@ -61,7 +61,8 @@ def reproduce(
     else:
         ours, notes, comparison = _scores(published, chosen, metrics, dry_run)
     cells = set_side_by_side(published, measures, ours)
-    about = published.description, published.citation, published.protocol
+    protocol = " ".join(filter(None, [published.protocol, published.ours, published.note]))
+    about = published.description, published.citation, protocol
     return Reproduction(table, *about, cells, notes, comparison)
 
 

@@ -12,10 +12,12 @@ from pydantic import ValidationError
 from harness.analysis.comparer import Comparer
 from harness.analysis.cost import cost_of
 from harness.analysis.jackknife import Conversations
+from harness.analysis.ranking import pastes
 from harness.errors import InputError, explain
 from harness.files import hash_value, write_json
 from harness.leaderboards.entry import Entry, EntryScore, packed_sizes
 from harness.leaderboards.reading import AnyEntry, read_entry
+from harness.leaderboards.standings import ranking_metric
 from harness.progress import say
 from harness.report.provenance import provenance
 from harness.report.public import PathShortener
@@ -69,11 +71,25 @@ def _rankable(stored: StoredResults, rows: Rows, named: bool) -> list[list[Resul
             refusals[row] = f"{row} was given gold evidence, so it cannot be ranked"
         elif why := comparer.suspicion(row):
             refusals[row] = f"{row} cannot be ranked: {why.removesuffix('.')}"
+        elif _tops_by_pasting(stored, seeds):
+            refusals[row] = f"{row} mostly pastes what it read, and faithfulness cannot rank that"
     for refusal in refusals.values():
         if named or len(refusals) == len(rows):
             raise InputError(refusal)
         say(f"Left out: {refusal}.")
     return [seeds for row, seeds in rows.items() if row not in refusals]
+
+
+def _tops_by_pasting(stored: StoredResults, seeds: Sequence[Result]) -> bool:
+    """An entry has no outputs, so only now can this be told."""
+    comparer = Comparer(stored.store, seeds, stored.examples)
+    metrics = {name: comparer.metrics[name] for name in comparer.shown if name in seeds[0].metrics}
+    if not metrics:
+        return False
+    ranked_by = ranking_metric(
+        {n: m.better for n, m in metrics.items()}, comparer.evaluation.headline
+    )
+    return metrics[ranked_by].rewards_pasting and pastes(comparer.comparison().systems[0])
 
 
 def _entry(stored: StoredResults, seeds: Sequence[Result], name: str | None) -> Entry:
@@ -127,10 +143,11 @@ def _same_scores(old: AnyEntry, new: Entry) -> bool:
     )
 
 
-def _path(board: Path, entry: Entry) -> Path:
-    def slug(text: str) -> str:
-        return re.sub(r"[^\w]+", "-", text, flags=re.ASCII).strip("-")[:60] or "entry"
+def slug(text: str) -> str:
+    return re.sub(r"[^\w]+", "-", text, flags=re.ASCII).strip("-")[:60] or "entry"
 
+
+def _path(board: Path, entry: Entry) -> Path:
     identity = hash_value([entry.name, entry.preset, entry.split, entry.fingerprint])[:6]
     name = slug(f"{entry.name} {entry.preset or ''}")
     return board / slug(entry.suite) / f"{name}-{identity}.json"

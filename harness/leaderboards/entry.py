@@ -110,7 +110,9 @@ class Entry(EntryFacts):
 
     def score(self, metric: str) -> Score:
         found = self.scores[metric]
-        return Score(found.value, found.low, found.high, found.signature, found.sd)
+        covered = int(unpacked(found.sizes, _SIZE).sum()) if found.sizes else None
+        about = found.value, found.low, found.high, found.signature, found.sd
+        return Score(*about, examples=covered)
 
     def estimate(self, metric: str) -> Estimate:
         found = self.scores[metric]

@@ -1,25 +1,32 @@
 """Which entries may be ranked together, and their ranks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 from harness.analysis.comparison import Score
 from harness.analysis.ranking import headline_first
-from harness.analysis.verdicts import both_ways, judge, leaders, ranks
+from harness.analysis.verdicts import Difference, both_ways, judge, leaders, ranks
+from harness.errors import InputError
 from harness.leaderboards.reading import AnyEntry, gap_between
+from harness.metrics.catalog import find_metric
 from harness.report import wording
 from harness.specs import unique
 
 UNRANKED = "unranked"
 
 # Their signature names a model's own vocabulary, so it gets a column of its own, not a table.
-_BY_VOCABULARY = ("ppl", "shuffled-ppl", "context-gain", "unknown-rate", "bits-per-byte")
+_BY_VOCABULARY = (
+    "ppl", "shuffled-ppl", "context-gain", "document-gain", "unknown-rate", "bits-per-byte",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Standing:
-    """`rank` is None for an entry that no test can place. One that `leads` has a report's star."""
+    """`rank` is None for an entry that no test can place. One that `leads` has a report's star.
+
+    `gap` is its score less the best of those that may lead, unless it is that one.
+    """
 
     rank: int | None
     tied: bool
@@ -27,6 +34,7 @@ class Standing:
     name: str
     entry: AnyEntry
     scores: dict[str, Score]
+    gap: Difference | None
 
     @property
     def place(self) -> str:
@@ -37,40 +45,27 @@ class Standing:
 
 @dataclass(frozen=True)
 class Leaderboard:
-    """Entries of the same examples and signatures, ranked by `metric`."""
+    """Entries of the same examples and signatures, ranked by `metric`.
+
+    `metrics` has that of each column. With `floors_apart`, a floor can top it and is not ranked.
+    """
 
     metric: str
-    columns: list[str]
+    metrics: dict[str, str]
+    floors_apart: bool
     standings: list[Standing]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.metrics)
+
+    @property
+    def contenders(self) -> list[Standing]:
+        return [each for each in self.standings if not (self.floors_apart and each.entry.floor)]
 
     @property
     def about(self) -> AnyEntry:
         return self.standings[0].entry
-
-    @property
-    def title(self) -> str:
-        about = self.about
-        data = f" (other data, {about.variant[:8]})" if about.variant else ""
-        return f"{about.suite} {about.split}{data}, by {self.metric}"
-
-    @property
-    def method(self) -> str:
-        about = self.about
-        text = (
-            f"{wording.counted(about.examples, 'examples')} (fingerprint {about.fingerprint}). "
-            "In brackets: the 95% interval, over "
-            f"{wording.counted(about.conversations, 'conversations')} and, where an entry has "
-            "several, its seeds. The best entry shares its rank (=) with all that are not "
-            f"significantly behind it on {self.metric} (paired test, Holm's correction), and the "
-            "rest are ranked likewise."
-        )
-        if any(each.rank is None for each in self.standings):
-            text += (
-                " An unranked entry is a single run, which gives no verdict on a design, or has "
-                "too few conversations to test. Its place in the table is only that of its score, "
-                "and the ranks say nothing of it."
-            )
-        return text
 
 
 def boards(entries: Iterable[AnyEntry]) -> list[Leaderboard]:
@@ -87,9 +82,20 @@ def boards(entries: Iterable[AnyEntry]) -> list[Leaderboard]:
     )
 
 
+def ranking_metric(directions: Mapping[str, str | None], headline: str | None) -> str:
+    """The headline, or else the first metric that has a better direction."""
+    return min(headline_first(directions, headline), key=lambda name: not directions[name])
+
+
 def _metric(entry: AnyEntry) -> str:
-    names = headline_first(entry.scores, entry.headline)
-    return min(names, key=lambda name: not entry.scores[name].better)
+    return ranking_metric({name: s.better for name, s in entry.scores.items()}, entry.headline)
+
+
+def _is_topped_by_floors(metric: str) -> bool:
+    try:
+        return find_metric(metric).topped_by_floors
+    except InputError:  # of a plug-in that is not installed here
+        return False
 
 
 def _comparable(a: AnyEntry, b: AnyEntry) -> bool:
@@ -110,8 +116,10 @@ def _board(entries: Sequence[AnyEntry]) -> Leaderboard:
     pairs = combinations(names, 2)
     family = {(a, b, metric): gap_between(named[a], named[b], metric) for a, b in pairs}
     gaps = both_ways(judge(family))
-    places = ranks([name for name in names if named[name].can_be_ranked(metric)], gaps)
-    starred = leaders(names, gaps)
+    floors_apart = _is_topped_by_floors(metric)
+    fair = [name for name in names if not (floors_apart and named[name].floor)]
+    places = ranks([name for name in fair if named[name].can_be_ranked(metric)], gaps)
+    starred = leaders(fair, gaps)
     standings = [
         Standing(
             places.get(name),
@@ -120,17 +128,30 @@ def _board(entries: Sequence[AnyEntry]) -> Leaderboard:
             name,
             entry,
             {columns[each, s.signature]: entry.score(each) for each, s in entry.scores.items()},
+            gaps.get((name, fair[0])) if fair else None,
         )
         for name, entry in named.items()
     ]
-    return Leaderboard(metric, list(columns.values()), standings)
+    metrics = {column: name for (name, _), column in columns.items()}
+    return Leaderboard(metric, metrics, floors_apart, standings)
+
+
+def tags(entry: AnyEntry) -> dict[str, str]:
+    """What a reader must know beside its name, each with the glossary's term for it."""
+    found = {entry.preset: entry.preset} if entry.preset else {}
+    if entry.source == wording.RECONSTRUCTION:
+        found[entry.source] = entry.source
+    if entry.floor:
+        found["floor"] = "floor"
+    if len(entry.seeds) > 1:
+        found[f"{len(entry.seeds)} seeds"] = "seeds"
+    elif entry.seeds:
+        found["one run"] = "one run"
+    return found
 
 
 def _name(entry: AnyEntry) -> str:
-    remarks = ["floor"] if entry.floor else []
-    if entry.seeds:
-        remarks.append(f"{len(entry.seeds)} seeds" if len(entry.seeds) > 1 else "one run")
-    return wording.described(entry.name, entry.preset, entry.source, *remarks)
+    return wording.described(entry.name, None, None, *tags(entry))
 
 
 def _columns(entries: Sequence[AnyEntry], first: str) -> dict[tuple[str, str], str]:

@@ -33,6 +33,8 @@ class PublishedRow:
 
 @dataclass(frozen=True)
 class PublishedTable:
+    """`ours` is said after the `protocol` only where our values stand beside the paper's."""
+
     description: str
     kind: Literal["scores", "counts", "ratings"]
     columns: dict[str, list[Counterpart]]
@@ -42,6 +44,8 @@ class PublishedTable:
     suite: str
     split: str
     preset: str
+    ours: str = ""
+    note: str = ""
 
 
 @cache
@@ -63,7 +67,9 @@ def _table(paper: dict[str, Any], table: dict[str, Any]) -> PublishedTable:
             name: list(map(_counterpart, paper["columns"][name])) for name in table["columns"]
         },
         rows=[PublishedRow(**row) for row in table["rows"]],
-        protocol=f"{table.get('protocol', paper['protocol'])} {table.get('note', '')}".strip(),
+        protocol=table.get("protocol", paper["protocol"]),
+        ours="" if "protocol" in table else paper["ours"],
+        note=table.get("note", ""),
         **{key: paper[key] for key in ("citation", "suite", "split", "preset")},
     )
 
