@@ -1,40 +1,25 @@
 """The method, in the sentences that a paper's table or figure needs in order to stand alone."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from string import ascii_lowercase
-from typing import Self
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from harness.analysis.caveats import coverage_notes
-from harness.analysis.comparison import Comparison, SystemScores
-from harness.analysis.ranking import Ranking, pastes, rankings
+from harness.analysis.ranking import Ranking, pastes
 from harness.analysis.student import SIGNIFICANCE
-from harness.analysis.verdicts import Difference, both_ways, leaders
+from harness.analysis.verdicts import Difference
 from harness.human.study import REFERENCE
 from harness.metrics.catalog import find_metric
 from harness.report import wording
+from harness.report.display import Display, signature_letter
 from harness.report.length import length_sentences
 from harness.report.metric_titles import suite_title
-from harness.report.tables import Mark
-from harness.report.view import View
+from harness.store.sweeps import as_typed
 from harness.suites.catalog import SUITES
 
 SIGNIFICANT, NO_VERDICT = "*", "?"
 RECONSTRUCTED = "†: reconstructed from an outline, so it may differ from the original."
 _DESCRIBES = "neither higher nor lower is better"
-
-
-def marks_of(values: dict[str, float], leading: Sequence[str]) -> dict[str, Mark]:
-    """`leading` starts with the best. Those with its very score are the best too."""
-    return {name: "best" if values[name] == values[leading[0]] else "tied" for name in leading}
-
-
-def best_and_ties(means: dict[str, float], gaps: Iterable[Difference]) -> dict[str, Mark]:
-    """Of ratings, where higher is better. The references are rated only as a yardstick."""
-    best_first = sorted(means.keys() - {REFERENCE}, key=lambda name: (-means[name], name))
-    return marks_of(means, leaders(best_first, both_ways(gaps)))
 
 
 def about_ratings(rated: Iterable[str]) -> str:
@@ -70,78 +55,8 @@ def listing(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-@dataclass(frozen=True)
-class Method:
-    """What is to be said of `metrics`, which are those of the comparison that are shown."""
-
-    comparison: Comparison
-    view: View
-    metrics: Sequence[str]
-
-    @classmethod
-    def of(cls, comparison: Comparison, view: View) -> Self:
-        """For every metric that some system has."""
-        having = {metric for each in comparison.systems for metric in each.scores}
-        return cls(comparison, view, [each for each in comparison.metrics if each in having])
-
-    @cached_property
-    def rankings(self) -> dict[str, list[Ranking]]:
-        return {metric: rankings(self.comparison, metric) for metric in self.metrics}
-
-    @cached_property
-    def marks(self) -> dict[str, dict[str, Mark]]:
-        """By metric and system."""
-        marks: dict[str, dict[str, Mark]] = {metric: {} for metric in self.metrics}
-        for metric, groups in self.rankings.items():
-            for group in groups:
-                values = {each.name: each.scores[metric].value for each in group.systems}
-                marks[metric] |= marks_of(values, group.leaders)
-        return marks
-
-    @cached_property
-    def from_baseline(self) -> dict[tuple[str, str], Difference]:
-        """By system and metric. They are the comparison's own, so the verdicts are the page's."""
-        return {
-            (a, metric): gap
-            for metric, groups in self.rankings.items()
-            for group in groups[:1]
-            for (a, b), gap in group.gaps.items()
-            if b == self.view.baseline
-        }
-
-    def sizes_differ(self, metric: str) -> bool:
-        """Whether it covers more examples for some systems than for others."""
-        scores = (each.scores.get(metric) for each in self.comparison.systems)
-        return len({each.examples for each in scores if each}) > 1
-
-    def title(self, metric: str) -> str:
-        lower = any(each.better == "lower" for each in self.rankings[metric])
-        return self.view.title(metric) + ("↓" if lower else "")
-
-    def name(self, system: SystemScores) -> str:
-        """With what sets it apart from the others. The caption has what they share."""
-        tags = ["floor"] if system.floor else []
-        if system.preset and system.preset != self._preset and system.preset not in system.name:
-            tags.append(system.preset)
-        if system.seeds and len(system.seeds) != self._seeds:
-            tags.append(wording.counted(len(system.seeds), "seeds"))
-        if system.oracle and "oracle" not in system.name.lower():
-            tags.append(f"oracle {system.oracle}")
-        if system.suspect:
-            tags.append("not ranked")
-        name = wording.marked(system.name, system.source)
-        return f"{name} ({', '.join(tags)})" if tags else name
-
-    def sign(self, metric: str, system: SystemScores) -> str:
-        """A letter for its signature, where the metric has several."""
-        signatures = self._signatures[metric]
-        if len(signatures) < 2:
-            return ""
-        return _letter(signatures.index(system.scores[metric].signature))
-
-    def label(self, *words: str) -> str:
-        comparison = self.comparison
-        return "-".join(filter(None, [comparison.suite, comparison.split, *words])).replace(":", "")
+class Method(Display):
+    """The sentences of a caption. One that does not apply is empty."""
 
     def data(self, subject: str = "Results") -> str:
         comparison = self.comparison
@@ -159,20 +74,46 @@ class Method:
         return f"{subject} on {part}{split} ({size})."
 
     def training(self, several: str = "mean ± standard deviation over") -> str:
+        return sentences([self._shared_training(several)], self._settings())
+
+    def _shared_training(self, several: str) -> str:
         """The commonest preset and number of seeds."""
         systems = self.comparison.systems
-        facts = [f"{self._preset} preset"] if self._preset else []
-        if self._seeds:
-            facts.append(f"{several} {self._seeds} seeds" if self._seeds > 1 else "one seed")
+        facts = [f"{self.usual_preset} preset"] if self.usual_preset else []
+        if self.usual_seeds:
+            facts.append(
+                f"{several} {self.usual_seeds} seeds" if self.usual_seeds > 1 else "one seed"
+            )
         if not facts:
             return ""
         counts = {len(each.seeds) for each in systems if each.seeds}
         text = f"Models: {', '.join(facts)}"
         if len(counts) > 1 or len({each.preset for each in systems if each.preset}) > 1:
             text += ", unless a name says otherwise"
-        if self._seeds == 1 and len(counts) > 1:
+        if self.usual_seeds == 1 and len(counts) > 1:
             text += f"; with more, the {several} seeds"
         return f"{text}."
+
+    def _settings(self) -> Iterator[str]:
+        """Those that depart from a preset, or that a sweep selected, where no name shows them."""
+        changed: dict[str, list[str]] = {}
+        selected: dict[str, list[str]] = {}
+        for system in self.comparison.systems:
+            swept = system.sweep.grid if system.sweep else {}
+            own = (
+                _setting(key, value)
+                for key, value in system.overrides.items()
+                if system.preset and key not in swept and f"{key}=" not in system.name
+            )
+            if text := ", ".join(own):
+                changed.setdefault(text, []).append(system.name)
+            if sweep := system.sweep:
+                how = f"{listing(swept)} by {self.view.title(sweep.metric)} on {sweep.split}"
+                selected.setdefault(how, []).append(system.name)
+        for start, found in (("Changed from the preset", changed), ("Selected", selected)):
+            if found:
+                parts = (f"{what} for {listing(names)}" for what, names in found.items())
+                yield f"{start}: {'; '.join(parts)}."
 
     def intervals(self) -> str:
         text = f"95% interval over {self._varying}"
@@ -268,12 +209,14 @@ class Method:
 
     def signatures(self) -> Iterator[str]:
         """Those that papers are asked to cite, that name a model, or that differ by system."""
-        for metric, signatures in self._signatures.items():
+        for metric, signatures in self.signatures_of.items():
             title = self.view.title(metric)
             if len(signatures) > 1:
                 shared = set.intersection(*(set(each.split("|")) for each in signatures))
                 own = ("|".join(p for p in s.split("|") if p not in shared) for s in signatures)
-                keys = (f"{_letter(n)} {text or 'the default'}" for n, text in enumerate(own))
+                keys = (
+                    f"{signature_letter(n)} {text or 'the default'}" for n, text in enumerate(own)
+                )
                 yield f"{title} compares only within a letter: {'; '.join(keys)}."
             elif signatures and (metric.startswith("sacrebleu") or "model:" in signatures[0]):
                 yield f"{title}: {signatures[0].partition('|')[2]}."
@@ -292,24 +235,6 @@ class Method:
             if note not in said and not any(note.endswith(f"{why}.") for why in moot)
         ]
         return notes + length_sentences(replace(comparison, metrics=list(self.metrics)))
-
-    @cached_property
-    def _signatures(self) -> dict[str, list[str]]:
-        systems = self.comparison.systems
-        return {
-            m: list(dict.fromkeys(each.scores[m].signature for each in systems if m in each.scores))
-            for m in self.metrics
-        }
-
-    @cached_property
-    def _preset(self) -> str | None:
-        presets = Counter(each.preset for each in self.comparison.systems if each.preset)
-        return max(presets, key=presets.__getitem__, default=None)
-
-    @cached_property
-    def _seeds(self) -> int:
-        counts = Counter(len(each.seeds) for each in self.comparison.systems if each.seeds)
-        return max(counts, key=lambda count: (counts[count], count), default=0)
 
     @property
     def _varying(self) -> str:
@@ -332,6 +257,7 @@ def _why_unmarked(ranking: Ranking) -> str | None:
     return "there is no test"
 
 
-def _letter(number: int) -> str:
-    rounds, place = divmod(number, len(ascii_lowercase))
-    return f"({ascii_lowercase[place] * (rounds + 1)})"
+def _setting(key: str, value: object) -> str:
+    """A prompt or a path is no text for a caption."""
+    text = as_typed(value)
+    return f"{key}={text}" if re.fullmatch(r"[\w.+-]{1,24}", text) else f"another {key}"

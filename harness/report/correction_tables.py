@@ -7,7 +7,8 @@ from harness.analysis.comparison import Score
 from harness.analysis.correction import FEWEST_RATED_CONVERSATIONS
 from harness.human.correction import CorrectedSystem, Correction
 from harness.report import wording
-from harness.report.captions import about_ratings, best_and_ties
+from harness.report.captions import about_ratings
+from harness.report.display import best_and_ties
 from harness.report.score_tables import pairs_table, score_cell
 from harness.report.tables import Table
 

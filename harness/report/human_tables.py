@@ -4,8 +4,9 @@ from dataclasses import asdict, replace
 
 from harness.human.findings import Findings
 from harness.report import wording
-from harness.report.captions import about_ratings, best_and_ties
+from harness.report.captions import about_ratings
 from harness.report.correction_tables import correction_tables
+from harness.report.display import best_and_ties
 from harness.report.score_tables import pairs_table, score_cell, score_records
 from harness.report.tables import Mark, Number, Table
 

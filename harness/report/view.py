@@ -8,6 +8,7 @@ from harness.analysis.verdicts import Difference
 from harness.errors import InputError, unknown_name
 from harness.human.correction import CorrectedSystem
 from harness.human.findings import Findings, RatedSystem
+from harness.human.study import REFERENCE
 from harness.report.metric_titles import metric_title
 
 Row = TypeVar("Row")
@@ -37,6 +38,10 @@ class View:
         return {self._name(name): rows[name] for name in names}
 
     def of_study(self, findings: Findings) -> Findings:
+        """The rated references keep their name, by which they are known not to be a system."""
+        if REFERENCE in self.systems:
+            others = {name: text for name, text in self.systems.items() if name != REFERENCE}
+            return replace(self, systems=others).of_study(findings)
         corrections = [
             replace(e, systems=self._rated(e.systems), comparisons=self._gaps(e.comparisons))
             for e in findings.corrections
@@ -51,7 +56,8 @@ class View:
     def _name(self, stored: str) -> str:
         return self.systems.get(stored, stored)
 
-    def _rated(self, systems: Iterable[Rated]) -> list[Rated]:
+    def _rated(self, systems: Sequence[Rated]) -> list[Rated]:
+        _check_distinct({each.name: self._name(each.name) for each in systems})
         shown = self.arranged({each.name: each for each in systems})
         return [replace(each, name=name) for name, each in shown.items()]
 
@@ -74,6 +80,8 @@ def display_names(
             raise unknown_name("shown system or metric", name, known)
         if not (text := " ".join(given.split())):
             raise InputError(f"the display name of {name} is empty")
+        if text == REFERENCE != name:
+            raise InputError(f"{REFERENCE!r} stands for the references; give {name} another name")
         if names.setdefault(name, text) != text:
             raise InputError(f"{name} has two display names")
     of_systems = {name: text for name, text in names.items() if name in systems}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.store.selection import StoredResults
 from tests.support import write_code, write_rows
 
 BOT = """
@@ -61,6 +62,10 @@ def test_pages_and_tables(cli, private):
         for form in ("md", "tex", "csv"):
             assert cli(f"report --table {table} -o t.{form}").status == 0
             assert leaks(f"t.{form}") == []
+    baseline = next(name for name in StoredResults.open("runs").rows if "jane" in name)
+    for name in ("t.tex", "t.svg"):
+        outcome = cli(f"report -o {name} --baseline", baseline)
+        assert (outcome.status, leaks(name), "jane" in outcome.err) == (0, [], False)
     assert "--text keeps them" in cli("report --table slices -o s.csv").err
     assert not Path("s.csv").exists() or leaks("s.csv") == []
     assert cli("report --table slices -o s.csv --text").status == 0

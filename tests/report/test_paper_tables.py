@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.human.findings import Findings, RatedSystem
 from harness.report.score_tables import scores_table, system_pairs_table
 from harness.report.tables import FORMS
 from harness.report.view import View
+from harness.store.sweeps import GridPoint, Sweep
 from tests.report.line_ups import cmu_dog, compared, multidoc2dial, system
 from tests.studies import add_systems, backwards, by_quality, fill
 
@@ -116,6 +118,19 @@ def test_a_system_that_was_trained_otherwise_says_so():
     assert "3 seeds, unless a name says otherwise" in table.caption
 
 
+def test_settings_that_no_name_shows_are_in_the_caption():
+    changed = {"steps": 100, "prompt": "Be Acme's helper."}
+    systems = [system(name, ["f1"], 3, overrides=changed) for name in "ab"]
+    systems.append(system("c,steps=5", ["f1"], 3, overrides={"steps": 5}))
+    points = [GridPoint({"beams": beams}) for beams in (1, 5)]
+    sweep = Sweep("bleu-4", "higher", "validation", points)
+    systems.append(system("d", ["f1"], 3, overrides={"beams": 5}, sweep=sweep))
+    assert scores_table(compared(systems)).caption.endswith(
+        "Changed from the preset: steps=100, another prompt for a and b. "
+        "Selected: beams by BLEU-4 on validation for d."
+    )
+
+
 def test_order_names_and_differences_from_a_baseline(cli, ablations):
     asked = "report --model nearly --model half --baseline full --name half=No=docs --name f1=Word"
     assert cli(asked, "--name", "full=Ours (full)", "-o", "t.md").status == 0
@@ -184,12 +199,20 @@ def test_names_and_order_reach_the_human_tables_and_the_page(ablations):
     assert "First one" in text(harness.write_report(**asked))
 
 
+def test_a_renamed_reference_is_still_not_the_best():
+    rated = [RatedSystem(name, 9, {}) for name in ("reference", "alpha")]
+    findings = Findings("demo", "test", "s", "scales", [], 9, rated, [], {}, [], [], [], [], {})
+    shown = View(systems={"reference": "People", "alpha": "A"}).of_study(findings)
+    assert [each.name for each in shown.systems] == ["reference", "A"]
+
+
 def test_mistakes(cli, ablations):
     for options, message in {
         "-o t.md --name ful=A": "did you mean 'full'",
         "-o t.md --name full": "is not NAME=TEXT",
         "-o t.md --name full=": "is empty",
         "-o t.md --name full=half": "would both be shown as 'half'",
+        "-o t.md --name full=reference": "stands for the references",
         "-o t.md --name full=A --name full=B": "two display names",
         "-o t.md --baseline ful": "did you mean 'full'",
         "-o t.md --baseline full --model full --no-floors": "no other system",

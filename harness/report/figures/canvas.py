@@ -2,10 +2,11 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from matplotlib import style
@@ -112,7 +113,10 @@ def text_width(text: str, size: float = TYPE) -> float:
 
 
 def wrapped(text: str, room: float, size: float = TYPE) -> str:
-    return "\n".join(wrap(shown(text), room, lambda each: text_width(each, size)))
+    """A remark in parentheses gets its own line, if the text needs more than one."""
+    width, whole = partial(text_width, size=size), shown(text)
+    parts = [whole] if width(whole) <= room else re.split(r" (?=\()", whole, maxsplit=1)
+    return "\n".join(line for part in parts for line in wrap(part, room, width))
 
 
 def line_count(text: str) -> int:

@@ -77,7 +77,7 @@ class DotPlot:
         room = width - max(map(canvas.text_width, names)) - 8
         least = _LEAST_PANEL + (_VALUES if any(each.text for each in self._dots) else 0)
         shape = canvas.grid_shape(len(self.panels), room, least)
-        title_room = room / shape[1] - (least - _LEAST_PANEL) - 5
+        title_room = room / shape[1] - (least - _LEAST_PANEL) - 9
         titles = [canvas.wrapped(each.title, title_room, TYPE + 1) for each in self.panels]
         title_height = (LINE + 1) * max(map(canvas.line_count, titles)) + 4 if any(titles) else 0
         axis_title = canvas.wrapped(self.axis_title, title_room + 8, TYPE + 1)

@@ -11,7 +11,7 @@ from harness.report.figures import canvas
 from harness.report.figures.canvas import GREY, LINE
 
 # In points.
-_NEAR = 4.5
+_NEAR = 5.5
 _DISTANCES = (_NEAR, 11, 18, 27, 38, 52, 70)
 _ANGLES = (0, 180, 25, -25, 155, -155, 50, -50, 130, -130, 90, -90)
 _MARKER = 3.5

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.analysis.comparison import Score, SystemScores
-from harness.analysis.slices import GOLD_PASSAGE
+from harness.analysis.slices import BINS, GOLD_PASSAGE
 from harness.errors import InputError
 from harness.report import wording
 from harness.report.captions import Method, sentences
@@ -37,7 +37,8 @@ def slices_figure(method: Method, width: float | None) -> Drawing:
     names = [f"{method.name(each)} {method.sign(metric, each)}" for each in systems]
     titles = [_with_size(systems, label, group) for group in groups]
     by = wording.slice_title(label, groups)
-    plot = replace(_plot(systems, names, titles, table, method.title(metric)), title=by)
+    ordered = set(groups) <= set(BINS)
+    plot = replace(_plot(systems, names, titles, table, method.title(metric), ordered), title=by)
     caption = sentences(
         [method.data(f"{method.view.title(metric)} {by[0].lower()}{by[1:]},")],
         [method.training("mean over"), f"Lines: the {method.intervals()}."],
@@ -62,8 +63,9 @@ def _plot(
     groups: Sequence[str],
     table: Sequence[Sequence[Score | None]],
     metric: str,
+    ordered: bool,
 ) -> DotPlot:
-    """`table` is by system and group."""
+    """`table` is by system and group. `ordered` groups are rows, so that a trend shows."""
     cells = [
         (system, group, score)
         for system, scores in enumerate(table)
@@ -79,7 +81,7 @@ def _plot(
         symbols = [Symbol(group, *looks) for group, looks in zip(groups, _SYMBOLS, strict=False)]
         dots = [dot(system, score, symbols[group], group) for system, group, score in cells]
         return DotPlot(names, [Panel("", dots)], symbols, floors, metric)
-    if len(groups) <= _MOST_GROUPS_AS_PANELS:
+    if len(groups) <= _MOST_GROUPS_AS_PANELS and not ordered:
         panels = [
             Panel(title, [dot(s, score, symbol_of(systems[s])) for s, g, score in cells if g == n])
             for n, title in enumerate(groups)

@@ -48,11 +48,11 @@ def latex_document(tables: Sequence[Table]) -> Document:
 
 
 def _labels(tables: Sequence[Table]) -> Iterator[str]:
-    """A label with a colon is whole. The second table with the same one gets a number."""
+    """A label such as `table:main` is whole. The second table with the same one gets a number."""
     seen: Counter[str] = Counter()
     for table in tables:
         label = re.sub(r"[^A-Za-z0-9:._]+", "-", table.label).strip("-") or "results"
-        label = label if ":" in label else f"tab:{label}"
+        label = label if re.match("[A-Za-z]+:", label) else f"tab:{label}"
         seen[label] += 1
         yield label if seen[label] == 1 else f"{label}-{seen[label]}"
 
