@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -18,7 +19,7 @@ from harness.report.figures.labels import Named, place_labels
 from harness.report.page_size import COLUMN_WIDTH, TEXT_WIDTH
 
 _MOST_SYSTEMS, _MOST_IN_A_COLUMN = 30, 8
-_FLOOR_LINE = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (4, 2.5))}
+_FLOOR_LINE: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (4, 2.5))}
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class Measure:
 
 # By default, the first that two systems have.
 MEASURES = {
-    "money": Measure("Money for 1,000 responses", lambda c: c.money and c.money.per_thousand),
-    "latency": Measure("Median latency (s)", lambda c: c.latency and c.latency.p50, True),
+    "money": Measure("Money for 1,000 responses", lambda c: c.money.per_thousand if c.money else None),
+    "latency": Measure("Median latency (s)", lambda c: c.latency.p50 if c.latency else None, True),
     "parameters": Measure("Parameters", lambda c: c.parameters),
     "training": Measure("Training time (s)", lambda c: c.training_seconds, True),
     "speed": Measure("Responses a second", lambda c: c.responses_per_second, True),
@@ -155,8 +156,8 @@ def _draw_floors(axes: Axes, method: Method, floors: Sequence[SystemScores], hei
         axes.axhline(level, zorder=1, **_FLOOR_LINE)
         axes.update_datalim([(1, level)], updatex=False)
         if mark := method.marks[metric].get(floor.name):
-            ends = {"transform": axes.get_yaxis_transform(), "clip_on": False}
-            axes.plot([1], [level], linestyle="none", **ends, **symbol_of(floor, mark).looks)
+            looks = symbol_of(floor, mark).looks
+            axes.plot([1], [level], transform=axes.get_yaxis_transform(), clip_on=False, **looks)
     axes.autoscale_view(scalex=False)
     bottom, top = axes.get_ylim()
     free = 0.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -146,11 +147,11 @@ class DotPlot:
         for dot in panel.dots:
             y = middles[dot.row] + _PLACE_IN_A_ROW * (dot.place - (self._places - 1) / 2)
             if dot.low is not None and dot.high is not None:
-                ends = {"color": dot.symbol.colour, "linewidth": 1, "solid_capstyle": "butt"}
+                ends: dict[str, Any] = {"color": dot.symbol.colour, "linewidth": 1, "solid_capstyle": "butt"}
                 axes.plot([dot.low, dot.high], [y, y], **ends)
             if dot.seeds:
                 below = [y + 0.33 * min(heights[dot.row], _ROW)] * len(dot.seeds)
-                looks = _SEED.looks | {"markeredgewidth": 0.5, "markersize": 2.6}
+                looks: dict[str, Any] = _SEED.looks | {"markeredgewidth": 0.5, "markersize": 2.6}
                 axes.plot(list(dot.seeds), below, linestyle="none", **looks)
             axes.plot([dot.value], [y], linestyle="none", clip_on=False, **dot.symbol.looks)
         axes.set_ylim(tops[-1], 0)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
@@ -44,7 +45,8 @@ def place_labels(axes: Axes, points: Sequence[Named], levels: Sequence[float]) -
     bars += [Bbox([(frame.x0, y - 0.2), (frame.x1, y + 0.2)]) for y in heights]
     labels: list[Bbox] = []
 
-    def cost(box: Bbox, distance: float, own: int) -> float:
+    def cost(own: int, place: tuple[Bbox, float]) -> float:
+        box, distance = place
         outside = box.width * box.height - _overlap(box, [frame])
         covered = _overlap(box, [*labels, *markers]) + outside + 0.4 * _overlap(box, bars)
         # Without a line, a label that is also next to another point could be that one's.
@@ -58,7 +60,7 @@ def place_labels(axes: Axes, points: Sequence[Named], levels: Sequence[float]) -
 
     for own in sorted(range(len(points)), key=crowding, reverse=True):
         point = points[own]
-        box, distance = min(_places(point.text, *centres[own]), key=lambda each: cost(*each, own))
+        box, distance = min(_places(point.text, *centres[own]), key=partial(cost, own))
         labels.append(box.padded(1))
         x, y = centres[own]
         line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 3}
@@ -94,5 +96,5 @@ def _overlap(box: Bbox, others: Sequence[Bbox]) -> float:
     left, bottom, right, top = box.extents
     return sum(
         max(min(right, x1) - max(left, x0), 0) * max(min(top, y1) - max(bottom, y0), 0)
-        for x0, y0, x1, y1 in (each.extents.tolist() for each in others)
+        for x0, y0, x1, y1 in (map(float, each.extents) for each in others)
     )

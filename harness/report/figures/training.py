@@ -71,7 +71,7 @@ def _draw(axes: Axes, logs: Sequence[_Log]) -> None:
             if split == "train":
                 points = _averaged(points)
             if len(points):
-                lone = {"marker": "o", "ms": 2.2} if len(points) == 1 else {}
+                lone: dict[str, Any] = {"marker": "o", "ms": 2.2} if len(points) == 1 else {}
                 axes.plot(points[:, 0], points[:, 1], **looks | lone)
                 settled += [*points[points[:, 0] >= _FIRST_STEPS * points[-1, 0], 1]]
     margin = 0.06 * ((max(settled) - min(settled)) or abs(max(settled)) or 1)

@@ -126,7 +126,7 @@ def _glyph(character: str) -> tuple[str, float]:
         return _SOURCE.get(character, character), _WIDTHS.get(character, _WIDEST)
     if character.isspace() or unicodedata.category(character) == "Cc":
         return " ", _WIDTHS[" "]
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and set(accents) <= _ACCENTS.keys():
         loses_its_dot = base in "ij" and any(each not in _UNDER_THE_LETTER for each in accents)
         source = f"\\{base}" if loses_its_dot else base
