@@ -31,7 +31,9 @@ class Measure:
 
 # By default, the first that two systems have.
 MEASURES = {
-    "money": Measure("Money for 1,000 responses", lambda c: c.money.per_thousand if c.money else None),
+    "money": Measure(
+        "Money for 1,000 responses", lambda c: c.money.per_thousand if c.money else None
+    ),
     "latency": Measure("Median latency (s)", lambda c: c.latency.p50 if c.latency else None, True),
     "parameters": Measure("Parameters", lambda c: c.parameters),
     "training": Measure("Training time (s)", lambda c: c.training_seconds, True),

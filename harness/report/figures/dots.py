@@ -147,7 +147,11 @@ class DotPlot:
         for dot in panel.dots:
             y = middles[dot.row] + _PLACE_IN_A_ROW * (dot.place - (self._places - 1) / 2)
             if dot.low is not None and dot.high is not None:
-                ends: dict[str, Any] = {"color": dot.symbol.colour, "linewidth": 1, "solid_capstyle": "butt"}
+                ends: dict[str, Any] = {
+                    "color": dot.symbol.colour,
+                    "linewidth": 1,
+                    "solid_capstyle": "butt",
+                }
                 axes.plot([dot.low, dot.high], [y, y], **ends)
             if dot.seeds:
                 below = [y + 0.33 * min(heights[dot.row], _ROW)] * len(dot.seeds)
