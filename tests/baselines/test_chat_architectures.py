@@ -1,6 +1,8 @@
 """`hf:` gives what `transformers` gives for each prompt alone, whatever the architecture."""
 
 import random
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -157,3 +159,9 @@ def test_longrope_takes_trees_only_below_its_switch(window, trees):
         original_max_position_embeddings=64, rope_parameters={"rope_type": "longrope", **factors}
     )
     assert tree_attention.takes_trees(config, window) == trees
+
+
+def test_the_manual_lists_the_architectures():
+    page = (Path(__file__).parents[2] / "docs" / "chat-models.md").read_text()
+    listed = page.partition("against `transformers`: ")[2].partition(". ")[0]
+    assert tuple(re.findall(r"`(\w+)`", listed)) == tree_attention.ARCHITECTURES

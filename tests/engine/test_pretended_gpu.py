@@ -97,3 +97,30 @@ def test_with_the_librarys_default_a_backbone_would_fetch_code():
         """
     )
     assert "kernelize" in found
+
+
+def test_a_chat_model_learns_without_a_wait_and_writes_with_few():
+    found = on_the_device(
+        """
+        import torch
+        from pathlib import Path
+        from benchmarks.operations import in_a_step
+        from harness.commands.check import samples
+        from harness.commands.check.operations import watching
+
+        own = {"tune": "lora", "output_tokens": 40, "batch_size": 2}
+        variant = samples.variant("hf:", "smoke", "cuda", Path(), **own)
+        model, train = variant.build(), samples.examples_for(variant).limited(4)
+        found = {"step": in_a_step(model, train, Path())["waits"]}
+        model.save(Path())
+        model.load(Path())
+        contexts = [each.context for each in train.examples]
+        with watching(torch.device("cuda")) as seen:
+            written = max(each.tokens[1] for each in model.generate(contexts))
+        found |= {"written": written, "writing": seen.waits}
+        with watching(torch.device("cuda")) as seen:
+            model.likelihood(contexts, ["yes"] * len(contexts))
+        found["scoring"] = seen.waits
+        """
+    )
+    assert found == {"step": 0, "written": 40, "writing": 6, "scoring": 1}
