@@ -1,6 +1,6 @@
 """Packed sequences: the tokens of a whole batch in one flat tensor, with no padding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -80,15 +80,24 @@ class Packing:
         shifts = np.repeat(self.starts[sequences] - chosen.starts, chosen.lengths)
         return chosen.per_token(np.arange(chosen.total) + shifts), chosen
 
-    def grid(self, sequences: Integers | slice = slice(None)) -> tuple[Integers, NDArray[np.bool_]]:
-        """[sequences, longest]: flat indices as if padded, and which of them are real tokens."""
+    def merged(self, counts: Integers) -> "Packing":
+        """The same tokens, with each `counts` consecutive sequences as one."""
+        return Packing(np.add.reduceat(self.lengths, np.cumsum(counts) - counts), self.device)
+
+    def grid(
+        self, sequences: Integers | slice = slice(None), grain: int = 1
+    ) -> tuple[Integers, NDArray[np.bool_]]:
+        """[sequences, longest]: flat indices as if padded, and which of them are real tokens.
+
+        The longest is rounded up to a multiple of `grain`.
+        """
         lengths = self.lengths[sequences, None]
-        places = np.arange(lengths.max())
+        places = np.arange(-(-lengths.max() // grain) * grain)
         return self.starts[sequences, None] + np.minimum(places, lengths - 1), places < lengths
 
-    def pad(self, values: Tensor) -> tuple[Tensor, Tensor]:
+    def pad(self, values: Tensor, grain: int = 1) -> tuple[Tensor, Tensor]:
         """[tokens, ...] to [sequences, longest, ...], with the mask of real tokens."""
-        indices, real = self.grid()
+        indices, real = self.grid(grain=grain)
         padded = values.index_select(0, self.tensor(indices.ravel()))
         return padded.unflatten(0, indices.shape), self.tensor(real)
 
@@ -99,11 +108,36 @@ class Packing:
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """`values` is [packing.rows, ...]."""
+    """`values` is [packing.rows, ...].
+
+    With `readers`, each sequence serves that many consecutive examples, and is computed once.
+    """
 
     values: Tensor
     packing: Packing
+    readers: Integers | None = None
 
     def select(self, sequences: Integers) -> "Packed":
         indices, packing = self.packing.select(sequences)
         return Packed(self.values.index_select(0, indices), packing)
+
+    def read_by(self, sequences: Integers) -> "Packed":
+        """As `select`, but neighbours that want the same sequence share it."""
+        firsts, readers = runs(sequences)
+        return replace(self.select(sequences[firsts]), readers=readers)
+
+    def queries(self, packing: Packing) -> Packing:
+        """The examples' sequences, as one for each of these."""
+        return packing if self.readers is None else packing.merged(self.readers)
+
+    @property
+    def owners(self) -> Integers:
+        """[examples]: the sequence that each reads."""
+        numbers = np.arange(len(self.packing.lengths))
+        return numbers if self.readers is None else numbers.repeat(self.readers)
+
+
+def runs(values: Integers) -> tuple[Integers, Integers]:
+    """Where each run of equal values starts, and its length."""
+    firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return firsts, np.diff(firsts, append=len(values))

@@ -1,5 +1,6 @@
 """Packed attention where there is no variable-length kernel: like lengths are padded together."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,6 +14,12 @@ from harness.engine.packing import Budget, Integers, Packing
 
 # Below this length, another call costs more than the padding that it would save.
 _SHORTEST_GROUP = 24
+# From this many queries and keys on, a CPU's time goes into the scores, and padding costs most.
+_LONG = 96
+# oneDNN compiles a kernel for each shape, so long sequences' lengths are multiples of this.
+_GRAIN = 32
+# The bfloat16 scores of one call then stay in a core's cache.
+_SCORES_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -28,10 +35,10 @@ class _Groups:
 
 @lru_cache(maxsize=8)
 def _group(queries: Packing, keys: Packing) -> _Groups:
-    classes = _length_class(queries.lengths) * 1000 + _length_class(keys.lengths)
-    members = [np.flatnonzero(classes == each) for each in np.unique(classes)]
-    query_grids = [queries.grid(group) for group in members]
-    key_grids = [keys.grid(group) for group in members]
+    query_grids, key_grids = [], []
+    for members, grain in _like_lengths(queries, keys):
+        query_grids.append(queries.grid(members, grain))
+        key_grids.append(keys.grid(members, grain))
     query_rows = np.concatenate([rows.ravel() for rows, _ in query_grids])
     real = np.flatnonzero(np.concatenate([mask.ravel() for _, mask in query_grids]))
     output_rows = np.empty(queries.total, np.int64)
@@ -45,8 +52,20 @@ def _group(queries: Packing, keys: Packing) -> _Groups:
     )
 
 
-def _length_class(lengths: Integers) -> Integers:
-    return np.ceil(np.log2(np.maximum(lengths / _SHORTEST_GROUP, 1))).astype(np.int64)
+def _like_lengths(queries: Packing, keys: Packing) -> Iterator[tuple[Integers, int]]:
+    """Each group's sequences, and the number of which its padded lengths are multiples."""
+    lengths = np.stack([queries.lengths, keys.lengths], 1)
+    long = (lengths >= _LONG).all(1, keepdims=True) & (queries.device.type == "cpu")
+    doublings = np.ceil(np.log2(np.maximum(lengths / _SHORTEST_GROUP, 1))).astype(np.int64)
+    classes = np.where(long, -(-lengths // _GRAIN) * _GRAIN, doublings)
+    for each in np.unique(classes, axis=0):
+        members = np.flatnonzero((classes == each).all(1))
+        if not long[members[0]]:
+            yield members, 1
+            continue
+        size = max(1, _SCORES_AT_ONCE // each.prod())
+        for start in range(0, len(members), size):
+            yield members[start : start + size], _GRAIN
 
 
 def attend_in_groups(
@@ -54,11 +73,9 @@ def attend_in_groups(
 ) -> Tensor:
     groups = _group(queries, keys)
     key_sizes = [mask.numel() for mask in groups.masks]
-    # On a CPU the fused kernel's backward pass is twice as fast in float32 as in bfloat16.
-    dtype = query.dtype if query.is_cuda else torch.promote_types(query.dtype, torch.float32)
 
     def gather(tensor: Tensor, rows: Tensor, sizes: list[int]) -> list[Tensor]:
-        parts = tensor.to(dtype).flatten(1).index_select(0, rows).split(sizes)
+        parts = tensor.flatten(1).index_select(0, rows).split(sizes)
         return [
             part.view(len(mask), -1, *tensor.shape[1:]).transpose(1, 2)
             for part, mask in zip(parts, groups.masks, strict=True)
@@ -72,13 +89,25 @@ def attend_in_groups(
         strict=True,
     )
     with torch.autocast(query.device.type, enabled=False):
-        # Padding follows the real tokens, so a causal mask already hides it.
-        outputs = [
-            scaled_dot_product_attention(q, k, v, None if causal else mask, is_causal=causal)
-            for q, k, v, mask in padded
-        ]
+        outputs = [_attend(*each, causal) for each in padded]
     flat = torch.cat([output.transpose(1, 2).flatten(2).flatten(0, 1) for output in outputs])
-    return flat.index_select(0, groups.output_rows).view(query.shape).to(query.dtype)
+    return flat.index_select(0, groups.output_rows).view(query.shape)
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, real: Tensor, causal: bool) -> Tensor:
+    """Tensors are [sequences, heads, tokens, head width]."""
+    dtype = query.dtype
+    if not query.is_cuda and dtype.itemsize == 2:
+        # A CPU's fused kernel gains nothing from 16 bits. Plain products are three times as fast.
+        if dtype == torch.bfloat16 and not causal and min(query.shape[2], key.shape[2]) >= _LONG:
+            scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
+            with torch.no_grad():  # the softmax passes no gradient to these anyway
+                scores[..., -_GRAIN:].masked_fill_(~real[..., -_GRAIN:], -torch.inf)
+            return scores.softmax(-1) @ value
+        query, key, value = query.float(), key.float(), value.float()
+    # Padding follows the real tokens, so a causal mask already hides it.
+    mask = None if causal else real
+    return scaled_dot_product_attention(query, key, value, mask, is_causal=causal).to(dtype)
 
 
 @torch.library.custom_op("harness::attend", mutates_args=())
