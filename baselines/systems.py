@@ -61,6 +61,12 @@ bctce = replace(
     model="baselines.scratch.bctce:Bctce",
     source="reconstruction",
 )
+pointer = NetworkSystem(
+    description="A transformer that can copy from the document and the dialogue",
+    model="baselines.scratch.pointer:Pointer",
+    settings=settings.PointerSettings,
+    presets=presets.POINTER,
+)
 itdd = NetworkSystem(
     description="An incremental encoder over the turns, and a decoder that revises its draft",
     model="baselines.scratch.itdd:Itdd",

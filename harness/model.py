@@ -52,6 +52,12 @@ class Saves(Protocol):
     def load(self, folder: Path) -> None: ...
 
 
+class HasEndPenalty(Model, Protocol):
+    """A larger `end_penalty` gives longer responses."""
+
+    end_penalty: float
+
+
 class ScoresReferences(Protocol):
     def likelihood(
         self, contexts: Sequence[Context], references: Sequence[str]

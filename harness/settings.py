@@ -51,6 +51,8 @@ class Settings(BaseModel):
     )
     # On a GPU, these take the place of the fields' own defaults.
     gpu_defaults: ClassVar[Mapping[str, Any]] = {}
+    # How the preset `small` departs from `quick`, for a system that does not spell it out.
+    small_changes: ClassVar[Mapping[str, Any]] = {}
 
     @classmethod
     def defaults_on(cls, device: str | None) -> Mapping[str, Any]:
@@ -132,16 +134,34 @@ class TrainingSettings(Settings):
 
 
 class NetworkSettings(TrainingSettings, SearchingSettings):
-    """What every word-level network has: input caps, a schedule and a way to decode."""
+    """What every word-level network has: input caps, a schedule and a way to decode.
 
+    `end_penalty` is taken off the end token's logit, so a larger one gives longer responses. With
+    `fit`, it is the one that makes them as long as the references on validation.
+    """
+
+    # 4,700 steps of 64 are three epochs of CMU_DoG.
+    small_changes: ClassVar[Mapping[str, Any]] = {
+        "document_tokens": 512,
+        "steps": 4700,
+        "validate_every": 500,
+    }
     history_turns: NonNegativeInt = 3
     turn_tokens: PositiveInt = 50
     document_tokens: PositiveInt = 512
     target_tokens: PositiveInt = 200
+    # Training takes so many examples of one document together, which some networks encode once.
+    examples_per_document: Annotated[PositiveInt, KEYED_IF_CHANGED] = 1
     beams: Beams = 1
     length_penalty: Annotated[float, Field(ge=0), Affects.DECODING] = 1.0
+    end_penalty: Annotated[float | Literal["fit"], Affects.DECODING, KEYED_IF_CHANGED] = 0.0
+    no_repeat_ngram: Annotated[PositiveInt | None, Affects.DECODING, KEYED_IF_CHANGED] = None
     output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
     inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 256
+
+
+# A model that is kept from ending would otherwise fill the time by repeating itself.
+FITTED_LENGTH = {"end_penalty": "fit", "no_repeat_ngram": 3}
 
 
 class PretrainedSettings(TrainingSettings):
@@ -149,6 +169,7 @@ class PretrainedSettings(TrainingSettings):
 
     # Unset, it comes from the card's memory.
     gpu_defaults: ClassVar[Mapping[str, Any]] = {"micro_batch": None}
+    small_changes: ClassVar[Mapping[str, Any]] = {"train_examples": None, "epochs": 3}
     backbone: BackboneName
     dropout: Share = 0.1
     query_tokens: PositiveInt = 128

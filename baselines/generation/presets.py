@@ -4,6 +4,7 @@ from typing import Any
 
 from baselines.presets import Presets, varied
 from baselines.retrieval.presets import EARLY_STOPPING, QUICK, SMOKE
+from harness.settings import PretrainedSettings
 
 _SMALL: dict[str, Any] = {
     "passages": 2,
@@ -57,7 +58,9 @@ _WHOLE_DOCUMENT = {
     "inference_batch": 64,
 }
 T5: Presets = varied(
-    FID | {name: FID[name] | _WHOLE_DOCUMENT for name in ("standard", "paper")},
+    FID
+    | {"small": {**FID["quick"], **PretrainedSettings.small_changes, "input_tokens": 768}}
+    | {name: FID[name] | _WHOLE_DOCUMENT for name in ("standard", "paper")},
     retriever=None,
     passages=1,
 )

@@ -11,8 +11,8 @@ from baselines.scratch.recurrent import Attended, EncoderOutput, Recurrent, Recu
 from baselines.scratch.recurrent_layers import Lstm, LstmMemory
 from baselines.scratch.settings import RecurrentSettings
 from harness.engine.attention import attend
-from harness.engine.inputs import Encoded, Segment
-from harness.engine.packing import Integers, Packed
+from harness.engine.inputs import Encoded
+from harness.engine.packing import Packed
 from harness.engine.vocabulary import UNKNOWN, Vocabulary
 
 SOURCES = 3
@@ -38,7 +38,7 @@ class D3g(Recurrent):
         memories, words = [utterance, history, document], []
         for which, memory in enumerate(memories):
             pairs = zip(items, sources, strict=True)
-            ids = np.concatenate([self._copy_ids(item, three[which]) for item, three in pairs])
+            ids = np.concatenate([item.copy_ids(three[which], self.size) for item, three in pairs])
             words.append(memory.packing.pad(memory.packing.tensor(ids))[0])
         start = hidden[:, ::SOURCES].contiguous(), cell[:, ::SOURCES].contiguous()
         return EncoderOutput(start, list(map(LstmMemory.of, memories)), words=torch.cat(words, 1))
@@ -56,7 +56,7 @@ class D3g(Recurrent):
     def losses(self, batch: RecurrentBatch) -> Mapping[str, Tensor]:
         """An unknown word that a source holds must be copied from there."""
         assert batch.targets
-        ids = [self._copy_ids(item, [item.target]) for item in batch.items if item.target]
+        ids = [item.copy_ids([item.target], self.size) for item in batch.items if item.target]
         gold = batch.targets.inputs.packing.tensor(np.concatenate(ids))
         return {"nll": self._nll(batch, gold, merge_unknown=False).sum()}
 
@@ -84,14 +84,6 @@ class D3g(Recurrent):
             generating, *gates = self.gate(attended.features).log_softmax(-1).unbind(-1)
         pairs = zip(gates, attended.weights, strict=True)
         return generating, torch.cat([gate.exp()[..., None] * each for gate, each in pairs], -1)
-
-    def _copy_ids(self, item: Encoded, segments: Sequence[Segment]) -> Integers:
-        """The segments' tokens, where each of the example's extra words has an id of its own."""
-        tokens = np.concatenate([segment.tokens for segment in segments])
-        if unknown := [word for segment in segments for word in segment.unknown_words]:
-            ids = {word: self.size + number for number, word in enumerate(item.extra_words)}
-            tokens[tokens == UNKNOWN] = [ids.get(word, UNKNOWN) for word in unknown]
-        return tokens
 
 
 def _look(document: Packed, other: Packed) -> Tensor:

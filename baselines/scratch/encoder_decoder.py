@@ -3,10 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import cast
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -15,7 +13,7 @@ from baselines.scratch.channels import Budgets, ChannelBatch, ChannelLayout
 from baselines.scratch.compiled_step import CompiledStep
 from baselines.scratch.layers import Embedding
 from baselines.scratch.settings import TransformerSettings
-from baselines.scratch.stacks import Block, Stack
+from baselines.scratch.stacks import Stack
 from harness.engine.batches import Sequences, Targets
 from harness.engine.inputs import Encoded, Segment
 from harness.engine.losses import Output
@@ -41,21 +39,7 @@ class EncoderDecoder(Network[ChannelBatch]):
         self.compiled: CompiledStep | None = None
         self.embedding = Embedding(settings, vocabulary, speakers)
         self.decoder = Stack(settings, memories, decoder=True)
-        self._start_from(vocabulary.log_prior())
-
-    @torch.no_grad()
-    def _start_from(self, log_prior: Tensor) -> None:
-        """Make the first predictions follow the prior.
-
-        A tied output has no bias, and left to learn how common words are, a post-norm decoder
-        first drowns its input in a constant. A layer norm's output sums to its bias, so that and
-        the embeddings' means can carry the prior instead.
-        """
-        table, gain = self.embedding.tokens.weight, 0.5
-        norm = cast(Block, self.decoder.blocks[-1]).feed_forward.residual.norm
-        norm.weight.fill_(gain)
-        norm.bias.fill_(gain)
-        table += (log_prior - log_prior.mean())[:, None] / norm.bias.sum() - table.mean(1, True)
+        self.embedding.start_from(vocabulary.log_prior(), self.decoder.last_norm)
 
     def channels(self, item: Encoded) -> Sequence[Sequence[Segment]]:
         """The example's input sequences. Positions count from 0 in each."""

@@ -13,7 +13,7 @@ from baselines.scratch.settings import ItddSettings
 from baselines.scratch.stacks import Stack
 from harness.engine.batches import Sequences, Targets
 from harness.engine.decoding import decode
-from harness.engine.inputs import NOTHING, Encoded, Segment
+from harness.engine.inputs import NOTHING, Encoded, Segment, distinct_segments
 from harness.engine.losses import Output
 from harness.engine.network import Network
 from harness.engine.packing import Integers, Packed
@@ -31,6 +31,8 @@ class ItddBatch:
 
 
 class Itdd(Network[ItddBatch]):
+    shares_documents = True
+
     def __init__(self, settings: ItddSettings, vocabulary: Vocabulary):
         super().__init__()
         self.settings = settings
@@ -54,12 +56,11 @@ class Itdd(Network[ItddBatch]):
         sections = [turn.section or NOTHING for step in turns for turn in step]
         sections += [item.document for item in items]
         # Turns mostly share their section, so each distinct one is encoded once.
-        distinct = {section.tokens.tobytes(): section for section in sections}
-        numbers = {key: number for number, key in enumerate(distinct)}
+        distinct, cited = distinct_segments(sections)
         return ItddBatch(
             [Sequences.of([[turn] for turn in step], self.device) for step in turns],
-            Sequences.of([[section] for section in distinct.values()], self.device),
-            np.array([numbers[each.tokens.tobytes()] for each in sections]).reshape(-1, len(items)),
+            Sequences.of([[section] for section in distinct], self.device),
+            cited.reshape(-1, len(items)),
             Targets.of(items, self.device),
         )
 
@@ -68,10 +69,10 @@ class Itdd(Network[ItddBatch]):
         sections = self.document_encoder(self.source_embedding(batch.sections))
         so_far: list[Packed] = []
         for turn, cited in zip(batch.turns, batch.cited[:-1], strict=True):
-            memories = [sections.select(cited), *so_far]
+            memories = [sections.read_by(cited), *so_far]
             so_far = [self.incremental_encoder(self.source_embedding(turn), memories)]
         last = self.utterance_encoder(self.source_embedding(batch.turns[-1]))
-        return [*so_far, last], sections.select(batch.cited[-1])
+        return [*so_far, last], sections.read_by(batch.cited[-1])
 
     @torch.no_grad()
     def write_draft(self, dialogue: Sequence[Packed], beams: int) -> Sequences:
@@ -123,6 +124,6 @@ class Itdd(Network[ItddBatch]):
         return [section, self.utterance_encoder(self.source_embedding(draft))]
 
     def _decoder(self, stack: Stack, memories: Sequence[Packed], beams: int) -> CachedDecoder:
-        rows = len(memories[0].packing.lengths) * beams
+        rows = len(memories[0].owners) * beams
         nobody = torch.zeros(rows, dtype=torch.int64, device=self.device)
         return CachedDecoder(self.target_embedding, stack, self.output, memories, nobody)

@@ -49,6 +49,19 @@ class Embedding(nn.Module):
             states = states + self.speakers(speakers)
         return self.dropout(torch.add(positions, states, alpha=self.width**0.5))
 
+    @torch.no_grad()
+    def start_from(self, log_prior: Tensor, last_norm: nn.LayerNorm) -> None:
+        """Make the first predictions of a tied output layer follow the prior.
+
+        A tied output has no bias, and left to learn how common words are, a post-norm decoder
+        first drowns its input in a constant. A layer norm's output sums to its bias, so that and
+        the embeddings' means can carry the prior instead.
+        """
+        table, gain = self.tokens.weight, 0.5
+        last_norm.weight.fill_(gain)
+        total = last_norm.bias.fill_(gain).sum()
+        table += (log_prior - log_prior.mean())[:, None] / total - table.mean(1, True)
+
     def positions_up_to(self, last: int) -> Tensor:
         if last >= self.positions.shape[0]:
             self.positions = sinusoids(2 * last, self.width).to(self.positions)
@@ -123,10 +136,14 @@ class SelfAttention(Attention):
 
 
 class Memory(NamedTuple):
-    """What one cross-attention reads. The tensors are [tokens, heads, head width]."""
+    """What one cross-attention reads. The tensors are [tokens, heads, head width].
+
+    Each sequence of `queries` reads the one of the same number in `packing`.
+    """
 
     keys: Tensor
     values: Tensor
+    queries: Packing
     packing: Packing
 
 
@@ -137,9 +154,8 @@ class CrossAttention(Attention):
         super().__init__(settings)
         self.linear_groups = [(self.query,), (self.output,)]
 
-    def forward(self, states: Tensor, packing: Packing, memory: Memory) -> Tensor:
-        mixed = attend(self.queries(states), memory.keys, memory.values, packing, memory.packing)
-        return self.finish(states, mixed)
+    def forward(self, states: Tensor, memory: Memory) -> Tensor:
+        return self.finish(states, attend(self.queries(states), *memory))
 
     def queries(self, states: Tensor) -> Tensor:
         return project(self.residual.enter(states), self.query).unflatten(1, (self.heads, -1))

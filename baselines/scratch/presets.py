@@ -1,6 +1,7 @@
 """Each preset's departures from the paper-size settings. `quick` was chosen on validation loss."""
 
 from baselines.presets import Presets
+from harness.settings import FITTED_LENGTH, NetworkSettings
 
 _SHORT_SCHEDULE = {"schedule": "linear", "adam_beta2": 0.98, "clip_norm": 1.0, "beams": 1}
 _SMOKE = _SHORT_SCHEDULE | {
@@ -16,6 +17,7 @@ _SMOKE = _SHORT_SCHEDULE | {
 }
 # Less than an epoch of CMU_DoG cannot overfit, so there is no dropout.
 _QUICK = _SHORT_SCHEDULE | {
+    **FITTED_LENGTH,
     "width": 128,
     "dropout": 0.0,
     "document_tokens": 48,
@@ -32,12 +34,17 @@ _EARLY_STOPPING = {"patience": 3}
 TRANSFORMER: Presets = {
     "smoke": _SMOKE | {"heads": 2, "inner_width": 64},
     "quick": _QUICK | {"layers": 2, "encoder_layers": 1, "heads": 2, "inner_width": 256},
-    "standard": _EARLY_STOPPING,
+    "standard": _EARLY_STOPPING | FITTED_LENGTH,
     "paper": {"keep": "last"},
 }
 
+# Whole documents cost it little, and they are what it is for.
+POINTER: Presets = TRANSFORMER | {"quick": TRANSFORMER["quick"] | {"document_tokens": 512}}
+
+_QUICK_ITDD = TRANSFORMER["quick"] | {"layers": 1, "label_smoothing": 0}
 ITDD: Presets = TRANSFORMER | {
-    "quick": TRANSFORMER["quick"] | {"layers": 1, "label_smoothing": 0},
+    "quick": _QUICK_ITDD,
+    "small": {**_QUICK_ITDD, **NetworkSettings.small_changes, "examples_per_document": 8},
     "paper": TRANSFORMER["paper"] | {"training_draft": "forced"},
 }
 
@@ -46,6 +53,6 @@ RECURRENT: Presets = {
     "smoke": _SMOKE | {"embedding_width": 16},
     "quick": _QUICK
     | {"layers": 1, "embedding_width": 64, "learning_rate": 5e-3, "warmup_steps": 30},
-    "standard": _EARLY_STOPPING,
+    "standard": _EARLY_STOPPING | FITTED_LENGTH,
     "paper": _EARLY_STOPPING,
 }

@@ -91,6 +91,17 @@ class ItddSettings(TransformerSettings):
         return wanted
 
 
+class PointerSettings(TransformerSettings):
+    examples_per_document: PositiveInt = 8
+
+    @field_validator("compile")
+    @classmethod
+    def _is_not_compiled(cls, wanted: bool) -> bool:
+        if wanted:
+            raise ValueError("pointer's batches hold a varying number of documents")
+        return wanted
+
+
 class RecurrentSettings(NetworkSettings):
     gpu_defaults = _ON_A_GPU
     layers: PositiveInt = 2

@@ -25,7 +25,7 @@ class Block(nn.Module):
         """With fewer memories than attentions, the last attentions are skipped."""
         states = self.self_attention(states, packing, causal=self.causal)
         for attention, memory in zip(self.cross_attentions, memories, strict=False):
-            states = attention(states, packing, memory)
+            states = attention(states, memory)
         return self.feed_forward(states)
 
 
@@ -45,13 +45,19 @@ class Stack(nn.Module):
 
     def forward(self, inputs: Packed, memories: Sequence[Packed] = ()) -> Packed:
         states, read = inputs.values, [each.unbind(1) for each in self.keys_and_values(memories)]
+        packings = [(memory.queries(inputs.packing), memory.packing) for memory in memories]
         for number, block in enumerate(self.blocks):
             own = [
-                Memory(parts[2 * number], parts[2 * number + 1], memory.packing)
-                for parts, memory in zip(read, memories, strict=True)
+                Memory(parts[2 * number], parts[2 * number + 1], *pair)
+                for parts, pair in zip(read, packings, strict=True)
             ]
             states = block(states, inputs.packing, own)
         return Packed(self.norm(states), inputs.packing)
+
+    @property
+    def last_norm(self) -> nn.LayerNorm:
+        """Of a post-norm stack."""
+        return cast(Block, self.blocks[-1]).feed_forward.residual.norm
 
     def keys_and_values(self, memories: Sequence[Packed]) -> list[Tensor]:
         """For each memory, [tokens, 2 * blocks, heads, head width]: a block's keys, then values."""

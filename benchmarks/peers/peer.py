@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from harness.engine.batch_order import batch_places
 from harness.engine.devices import autocast
-from harness.engine.loop import batch_places
 from harness.engine.optimizer import Optimizer
 from harness.engine.trainable import Trainable
 from harness.records import Context

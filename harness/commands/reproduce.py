@@ -69,7 +69,7 @@ def reproduce(
 def _at_its_size(table: PublishedTable, options: RunOptions) -> tuple[PublishedTable, RunOptions]:
     """At paper size, a row and a `--model` that names it become the row's `paper_size`."""
     specs = {row.name: row.paper_size for row in table.rows if row.paper_size}
-    if not specs or device_and_preset(options, table.preset)[1] in ("smoke", "quick"):
+    if not specs or device_and_preset(options, table.preset)[1] in ("smoke", "quick", "small"):
         return table, options
     rows = [replace(row, name=specs.get(row.name, row.name)) for row in table.rows]
     models = tuple(specs.get(name, name) for name in options.models)

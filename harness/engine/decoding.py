@@ -62,12 +62,15 @@ def decode(
     beams: int,
     limit: int,
     length_penalty: float = 1.0,
+    end_penalty: float = 0.0,
+    no_repeat_ngram: int | None = None,
     special: SpecialTokens = _WORD_MARKS,
 ) -> list[Hypothesis]:
     """The best response of 1 to `limit` tokens for each example. One beam is greedy decoding.
 
     A finished hypothesis keeps its place in the beam for as long as its score earns it. At the
-    end they are ranked by log-probability / length ** length_penalty.
+    end they are ranked by log-probability / length ** length_penalty. `end_penalty` is taken off
+    the end token's logit, and no run of `no_repeat_ngram` tokens comes twice in a response.
     """
     results: dict[int, Hypothesis] = {}
     active = torch.arange(examples)
@@ -78,6 +81,10 @@ def decode(
     scores[:, 0] = 0
     for length in range(1, limit + 1):
         logits = state.step(tokens[:, :, -1].flatten()).float().unflatten(0, ended.shape)
+        if end_penalty:
+            logits[..., special.end] -= end_penalty
+        if no_repeat_ngram and length > no_repeat_ngram:
+            logits.scatter_(-1, _repeating(tokens, no_repeat_ngram, special.pad), -torch.inf)
         # One beam is never ranked against another, so it needs no normalising.
         gains = _allowed(logits.log_softmax(-1) if beams > 1 else logits, length, special, banned)
         if beams == 1:
@@ -105,6 +112,13 @@ def decode(
         )
         tokens, ended, scores = (each[staying] for each in (tokens, ended, scores))
     return [results[example] for example in range(examples)]
+
+
+def _repeating(tokens: Tensor, size: int, pad: int) -> Tensor:
+    """The words that would complete an n-gram which a row of `tokens` has, and else `pad`."""
+    ngrams = tokens.unfold(-1, size, 1)
+    ending = tokens[..., None, tokens.shape[-1] - size + 1 :]
+    return ngrams[..., -1].where((ngrams[..., :-1] == ending).all(-1), pad)
 
 
 def _allowed(gains: Tensor, length: int, special: SpecialTokens, banned: Tensor) -> Tensor:

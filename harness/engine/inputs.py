@@ -1,5 +1,6 @@
 """Contexts as token ids, capped, and made once ahead of the training loop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -60,6 +61,22 @@ class Encoded:
     def extra_words(self) -> tuple[str, ...]:
         """The sources' unknown words. A network that copies numbers them after the vocabulary."""
         return tuple(dict.fromkeys(word for part in self.sources for word in part.unknown_words))
+
+    def copy_ids(self, segments: Sequence[Segment], vocabulary_size: int) -> Integers:
+        """The segments' tokens, where each of the extra words has an id of its own."""
+        tokens = np.concatenate([segment.tokens for segment in segments])
+        if unknown := [word for segment in segments for word in segment.unknown_words]:
+            ids = {word: vocabulary_size + number for number, word in enumerate(self.extra_words)}
+            tokens[tokens == UNKNOWN] = [ids.get(word, UNKNOWN) for word in unknown]
+        return tokens
+
+
+def distinct_segments(segments: Sequence[Segment]) -> tuple[list[Segment], Integers]:
+    """One of each that has the same tokens, and for all the segments, its place among those."""
+    keys = [segment.tokens.tobytes() for segment in segments]
+    distinct = dict(zip(keys, segments, strict=True))
+    places = {key: place for place, key in enumerate(distinct)}
+    return list(distinct.values()), np.array([places[key] for key in keys])
 
 
 class Encoder:

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic
 
@@ -13,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from harness.engine.batch_order import Grouping, batch_places
 from harness.engine.checkpoints import load_checkpoint, save_checkpoint
 from harness.engine.devices import chosen_kernels, device_name
 from harness.engine.interrupts import deferred_interrupt
 from harness.engine.memory import BatchLimit, card_bytes, fitting_micro_batch, return_freed_memory
 from harness.engine.objective import Objective
 from harness.engine.optimizer import Optimizer
-from harness.engine.packing import Integers
 from harness.engine.trainable import Batch, Hook, Item, Trainable
 from harness.errors import HarnessError
 from harness.process_group import current_processes
@@ -53,9 +52,10 @@ class Loop(Generic[Item, Batch]):
         seed: int,
         checkpoints: Path,
         hooks: Sequence[Hook] = (),
+        grouping: Grouping | None = None,
     ) -> None:
         self.network, self.train, self.valid, self.settings = network, train, valid, settings
-        self.seed, self.checkpoints = seed, checkpoints
+        self.seed, self.checkpoints, self.grouping = seed, checkpoints, grouping
         self.hooks = {f"hook{number}": hook for number, hook in enumerate(hooks)}
         self.epoch_steps = math.ceil(len(train) / settings.batch_size)
         all_epochs = settings.epochs * self.epoch_steps
@@ -134,7 +134,7 @@ class Loop(Generic[Item, Batch]):
         for hook in self.hooks.values():
             hook.before_step(self.history.step)
         places = batch_places(
-            self.seed, self.history.step, len(self.train), self.settings.batch_size
+            self.seed, self.history.step, len(self.train), self.settings.batch_size, self.grouping
         )
         items = [self.train[place] for place in places]
         if not self.network.training:  # the call visits every module
@@ -242,17 +242,6 @@ def micro_batch_for(network: Trainable[Any, Any], settings: TrainingSettings) ->
         return settings.batch_size
     parameters, memory = sum(e.numel() for e in network.parameters()), card_bytes(network.device)
     return fitting_micro_batch(settings.batch_size, example_bytes, parameters, memory)
-
-
-def batch_places(seed: int, step: int, examples: int, size: int) -> Integers:
-    """A function of the seed and step alone, so that resuming needs no sampler state."""
-    epoch, place = divmod(step, math.ceil(examples / size))
-    return _epoch_order(seed, epoch, examples)[place * size : (place + 1) * size]
-
-
-@lru_cache(maxsize=1)
-def _epoch_order(seed: int, epoch: int, size: int) -> Integers:
-    return np.random.default_rng([seed, epoch]).permutation(size)
 
 
 def _latest(log: list[dict[str, Any]]) -> str:

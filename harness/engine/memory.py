@@ -6,7 +6,7 @@ import platform
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -85,7 +85,7 @@ class BatchLimit:
         self,
         work: Callable[[list[Item]], list[Returned]],
         items: Sequence[Item],
-        order_by: Callable[[Item], int] = lambda _: 0,
+        order_by: Callable[[Item], Any] = lambda _: 0,
         most_with: Callable[[Item], int] | None = None,
     ) -> list[Returned]:
         """`work` on the items, a batch at a time. The outputs are in the order given.

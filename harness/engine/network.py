@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from torch import Tensor
 
@@ -13,8 +14,11 @@ from harness.engine.trainable import Batch, Trainable
 class Network(Trainable[Encoded, Batch]):
     """A subclass is built as `Subclass(settings, vocabulary)`.
 
-    When decoding, `collate` gets examples without targets.
+    When decoding, `collate` gets examples without targets. One that `shares_documents` does a
+    document's work once for neighbouring examples, so it gets them side by side.
     """
+
+    shares_documents: ClassVar[bool] = False
 
     def loss_counts(self, items: Sequence[Encoded]) -> Mapping[str, int]:
         return {"nll": sum(len(item.target.tokens) for item in items if item.target)}

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from harness.engine.batch_order import Grouping
 from harness.engine.checkpoints import save_tensors
 from harness.engine.decoding import decode
 from harness.engine.devices import inference_precision
 from harness.engine.inference import predicting
-from harness.engine.inputs import Encoded, Encoder
+from harness.engine.inputs import Encoded, Encoder, distinct_segments
 from harness.engine.loop import Loop
 from harness.engine.memory import BatchLimit, reuse_freed_memory
 from harness.engine.network import Network
@@ -39,6 +40,8 @@ class WordModel:
         device: str,
     ) -> None:
         self._build_network, self.settings, self.device = build_network, settings, device
+        # One that is to be fitted is set from outside, once its stage has found it.
+        self.end_penalty = 0.0 if settings.end_penalty == "fit" else settings.end_penalty
         self._limit = BatchLimit(settings.inference_batch)
         reuse_freed_memory()
 
@@ -54,13 +57,17 @@ class WordModel:
                 lambda e: replace(e, context=_with_document(e.context))
             )
         self.initialize(Vocabulary.build(train_split))
+        train, grouping = self._encode(train_split), None
+        if (together := self.settings.examples_per_document) > 1:
+            grouping = Grouping(distinct_segments([item.document for item in train])[1], together)
         return Loop(
             self.network,
-            self._encode(train_split),
+            train,
             self._encode(training.valid.limited(self.settings.validation_examples)),
             self.settings,
             seed=training.seed,
             checkpoints=training.scratch,
+            grouping=grouping,
         )
 
     def fit(self, training: Training) -> TrainingRecord:
@@ -106,6 +113,8 @@ class WordModel:
             beams=settings.beams,
             limit=settings.output_tokens,
             length_penalty=settings.length_penalty,
+            end_penalty=self.end_penalty,
+            no_repeat_ngram=settings.no_repeat_ngram,
         )
         return [
             Prediction(self.vocabulary.decode(h.tokens, item.extra_words), item.flags + h.flags)
@@ -125,7 +134,11 @@ class WordModel:
         self, work: Callable[[Sequence[Encoded]], list[Output]], items: Sequence[Encoded]
     ) -> list[Output]:
         with predicting(self.network, inference_precision(self.device, self.settings.precision)):
-            return self._limit.apply(work, items, order_by=lambda item: item.size)
+            return self._limit.apply(work, items, order_by=self._batching_key)
+
+    def _batching_key(self, item: Encoded) -> tuple[int | bytes, ...]:
+        tokens = item.document.tokens
+        return (len(tokens), tokens.tobytes()) if self.network.shares_documents else (item.size,)
 
 
 def _with_document(context: Context) -> Context:

@@ -68,6 +68,7 @@ def _built_in() -> dict[str, Metric]:
     f1, meteor, rouge = WordF1(), Meteor(), RougeL()
     true = likelihood.ReferenceLikelihood()
     shuffled = likelihood.ReferenceLikelihood("shuffled-likelihood")
+    misgrounded = likelihood.ReferenceLikelihood("shuffled-document-likelihood")
     return {
         **{
             f"bleu-{order}": _bleu(
@@ -129,7 +130,13 @@ def _built_in() -> dict[str, Metric]:
             (true,),
             perplexity,
             better="lower",
-            checks=("shuffled-ppl", "context-gain", "unknown-rate", "bits-per-byte"),
+            checks=(
+                "shuffled-ppl",
+                "context-gain",
+                "document-gain",
+                "unknown-rate",
+                "bits-per-byte",
+            ),
         ),
         "shuffled-ppl": _perplexity(
             "ppl when each reference follows another conversation's context",
@@ -140,6 +147,11 @@ def _built_in() -> dict[str, Metric]:
         "context-gain": Metric(
             "Nats a token that the right context saves over a shuffled one",
             (true, shuffled),
+            likelihood.context_gain,
+        ),
+        "document-gain": Metric(
+            "Nats a token that the right document saves over another topic's",
+            (true, misgrounded),
             likelihood.context_gain,
         ),
         "unknown-rate": _percent(

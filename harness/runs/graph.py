@@ -1,6 +1,7 @@
 """From a system and its earlier components to the graph of its stages."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from harness.errors import InputError
@@ -9,6 +10,7 @@ from harness.files import json_lines, write_bytes
 from harness.model import TrainingSplits
 from harness.records import Example, Hit, Prediction
 from harness.runs.model_stages import (
+    FitLength,
     Generate,
     Read,
     Rerank,
@@ -18,6 +20,7 @@ from harness.runs.model_stages import (
     TrainFromRetriever,
     TrainOnEvidence,
 )
+from harness.runs.shuffling import has_other_documents
 from harness.runs.stage import Job, Pipeline, Stage
 from harness.split import Split
 from harness.store.outputs import PREDICTIONS_FILE, evidence_fields, with_evidence
@@ -58,7 +61,11 @@ def build_pipeline(variant: Variant, data: Dataset, split: Split) -> Pipeline:
             trainings[role] = step.learning
     assert step
     system, evidence = variant.system, step.input(split, variant.oracle)
-    last = _STAGES[system.role](variant, step.learning, split, evidence=evidence)
+    length = None
+    if system.fits_length(variant.settings):
+        _, valid = data.learning_splits()
+        length = FitLength(variant, step.learning, valid, evidence=step.input(valid, None))
+    last = _STAGES[system.role](variant, step.learning, split, evidence=evidence, length=length)
     outputs: dict[str, Stage] = {"predictions": last} if system.responds else {}
     if split.collection:
         passes_on = system.role == "generator" and not (system.tunes_retriever or system.may_rank)
@@ -66,11 +73,12 @@ def build_pipeline(variant: Variant, data: Dataset, split: Split) -> Pipeline:
     elif system.finds_contexts(variant.settings) and any(e.grounding for e in split.examples):
         outputs["evidence"] = last
     if system.can("likelihood"):
-        for role, shuffled in (("likelihood", False), ("shuffled-likelihood", True)):
-            outputs[role] = ScoreReferences(
-                variant, step.learning, split, shuffled, evidence=evidence
-            )
-    return Pipeline(outputs, trainings.pop(system.role, None), trainings)
+        scoring = partial(ScoreReferences, variant, step.learning, split, evidence=evidence)
+        outputs |= {"likelihood": scoring(False), "shuffled-likelihood": scoring(True)}
+        searches_itself = system.tunes_retriever and not evidence
+        if has_other_documents(split) and not searches_itself:
+            outputs["shuffled-document-likelihood"] = scoring("documents")
+    return Pipeline(outputs, trainings.pop(system.role, None), trainings, length)
 
 
 def _check_suite(variant: Variant, split: Split) -> None:

@@ -116,6 +116,8 @@ class MetricPlan:
         stages: dict[str, Stage] = {"examples": KeepExamples(self._split)}
         if pipeline.training:
             stages["training"] = pipeline.training
+        if pipeline.length:
+            stages["length"] = pipeline.length
         stages |= {f"{role}-training": each for role, each in pipeline.earlier_training.items()}
         stages |= {role: pipeline.outputs[role] for role in OUTPUTS if role in pipeline.outputs}
         own_data = not is_published(self.evaluation.suite)
@@ -192,7 +194,7 @@ def with_metrics(
     typed = [each for each in metrics if each.lower() not in fixed]
     stages = {role: Existing(name) for role, name in result.stages.items()}
     earlier = {role: Existing(name) for role, name in result.trainings.items()}
-    pipeline = Pipeline(stages, earlier.pop("", None), earlier)
+    pipeline = Pipeline(stages, earlier.pop("", None), earlier, stages.get("length"))
     system_run = MetricPlan(result.evaluation, split, typed).system_run(result.info, pipeline)
     executor = Executor(store, device=device)
     prepare_judges([system_run], store)

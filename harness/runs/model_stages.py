@@ -1,16 +1,17 @@
-"""The stages that run a model: training, generating, and scoring the references."""
+"""The stages that run a model: training, fitting its length, generating, scoring references."""
 
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from harness.errors import HarnessError
 from harness.evidence import respond
 from harness.files import json_lines, write_bytes
 from harness.model import (
+    HasEndPenalty,
     Learns,
     Model,
     Saves,
@@ -22,7 +23,9 @@ from harness.model import (
 from harness.process_group import current_processes
 from harness.progress import say
 from harness.records import Context, Likelihood
+from harness.runs.length import FittedLength, fit_length
 from harness.runs.rows import write_rows
+from harness.runs.shuffling import strangers, with_other_documents
 from harness.runs.stage import Job, Stage
 from harness.split import Split
 from harness.store.outputs import prediction_row, with_evidence
@@ -150,18 +153,40 @@ def release_model() -> None:
     _loaded.clear()
 
 
+class FitLength(_Inference):
+    """Its split is the one that the training chose its checkpoint on."""
+
+    kind = "fit-length"
+
+    @property
+    def shared(self) -> bool:
+        return False
+
+    def run(self, job: Job) -> Facts:
+        model = cast(HasEndPenalty, self._ready_model(job))
+        references = [example.references[0] for example in self.split.examples]
+        fitted = fit_length(model, self._contexts(job), references)
+        fitted.save(job.output)
+        return asdict(fitted)
+
+
+@dataclass(frozen=True, eq=False)
 class Generate(_Inference):
     """A turn's reference is the next turn's history. So a user's model gets histories of one length
     at a time, the shortest first, and never sees a turn that it has yet to answer.
     """
 
     kind = "generate"
+    length: FitLength | None = field(default=None, kw_only=True)
 
     def identity(self) -> dict[str, Any]:
-        return super().identity() | ({"order": "shortest history first"} if self.code else {})
+        identity = {name: value for name, value in super().identity().items() if name != "length"}
+        return identity | ({"order": "shortest history first"} if self.code else {})
 
     def run(self, job: Job) -> Facts:
         model, began = self._ready_model(job), time.monotonic()
+        if self.length:
+            FittedLength.load(job.inputs["length"]).apply(model)
         system, contexts = self.model.system, self._contexts(job)
         if keep_work_in := getattr(model, "keep_work_in", None):
             keep_work_in(job.scratch)
@@ -191,7 +216,7 @@ class Read(Generate):
 @dataclass(frozen=True, eq=False)
 class ScoreReferences(_Inference):
     kind = "likelihood"
-    shuffled: bool = False
+    shuffled: bool | Literal["documents"] = False
 
     def identity(self) -> dict[str, Any]:
         decoding = self.model.system.likelihood_decodes
@@ -200,8 +225,10 @@ class ScoreReferences(_Inference):
     def run(self, job: Job) -> None:
         model, examples = cast(ScoresReferences, self._ready_model(job)), self.split.examples
         contexts = self._contexts(job)
-        if self.shuffled:
-            contexts = [contexts[place] for place in _strangers(self.split)]
+        if self.shuffled == "documents":
+            contexts = with_other_documents(self.split, contexts)
+        elif self.shuffled:
+            contexts = [contexts[place] for place in strangers(self.split)]
         references = [next(iter(example.references), "") for example in examples]
 
         def compute(places: Sequence[int]) -> list[Any]:
@@ -215,16 +242,3 @@ def _likelihood_row(likelihood: Likelihood) -> dict[str, Any]:
     if not math.isfinite(likelihood.nll):
         raise HarnessError(f"the model gave a reference the NLL {likelihood.nll}")
     return asdict(likelihood) | {"nll": float(likelihood.nll), "tokens": int(likelihood.tokens)}
-
-
-def _strangers(split: Split) -> list[int]:
-    """For each example, the place of a random one of another conversation, if there is another."""
-    import numpy as np
-
-    random, total = np.random.default_rng(0), len(split.examples)
-    picks: list[int] = []
-    for talk in split.conversations:
-        size = len(talk.examples)
-        after_it = len(picks) + size + random.integers(total - size or total, size=size)
-        picks += (after_it % total).tolist()
-    return picks

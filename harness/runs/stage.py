@@ -98,11 +98,12 @@ class Pipeline:
     """The ends of a system's graph of stages.
 
     `outputs` has the stage that writes `predictions`, and if the system can score references,
-    those that write `likelihood` and `shuffled-likelihood`. With retrieval, `evidence` is the one
+    those that write `likelihood` and its shuffled forms. With retrieval, `evidence` is the one
     whose rows have the ranking and the grounding; a retriever has no other. `earlier_training` is
-    that of the stages before the last, by role.
+    that of the stages before the last, by role. `length` fits the responses' length.
     """
 
     outputs: Mapping[str, Stage]
     training: Stage | None = None
     earlier_training: Mapping[str, Stage] = field(default_factory=dict)
+    length: Stage | None = None

@@ -10,6 +10,7 @@ from harness.errors import InputError, unknown_name
 from harness.evidence import as_hits, respond
 from harness.model import Model
 from harness.records import Context, Prediction
+from harness.runs.length import FittedLength
 from harness.store.results import Result, current, load_results, named_rows
 from harness.store.store import MARKER, MODEL_FOLDER, Store
 from harness.systems.selection import choose
@@ -86,7 +87,10 @@ def load_trained(store: Store, result: Result, device: str) -> Chain:
     (variant,) = choice.variants(None, [info.seed or 0], device)
     components = {} if variant.system.tunes_retriever else variant.components
     stages = {**components, "": variant}
-    return Chain([_load(store, each, result.trainings.get(role)) for role, each in stages.items()])
+    models = [_load(store, each, result.trainings.get(role)) for role, each in stages.items()]
+    if "length" in result.stages:
+        FittedLength.load(store.stage(result.stages["length"]).folder).apply(models[-1])
+    return Chain(models)
 
 
 def _load(store: Store, variant: Variant, training: str | None) -> Model:

@@ -11,7 +11,7 @@ from pydantic import create_model
 
 from harness.errors import InputError
 from harness.model import Model
-from harness.settings import NetworkSettings, RetrievingSettings, Settings
+from harness.settings import FITTED_LENGTH, NetworkSettings, RetrievingSettings, Settings
 from harness.systems.system import NetworkSystem, System, Variant
 from harness.usercode import UserCode, load_object, run_again, source_hash
 
@@ -19,8 +19,9 @@ from harness.usercode import UserCode, load_object, run_again, source_hash
 _STORABLE = (str, int, float, list, tuple, dict, Path, NoneType, EllipsisType)
 _NETWORK_PRESETS: dict[str, dict[str, Any]] = {
     "smoke": {"steps": 8, "batch_size": 16, "validation_examples": 64, "output_tokens": 12},
-    "quick": {"steps": 1000, "epochs": 10, "validate_every": 200, "validation_examples": 1000},
-    "standard": {"patience": 3},
+    "quick": FITTED_LENGTH
+    | {"steps": 1000, "epochs": 10, "validate_every": 200, "validation_examples": 1000},
+    "standard": FITTED_LENGTH | {"patience": 3},
     "paper": {"patience": 3},
 }
 

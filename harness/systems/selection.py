@@ -222,7 +222,7 @@ def _resolve(
 ) -> Variant:
     device = device if system.uses_device else None
     overrides = {k: None if _means_nothing(system, k, v) else v for k, v in overrides.items()}
-    chosen, usual = {**overrides, **system.given}, system.presets.get(preset or "", {})
+    chosen, usual = {**overrides, **system.given}, system.preset(preset)
     defaults, implied = system.settings.defaults_on(device), system.settings.implied_by(chosen)
     try:
         settings: Settings = system.resolve({**defaults, **usual, **implied, **chosen}, device)

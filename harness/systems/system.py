@@ -71,6 +71,12 @@ class System:
     def can(self, method: str) -> bool:
         return callable(getattr(self.model_class(), method, None))
 
+    def preset(self, name: str | None) -> Mapping[str, Any]:
+        """The settings in which a preset departs from the defaults."""
+        if name == "small" and name not in self.presets and "quick" in self.presets:
+            return {**self.presets["quick"], **self.settings.small_changes}
+        return self.presets.get(name or "", {})
+
     def earlier(self, settings: Settings) -> dict[str, str]:
         """The names of the systems that run before this one, by role and in order."""
         named = {role: getattr(settings, role) for role in ROLES if self.takes(role)}
@@ -83,6 +89,10 @@ class System:
 
     def learns(self, settings: Settings) -> bool:
         return self.can("fit")
+
+    def fits_length(self, settings: Settings) -> bool:
+        """Whether a stage sets its model's `end_penalty` on validation, before it responds."""
+        return False
 
     def samples(self, settings: Settings) -> bool:
         """Whether its responses are drawn at random, so that each seed gives others."""
@@ -154,6 +164,9 @@ class NetworkSystem(System):
 
     def can(self, method: str) -> bool:
         return method in CAPABILITIES
+
+    def fits_length(self, settings: Settings) -> bool:
+        return isinstance(settings, NetworkSettings) and settings.end_penalty == "fit"
 
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
         from harness.engine.devices import training_precision
