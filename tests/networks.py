@@ -25,7 +25,7 @@ def vocabulary():
 def build(name, preset="smoke", device="cpu", **changes):
     """A model that has no weights yet."""
     system = SYSTEMS.get(name)
-    values = {**system.presets[preset], "precision": "float32", **changes}
+    values = {**system.preset(preset), "precision": "float32", **changes}
     return system.build(system.resolve(values, device), device)
 
 

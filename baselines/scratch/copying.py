@@ -82,7 +82,10 @@ def _matches(words: Tensor, recent: Tensor) -> Tensor:
 def quoted_lengths(
     tokens: Integers, packing: Packing, owners: Integers, documents: Sequence[Integers]
 ) -> Integers:
-    """For each token, how many words up to it are a quotation from its sequence's document."""
+    """For each token, how many words up to it are a quotation from its sequence's document.
+
+    As is usual with n-grams, both are padded at the start, and that padding counts.
+    """
     in_documents = Packing(np.array([len(each) for each in documents]), packing.device)
     found = _ngrams(np.concatenate(documents), in_documents, np.arange(len(documents)))
     pairs = zip(_ngrams(tokens, packing, owners), found, strict=True)

@@ -25,9 +25,9 @@ class _ThroughOneDnn(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, given: Sequence[Any] = (), named: Any = None
     ) -> Any:
         if function is linear and not named and _suits(*given[:2]):
-            states, *weights = given
-            flat = states.reshape(-1, states.shape[-1]).to_mkldnn()
-            return linear(flat, *weights).to_dense().view(*states.shape[:-1], -1)
+            states, weight, bias = (*given, None)[:3]
+            # The operator that compiled graphs call. It reads and writes ordinary tensors.
+            return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
         return function(*given, **named or {})
 
 

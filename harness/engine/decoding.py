@@ -83,10 +83,10 @@ def decode(
         logits = state.step(tokens[:, :, -1].flatten()).float().unflatten(0, ended.shape)
         if end_penalty:
             logits[..., special.end] -= end_penalty
-        if no_repeat_ngram and length > no_repeat_ngram:
-            logits.scatter_(-1, _repeating(tokens, no_repeat_ngram, special.pad), -torch.inf)
         # One beam is never ranked against another, so it needs no normalising.
         gains = _allowed(logits.log_softmax(-1) if beams > 1 else logits, length, special, banned)
+        if no_repeat_ngram and length > no_repeat_ngram:
+            gains.scatter_(-1, _repeating(tokens, no_repeat_ngram, special.pad), -torch.inf)
         if beams == 1:
             scores, chosen = _extend_greedily(gains, scores, ended, special.pad)
         else:

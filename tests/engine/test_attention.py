@@ -43,6 +43,11 @@ def test_packed_attention_equals_each_sequence_alone(pairs, causal):
     compare(pairs, causal)
 
 
+def test_long_sequences_in_bfloat16_on_a_cpu():
+    pairs = [(97, 130), (128, 96), *[(250, 241)] * 5, (300, 9), (5, 200), (225, 256)]
+    compare(pairs, False, dtype=torch.bfloat16, tolerance=5e-2)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("causal", [False, True])
 def test_attention_on_a_gpu(causal):

@@ -17,7 +17,7 @@ def test_linear_layers_go_through_onednn_only_when_predicting(bias, monkeypatch)
         fast = cpu_kernels.fast_linear_layers(CPU)
         with torch.profiler.profile() as seen, torch.set_grad_enabled(gradient), fast:
             torch.testing.assert_close(layer(states), wanted)
-        assert ("aten::mkldnn_linear" in [each.name for each in seen.events()]) != gradient
+        assert ("mkldnn::_linear_pointwise" in [each.name for each in seen.events()]) != gradient
 
 
 @pytest.mark.parametrize("masked", [True, False])

@@ -107,3 +107,25 @@ def test_looking_for_finished_responses_less_often_changes_none(beams, monkeypat
     expected = run(random_logits, range(16), beams, limit=13)
     monkeypatch.setitem(decoding._TOKENS_BETWEEN_LOOKS, "cpu", 5)
     assert run(random_logits, range(16), beams, limit=13) == expected
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_no_ngram_comes_twice_and_nothing_else_changes(beams, size):
+    def forbidding(example, tokens):
+        logits = random_logits(example, tokens)
+        logits[END] -= 4
+        for word in WORDS:
+            said = (*tokens, word)
+            earlier = [said[start : start + size] for start in range(len(said) - size)]
+            if said[-size:] in earlier:
+                logits[word] = -torch.inf
+        return logits
+
+    found = run(random_logits, range(20), beams, 12, end_penalty=4, no_repeat_ngram=size)
+    for each in found:
+        ngrams = [tuple(each.tokens[n : n + size]) for n in range(len(each.tokens) + 1 - size)]
+        assert len(set(ngrams)) == len(ngrams)
+    if beams == 1:
+        assert found == run(forbidding, range(20), beams, 12)
+    assert found != run(random_logits, range(20), beams, 12, end_penalty=4)

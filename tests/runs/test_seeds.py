@@ -17,7 +17,7 @@ def titles(suite="demo", **options):
 
 
 @pytest.mark.parametrize(
-    ("preset", "count"), [("smoke", 1), ("quick", 3), ("standard", 3), ("paper", 1)]
+    ("preset", "count"), [("smoke", 1), ("quick", 3), ("small", 3), ("standard", 3), ("paper", 1)]
 )
 def test_from_scratch_networks_get_three_seeds(preset, count):
     assert len(titles(models=["seq"], preset=preset)) == count
