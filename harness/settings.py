@@ -159,6 +159,11 @@ class NetworkSettings(TrainingSettings, SearchingSettings):
     output_tokens: Annotated[PositiveInt, Affects.DECODING] = 50
     inference_batch: Annotated[PositiveInt, Affects.NOTHING] = 256
 
+    @classmethod
+    def implied_by(cls, chosen: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Fitting would undo a length that the user is steering."""
+        return {"end_penalty": 0.0} if "length_penalty" in chosen else {}
+
 
 # A model that is kept from ending would otherwise fill the time by repeating itself.
 FITTED_LENGTH = {"end_penalty": "fit", "no_repeat_ngram": 3}

@@ -196,7 +196,10 @@ class Generate(_Inference):
             return list(map(prediction_row, found))
 
         rounds = [len(each.turns) for each in contexts] if self.code else None
-        new = write_rows(job, "predictions", self._ids, system.chunk, compute, self.kind, rounds)
+        order = system.working_order(self.model.settings, contexts)
+        new = write_rows(
+            job, "predictions", self._ids, system.chunk, compute, self.kind, rounds, order=order
+        )
         facts: dict[str, Any] = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
         return facts | {"parameters": n} if (n := getattr(model, "parameter_count", 0)) else facts
 
@@ -235,7 +238,9 @@ class ScoreReferences(_Inference):
             found = model.likelihood([contexts[n] for n in places], [references[n] for n in places])
             return list(map(_likelihood_row, found))
 
-        write_rows(job, "likelihood", self._ids, self.model.system.chunk, compute)
+        system = self.model.system
+        order = system.working_order(self.model.settings, contexts)
+        write_rows(job, "likelihood", self._ids, system.chunk, compute, order=order)
 
 
 def _likelihood_row(likelihood: Likelihood) -> dict[str, Any]:

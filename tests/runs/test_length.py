@@ -62,6 +62,13 @@ def test_which_presets_fit_and_on_what(preset, fits):
         assert {each.stages["length"].split.fingerprint for each in runs} == {valid}
 
 
+def test_a_length_penalty_of_the_users_is_not_undone():
+    models = ["seq,length_penalty=2", "seq,length_penalty=2,end_penalty=fit", "seq,end_penalty=1.5"]
+    options = RunOptions(suite="demo", models=models, preset="quick", seeds=[1], device="cpu")
+    runs = plan_run(options, "standard").asked
+    assert ["length" in each.stages for each in runs] == [False, True, False]
+
+
 def test_it_is_stored_shares_the_training_and_reaches_chat():
     models = [f"fitted={FITTED}", f"short={FITTED.replace('=fit', '=-9')}"]
     options = {"preset": "smoke", "metrics": ["avg-len"], "floors": False, "split": "valid"}

@@ -52,6 +52,6 @@ def test_only_a_model_that_reads_its_document_gains():
     models = ["seq,steps=40", "pointer,steps=40,document_tokens=99"]
     options = {"preset": "smoke", "metrics": ["ppl"], "floors": False, "limit": 200}
     found = harness.run(suite="demo", models=models, **options)
-    blind, reading = (each.scores["document-gain"] for each in found.systems)
+    blind, reading = (each.checks["document-gain"] for each in found.systems)
     assert blind.value == pytest.approx(0, abs=1e-6)
     assert reading.low > 0
