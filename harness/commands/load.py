@@ -5,7 +5,7 @@ from os import PathLike
 
 from harness.commands.comparing import comparer_of
 from harness.commands.framed import FramedComparison, framed
-from harness.commands.report import chosen_results
+from harness.commands.report_rows import chosen_results
 from harness.specs import check_device, listed
 from harness.store.selection import StoredResults
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from pydantic import ValidationError
-
+from harness.commands.report_rows import asked_rows, measured, priced, view_of
 from harness.commands.report_target import Target
-from harness.errors import InputError, explain, unknown_name
+from harness.errors import InputError
 from harness.files import write_bytes
 from harness.progress import say
 from harness.report.captions import sentences
@@ -24,13 +23,9 @@ from harness.report.public import (
 )
 from harness.report.tables import FORMS, Table
 from harness.report.tables.latex_text import OTHER_SCRIPT
-from harness.report.view import View, display_names
-from harness.runs.metric_plan import with_metrics
 from harness.runs.pasting import pasting_results
-from harness.settings import Prices
 from harness.specs import check_device, listed
 from harness.store.failures import open_failures
-from harness.store.results import Result, named_rows
 from harness.store.selection import StoredResults
 
 
@@ -88,12 +83,12 @@ def write_report(
         raise InputError("the examples table names each example by its id; leave out --no-text")
     points = width_in_points(width) if width else None
     stored = StoredResults.open(store, suite, split, limit)
-    asked = _asked_rows(stored, listed(models), baseline, floors)
-    results = _measured(stored, asked, listed(metrics), check_device(device))
+    asked = asked_rows(stored, listed(models), baseline, floors)
+    results = measured(stored, asked, listed(metrics), check_device(device))
     if floors:
         results += pasting_results(stored.store, results, stored.examples, listed(metrics), device)
-    results = _priced(results, stored, prices or {})
-    view = _view(stored, asked, results, names, baseline)
+    results = priced(results, stored, prices or {})
+    view = view_of(stored, asked, results, names, baseline)
     if view.metrics and target.kind == "page":
         raise InputError("a page calls metrics by their own names; --name renames only its systems")
     examples, shortener = stored.examples, None
@@ -104,9 +99,7 @@ def write_report(
         shortener = PathShortener(results, [each.label for each in failures])
         if LEFT_OUT in results[-1].evaluation.notes and target.has_slices:
             say(LEFT_OUT)
-    # A study has an order of its own, which holds unless another is asked for.
-    order = view.order if models or baseline else ()
-    view = replace(view, order=order, intervals=intervals, slice=by)
+    view = replace(view, orders_studies=bool(models), intervals=intervals, slice=by)
     contents = Contents(stored.store, results, examples, view=view)
     with publishing(shortener):
         if target.kind == "page":
@@ -159,88 +152,3 @@ def _write_page(contents: Contents, path: Path, text: bool) -> Path:
 
     write_bytes(path, render_page(contents, text).encode())
     return path
-
-
-def chosen_results(
-    stored: StoredResults, models: Sequence[str], metrics: Sequence[str], device: str
-) -> list[Result]:
-    """The rows with these names or labels, and the floors."""
-    return _measured(stored, _asked_rows(stored, models), metrics, device)
-
-
-def _asked_rows(
-    stored: StoredResults, models: Sequence[str], baseline: str | None = None, floors: bool = True
-) -> list[str]:
-    """In the order to show them: the floors and the baseline, if not named, and then the rest."""
-    is_floor = {name: seeds[0].info.floor for name, seeds in stored.rows.items()}
-    named = [name for model in models for name in stored.named([model])]
-    if not models:
-        named = [name for name in stored.rows if not is_floor[name]]
-    first = [name for name in stored.rows if is_floor[name]] if floors else []
-    if baseline:
-        first.append(_row_of(stored, baseline))
-    if models:
-        first = [name for name in first if name not in named]
-    if not (rows := list(dict.fromkeys([*first, *named]))):
-        raise InputError("only floors have been scored on these examples; leave out --no-floors")
-    return rows
-
-
-def _row_of(stored: StoredResults, model: str) -> str:
-    row = stored.one(model).info.row
-    return next(name for name, seeds in stored.rows.items() if seeds[0].info.row == row)
-
-
-def _measured(
-    stored: StoredResults, rows: Sequence[str], metrics: Sequence[str], device: str
-) -> list[Result]:
-    return [
-        with_metrics(stored.store, result, stored.examples, metrics, device) if metrics else result
-        for name, seeds in stored.rows.items()
-        for result in seeds
-        if name in rows
-    ]
-
-
-def _view(
-    stored: StoredResults,
-    asked: Sequence[str],
-    results: Sequence[Result],
-    names: Mapping[str, str] | Sequence[str],
-    baseline: str | None,
-) -> View:
-    # A row's name says how it differs from its namesakes, so it is shorter where they are left out.
-    by_row = {seeds[0].info.row: name for name, seeds in named_rows(results).items()}
-    shown = {name: by_row[stored.rows[name][0].info.row] for name in asked}
-    metrics = dict.fromkeys(name for each in results for name in each.shown)
-    typed = names if isinstance(names, Mapping) else listed(names)
-    of_systems, of_metrics = display_names(typed, shown, metrics)
-    systems = {shown[name]: text for name, text in of_systems.items()}
-    if baseline:
-        if len(asked) < 2:
-            raise InputError(f"there is no other system to compare with {baseline}")
-        row = shown[_row_of(stored, baseline)]
-        baseline = systems.get(row, row)
-    return View(list(shown.values()), systems, of_metrics, baseline)
-
-
-def _priced(
-    results: Sequence[Result], stored: StoredResults, prices: Mapping[str, float | str]
-) -> list[Result]:
-    """A price without a system's name is for all but the floors. The store is not changed."""
-    by_row: dict[str, dict[str, float | str]] = {}
-    for typed in sorted(prices, key=lambda each: ":" in each):
-        name, _, key = typed.rpartition(":")
-        if key not in Prices.model_fields:
-            raise unknown_name("price", key, Prices.model_fields)
-        infos = [stored.one(name).info] if name else [r.info for r in results if not r.info.floor]
-        for info in infos:
-            by_row.setdefault(info.row, {})[key] = prices[typed]
-    try:
-        checked = {row: dict(Prices.model_validate(each)) for row, each in by_row.items()}
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
-    return [
-        replace(r, info=replace(r.info, settings=r.info.settings | checked.get(r.info.row, {})))
-        for r in results
-    ]

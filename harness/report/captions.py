@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import starmap
 
 from harness.analysis.caveats import coverage_notes
 from harness.analysis.ranking import Ranking, pastes
@@ -107,8 +108,10 @@ class Method(Display):
             )
             if text := ", ".join(own):
                 changed.setdefault(text, []).append(system.name)
-            if sweep := system.sweep:
-                how = f"{listing(swept)} by {self.view.title(sweep.metric)} on {sweep.split}"
+            if (sweep := system.sweep) and sweep.winner is not None:
+                won = ", ".join(starmap(_setting, sweep.points[sweep.winner].settings.items()))
+                metric = self.view.title(sweep.metric)
+                how = f"{won} (the best of {len(sweep.points)} by {metric} on {sweep.split})"
                 selected.setdefault(how, []).append(system.name)
         for start, found in (("Changed from the preset", changed), ("Selected", selected)):
             if found:

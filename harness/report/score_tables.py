@@ -32,7 +32,7 @@ def scores_table(comparison: Comparison, view: View = DEFAULT_VIEW) -> Table:
     caption = [method.data(), method.training()]
     if view.baseline:
         caption.append(
-            f"Signed: the difference from {view.baseline}{verdict_marks(gaps.values())}."
+            f"A signed number is the difference from {view.baseline}{verdict_marks(gaps.values())}."
         )
     if view.intervals:
         caption.append(f"In brackets: {'its' if view.baseline else 'the'} {method.intervals()}.")

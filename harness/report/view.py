@@ -19,13 +19,15 @@ Rated = TypeVar("Rated", RatedSystem, CorrectedSystem)
 class View:
     """`order` and the keys of `systems` are stored names; `baseline` is a name as it is shown.
 
-    `systems` and `metrics` give display names. `slice` keeps one label's slices.
+    `systems` and `metrics` give display names. `slice` keeps one label's slices. A study has an
+    order of its own, which holds unless the view `orders_studies`.
     """
 
     order: Sequence[str] = ()
     systems: Mapping[str, str] = field(default_factory=dict)
     metrics: Mapping[str, str] = field(default_factory=dict)
     baseline: str | None = None
+    orders_studies: bool = False
     intervals: bool = False
     slice: str | None = None
 
@@ -35,6 +37,7 @@ class View:
     def arranged(self, rows: Mapping[str, Row]) -> dict[str, Row]:
         """Any rows that `order` lacks come last."""
         names = dict.fromkeys([*(name for name in self.order if name in rows), *rows])
+        _check_distinct({name: self._name(name) for name in names})
         return {self._name(name): rows[name] for name in names}
 
     def of_study(self, findings: Findings) -> Findings:
@@ -57,8 +60,8 @@ class View:
         return self.systems.get(stored, stored)
 
     def _rated(self, systems: Sequence[Rated]) -> list[Rated]:
-        _check_distinct({each.name: self._name(each.name) for each in systems})
-        shown = self.arranged({each.name: each for each in systems})
+        view = self if self.orders_studies else replace(self, order=())
+        shown = view.arranged({each.name: each for each in systems})
         return [replace(each, name=name) for name, each in shown.items()]
 
     def _gaps(self, gaps: Iterable[Difference]) -> list[Difference]:
@@ -86,7 +89,6 @@ def display_names(
             raise InputError(f"{name} has two display names")
     of_systems = {name: text for name, text in names.items() if name in systems}
     of_metrics = {name: text for name, text in names.items() if name not in systems}
-    _check_distinct({name: of_systems.get(name, name) for name in systems})
     _check_distinct({name: of_metrics.get(name, metric_title(name)) for name in metrics})
     return of_systems, of_metrics
 

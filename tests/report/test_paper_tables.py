@@ -123,11 +123,11 @@ def test_settings_that_no_name_shows_are_in_the_caption():
     systems = [system(name, ["f1"], 3, overrides=changed) for name in "ab"]
     systems.append(system("c,steps=5", ["f1"], 3, overrides={"steps": 5}))
     points = [GridPoint({"beams": beams}) for beams in (1, 5)]
-    sweep = Sweep("bleu-4", "higher", "validation", points)
+    sweep = Sweep("bleu-4", "higher", "validation", points, winner=1)
     systems.append(system("d", ["f1"], 3, overrides={"beams": 5}, sweep=sweep))
     assert scores_table(compared(systems)).caption.endswith(
         "Changed from the preset: steps=100, another prompt for a and b. "
-        "Selected: beams by BLEU-4 on validation for d."
+        "Selected: beams=5 (the best of 2 by BLEU-4 on validation) for d."
     )
 
 
