@@ -140,6 +140,9 @@ def _carry_out(
         comparison = framed(comparer_of(store, finished, plan.examples))
     comparison = replace(comparison, plan=work, failures=failures, notes=comparison.notes + notes)
     if store.read_only:
+        stored = {each.name for each in load_results(store)}
+        if finished and all(each.name in stored for each in finished):
+            comparison = with_report(comparison, store, evaluation, plan.examples)
         note = f"{store.root} is read-only, so its report and scores.json are as they were."
         return replace(comparison, notes=[*comparison.notes, note])
     if results or any(each.evaluation == evaluation for each in load_results(store)):

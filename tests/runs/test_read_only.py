@@ -37,4 +37,5 @@ def test_on_a_read_only_mount(cli):
     except (OSError, subprocess.CalledProcessError):
         pytest.skip("needs Linux mount namespaces")
     command = [*mounted, sys.executable, "-m", "harness", *RUN.split()]
-    assert subprocess.check_output(command, text=True).startswith(expected)
+    paragraphs = subprocess.check_output(command, text=True).split("\n\n")
+    assert [each for each in paragraphs if "read-only" not in each] == expected.split("\n\n")
