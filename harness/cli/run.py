@@ -65,6 +65,7 @@ def run(
     Repeating a command resumes it. Nothing that is stored is redone, but for a remote system,
     which each new command asks again.
     """
+    comparison: Comparison
     try:
         comparison = harness.run(config=config, dry_run=dry_run, **options)
     except harness.SystemsFailed as error:

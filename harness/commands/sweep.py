@@ -73,7 +73,8 @@ def _select(
         command.begin()
     notes = working.kept_answers(plan, executor)
     results, failed = _measure(search, options, executor)
-    selections, failures = {}, {}
+    selections: dict[str, Selection] = {}
+    failures: dict[str, str] = {}
     for label, grid in grids.items():
         outcomes = [
             next((failed[run] for run in runs if run in failed), None) or [results[r] for r in runs]

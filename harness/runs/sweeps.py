@@ -104,7 +104,8 @@ def plan_sweep(options: RunOptions, gpu_preset: str) -> SweepPlan:
     _require_effect(options.sweep, everyone)
     metric, better = _selecting_metric(options)
     target = _validation(options, suite)
-    grids, runs = {}, {}
+    grids: dict[str, Grid] = {}
+    runs: dict[SystemRun, Variant] = {}
     swept = {label: own for label, own in candidates.items() if any(each.keys for each in own)}
     for label, own in swept.items():
         sweep = Sweep(metric, better, target.split.name, [each.point for each in own])

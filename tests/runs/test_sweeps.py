@@ -133,6 +133,15 @@ def test_a_repeat_runs_nothing_and_a_wider_grid_replaces_the_row():
     assert "Says (word=yes, selected by f1)" in Path("rows.csv").read_text()
 
 
+def test_the_grid_moves_with_an_export():
+    before = run({"word": ["no", "yes"]})
+    harness.export_results("runs", "moved.zip")
+    harness.merge_results("moved.zip", "moved")
+    events()
+    assert run({"word": ["no", "yes"]}, out="moved")["Says"].sweep == before["Says"].sweep
+    assert events() == ["load valid", "load test"]
+
+
 def test_an_interrupted_grid_resumes_and_meanwhile_the_gate_does_not_pass(cli, monkeypatch):
     assert cli(SAYS, "--sweep", "word=no,maybe").status == 0
     assert cli("compare Says --at-least f1=0").status == 0
@@ -199,6 +208,27 @@ def test_points_are_compared_on_the_examples_that_all_of_them_have():
     )
     system = run({"word": ["skips", "answers"]}, select="picky.py:easy")["Says"]
     assert (chosen(system), system.sweep.examples) == ({"word": "answers"}, 1)
+
+
+def test_perplexities_over_different_tokens_select_nothing():
+    write_code(
+        "lm.py",
+        """
+        from harness.records import Likelihood
+
+        class Model:
+            def __init__(self, tokens: str = "words"):
+                self.tokens = tokens
+
+            def generate(self, contexts):
+                return ["yes" for _ in contexts]
+
+            def likelihood(self, contexts, references):
+                return [Likelihood(1.0, len(self.tokens), self.tokens) for _ in references]
+        """,
+    )
+    with pytest.raises(SystemsFailed, match="ppl has different signatures within the grid"):
+        run({"tokens": ["words", "letters"]}, models="lm.py:Model", select="ppl")
 
 
 def test_decodings_share_a_training_and_the_lowest_perplexity_wins():
