@@ -56,6 +56,7 @@ def _published_and_meanings(found: Sequence[Leaderboard]) -> tuple[Published, Me
     quoted = list(tables.values())
     return published, {
         "Words": explanations.words(found, quoted),
+        "Suites": explanations.suites(found, quoted),
         "Metrics": explanations.metrics(found, quoted),
         "Systems": explanations.systems(found, quoted),
     }

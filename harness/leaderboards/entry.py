@@ -78,13 +78,22 @@ class EntryScore(ScoreFacts):
     """`changes` are the jackknife's, 16 bits a conversation, in `step`s.
 
     With `runs` and `support`, they let two entries be tested in pairs without their predictions.
-    `sizes` is set where the metric applies to only some of the entry's examples.
+    `sizes` is set where the metric applies to only some of the entry's examples. A BLEU has its
+    `brevity_penalty` and `length_ratio`, but for one that was added before those were.
     """
 
     changes: str | None
     sizes: str | None
     support: NonNegativeInt | None
     runs: list[EntryRun]
+    brevity_penalty: Annotated[float, Field(ge=0, le=1)] | None = None
+    length_ratio: Annotated[float, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _has_both_lengths(self) -> Self:
+        if (self.brevity_penalty is None) != (self.length_ratio is None):
+            raise ValueError("a brevity penalty needs its length ratio")
+        return self
 
     @classmethod
     def of(cls, found: Measured, better: Better, everything: Conversations) -> Self:
@@ -95,7 +104,7 @@ class EntryScore(ScoreFacts):
             if not np.array_equal(jackknife.conversations.sizes, everything.sizes):
                 sizes = packed_sizes(jackknife.conversations)
         runs = [EntryRun(value=r.value, trainings=sorted(r.trainings)) for r in found.estimate.runs]
-        shown = ("value", "low", "high", "sd", "signature")
+        shown = ("value", "low", "high", "sd", "signature", "brevity_penalty", "length_ratio")
         fields = {name: getattr(found.score, name) for name in shown}
         fields["support"] = found.estimate.support
         return cls(**fields, better=better, step=step, changes=changes, sizes=sizes, runs=runs)
@@ -112,7 +121,12 @@ class Entry(EntryFacts):
         found = self.scores[metric]
         covered = int(unpacked(found.sizes, _SIZE).sum()) if found.sizes else None
         about = found.value, found.low, found.high, found.signature, found.sd
-        return Score(*about, examples=covered)
+        return Score(
+            *about,
+            examples=covered,
+            brevity_penalty=found.brevity_penalty,
+            length_ratio=found.length_ratio,
+        )
 
     def estimate(self, metric: str) -> Estimate:
         found = self.scores[metric]
@@ -129,8 +143,10 @@ class Entry(EntryFacts):
         return Estimate(found.value, jackknife, runs, support=found.support)
 
     def can_be_ranked(self, metric: str) -> bool:
-        found = self.scores[metric]
-        return found.changes is not None and len(found.runs) != 1
+        return self.can_be_tested(metric) and len(self.scores[metric].runs) != 1
+
+    def can_be_tested(self, metric: str) -> bool:
+        return self.scores[metric].changes is not None
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

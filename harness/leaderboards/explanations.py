@@ -5,23 +5,25 @@ from collections.abc import Iterable, Sequence
 from harness.leaderboards.presentation import AGAINST
 from harness.leaderboards.standings import UNRANKED, Leaderboard, tags
 from harness.report import glossary, wording
+from harness.suites.catalog import SUITES
 from harness.suites.published import PublishedTable
 from harness.systems.selection import SYSTEMS
 
 _ALWAYS = {
     "entry": "one system's scores on one split. Entries share a table only if they were scored on "
     "the same examples, by the same definitions of the metrics",
+    "suite": "a data set, with the way that it is scored",
     "split": "a part of a data set. Models learn from train, and are scored on test or validation",
     "fingerprint": "a hash of the scored examples, which is equal only for the same ones",
     "rank": "the best entry shares its rank, marked =, with all that are not significantly behind "
-    "it. The rest are ranked likewise",
+    "it. The rest are ranked likewise. First place is highlighted where every entry has a verdict",
     AGAINST: "an entry's score less the best one, and whether that difference is significant",
     "significant": "unlikely to be chance: p, the probability of so large a difference between "
     "equal systems, is under 0.05. The paired test compares two systems on the same conversations, "
     "and Holm's correction allows for the number of pairs",
     "[low, high]": "the 95% interval: where the score would probably lie with other conversations "
     "of this kind and, for an entry with several, other seeds",
-    "reference answer": "what a person wrote at that point of the conversation",
+    "reference answer": "the response that the data set has at that point of the conversation",
 }
 _IF_SHOWN = {
     **glossary.TERMS,
@@ -65,7 +67,7 @@ def metrics(boards: Iterable[Leaderboard], published: Iterable[PublishedTable]) 
     found = {name: _metric(name) for board in boards for name in board.metrics.values()}
     for table in published:
         for column, (ours, *_) in table.columns.items():
-            doubt = f". Here {ours.differs}" if ours.differs else ""
+            doubt = f"; {ours.differs}" if ours.differs else ""
             found.setdefault(column, f"A paper's column. {glossary.meaning(ours.metric)}{doubt}")
     return dict(sorted(found.items(), key=lambda each: each[0].lower()))
 
@@ -74,6 +76,14 @@ def _metric(name: str) -> str:
     if not (meaning := glossary.meaning(name)):
         return "The metric of a plug-in that is not installed here"
     return f"{meaning} ({glossary.scale(name)})"
+
+
+def suites(boards: Iterable[Leaderboard], published: Iterable[PublishedTable]) -> dict[str, str]:
+    names = {board.about.suite for board in boards} | {table.suite for table in published}
+    return {
+        name: SUITES.get(name).description if SUITES.is_built_in(name) else "Not a built-in suite"
+        for name in sorted(names)
+    }
 
 
 def systems(boards: Iterable[Leaderboard], published: Iterable[PublishedTable]) -> dict[str, str]:

@@ -59,8 +59,10 @@ class BootstrapEntry(EntryFacts):
         return self.conversations >= _FEWEST_CONVERSATIONS
 
     def can_be_ranked(self, metric: str) -> bool:
-        testable = self.has_enough_conversations and self.scores[metric].draws is not None
-        return testable and not self.seeds
+        return self.can_be_tested(metric) and not self.seeds
+
+    def can_be_tested(self, metric: str) -> bool:
+        return self.has_enough_conversations and self.scores[metric].draws is not None
 
 
 def as_draws(changes: Numbers) -> tuple[Numbers, str]:

@@ -63,7 +63,21 @@ class PresentedBoard:
         else:
             yield f"{best.name} has the best score, and no other entry is ranked."
         if best.rank and (floors := [each.entry.name for each in first if each.entry.floor]):
-            yield f"No entry is significantly ahead of a trivial baseline, {floors[0]}."
+            yield f"So no entry is shown to beat the trivial baseline {floors[0]}."
+        if shorter := [each.name for each in others if self._is_behind_by_length(each, best)]:
+            over = shorter[0] if len(shorter) == 1 else f"{len(shorter)} entries"
+            yield (
+                f"Over {over}, most of the lead of {best.entry.name} comes from BLEU's penalty "
+                "for short responses."
+            )
+
+    def _is_behind_by_length(self, standing: Standing, best: Standing) -> bool:
+        """Whether less than half of the lead is left without the penalty."""
+        ours, theirs = (each.scores[self.board.columns[0]] for each in (best, standing))
+        if not (ours.brevity_penalty and theirs.brevity_penalty) or ours.value <= theirs.value:
+            return False
+        left = ours.value / ours.brevity_penalty - theirs.value / theirs.brevity_penalty
+        return left < (ours.value - theirs.value) / 2
 
     def _on_the_unranked(self) -> Iterator[str]:
         standings = self.board.standings
@@ -140,6 +154,7 @@ class PresentedBoard:
                 | against
                 | {
                     "metric": self.board.metrics[record["metric"]],
+                    "brevity_penalty": standing.scores[record["metric"]].brevity_penalty,
                     "hardware": entry.hardware,
                 }
             )

@@ -39,8 +39,8 @@ def gap_between(a: AnyEntry, b: AnyEntry, metric: str) -> Gap:
         if a.scores[metric].sizes != b.scores[metric].sizes:
             return Gap(value, None, obstacle="the metric covers other examples in each")
         return a.estimate(metric) - b.estimate(metric)
-    if not (a.can_be_ranked(metric) and b.can_be_ranked(metric)):
-        return Gap(value, None, obstacle="an entry is a single run, or has too few conversations")
+    if not (a.can_be_tested(metric) and b.can_be_tested(metric)):
+        return Gap(value, None, obstacle="an entry has too few conversations")
     ours, our_stream, our_runs = _bootstrap(a, metric)
     theirs, their_stream, their_runs = _bootstrap(b, metric)
     paired = our_stream == their_stream
@@ -48,11 +48,13 @@ def gap_between(a: AnyEntry, b: AnyEntry, metric: str) -> Gap:
     # The bootstrap understates a variance by (count - 1) / count.
     count = a.conversations
     variance = Variance(float(spread) * count / (count - 1), count - 1)
+    if not (a.can_be_ranked(metric) and b.can_be_ranked(metric)):
+        return Gap(value, variance, seeds=None)
     return Gap(value, variance, paired_seed_variance(our_runs, their_runs))
 
 
 def _bootstrap(entry: AnyEntry, metric: str) -> tuple[Numbers, str, Sequence[SeedValue]]:
-    """The draws of an entry that can be ranked, their name, and its runs."""
+    """The draws of an entry that can be tested, their name, and its runs."""
     if isinstance(entry, BootstrapEntry):
         offsets = entry.scores[metric].offsets
         assert offsets is not None

@@ -1,5 +1,6 @@
 """The rules of a verdict, wherever one is shown."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def test_one_training_gives_no_verdict_anywhere(cli, open_page):
     assert not page.locator("td.leads, td.ahead, td.behind").count()
 
     harness.add_entries(models=["a", "b"])
-    rows = harness.build_leaderboard()[0].read_text().splitlines()[-2:]
+    rows = re.findall(r"^\| .*", harness.build_leaderboard()[0].read_text(), re.M)[1:]
     assert [row.split(" | ")[:2] for row in rows] == [
         ["| unranked", "a (one run)"],
         ["| unranked", "b (one run)"],
@@ -86,7 +87,7 @@ def test_the_same_verdict_in_every_place(cli, open_page):
         board = gap_between(entries[a], entries[b], "f1")
         for p, interval in ((gate.p, (gate.low, gate.high)), (board.p, board.interval)):
             assert (p, *interval) == pytest.approx((gap.p_uncorrected, gap.low, gap.high), rel=1e-2)
-    rows = harness.build_leaderboard()[0].read_text().splitlines()[-3:]
+    rows = re.findall(r"^\| .*", harness.build_leaderboard()[0].read_text(), re.M)[1:]
     assert [row.split()[1] for row in rows] == ["1=", "1=", "3"]
     pairs = Path(harness.write_report(output="pairs.md", table="pairs")).read_text()
     assert (pairs.count(" ["), pairs.count("\\* [")) == (3, 2)

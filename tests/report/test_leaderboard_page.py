@@ -65,7 +65,7 @@ def test_an_entry_that_ties_with_the_leader_shares_its_rank(built, open_page):
     assert f"not significant, p = {tie.p:.2f}"[:-1] in cells(ours, 4)[2]
     verdict = ours.locator(".verdict").inner_text()
     assert "no significant lead over lucky" in verdict
-    assert "trivial baseline, lucky" in verdict
+    assert "trivial baseline lucky" in verdict
     assert cells(other, 2) == ["unranked", "1"]
     assert "no verdict; this run" in cells(other, 4)[1]
     assert "no entry is the winner" in other.locator(".verdict").inner_text()
@@ -78,7 +78,7 @@ def test_every_word_metric_and_system_is_explained(built, open_page):
     words = ["other data", "floor", "quick", "small", "reconstruction", "one run", "unranked", "±"]
     columns = page.locator("thead th button").all_text_contents()
     systems = [re.split("[ ,]", e)[0] for e in page.locator("tbody th").all_text_contents()]
-    assert {*words, *columns, *systems} - {"system"} <= explained.keys()
+    assert {*words, "cmu_dog", "cmu_dog_paper", *columns, *systems} - {"system"} <= explained.keys()
     assert all(len(text) > 12 for text in explained.values())
     assert "paper" not in explained
     for tag in page.locator("a.tag").all():
@@ -124,6 +124,18 @@ def test_the_name_the_rank_and_the_score_are_in_view(built, open_page, screen):
     for cell in page.locator(".board tbody tr > :nth-child(3)").all():
         box = cell.bounding_box()
         assert box["x"] + box["width"] <= width
+
+
+def test_a_lead_from_the_brevity_penalty_is_said_to_be():
+    add_systems(
+        long=lambda n, e: f"{backwards(e)} no no no no no no",
+        short=lambda n, e: e.references[0].split()[0],
+        wrong=lambda n, e: "no " * 20,
+    )
+    harness.score(list(Path().glob("*.jsonl")), suite="demo", metrics="bleu-1", out="bleu")
+    harness.add_entries("bleu")
+    said = harness.build_leaderboard()[0].read_text()
+    assert "Over short, most of the lead of long comes from BLEU's penalty" in said
 
 
 def test_no_floor_is_ranked_on_a_metric_that_it_can_top():
