@@ -127,7 +127,7 @@ def _draw_point(axes: Axes, method: Method, system: SystemScores, x: float, widt
 
 
 def _scale_costs(axes: Axes, costs: Sequence[float]) -> bool:
-    """Whether the scale is logarithmic. If not it starts at 0, so that ratios look true."""
+    """Whether the scale is logarithmic. Its margins leave room for names."""
     logarithmic = 0 < 10 * min(costs) < max(costs)
     if logarithmic:
         axes.set_xscale("log")
@@ -136,7 +136,8 @@ def _scale_costs(axes: Axes, costs: Sequence[float]) -> bool:
         axes.xaxis.set_major_locator(LogLocator(subs=(1,) if many else (1, 3), numticks=12))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
-        axes.set_xlim(0, 1.3 * max(costs) or 1)
+        margin = 0.25 * ((max(costs) - min(costs)) or max(costs) or 1)
+        axes.set_xlim(max(min(costs) - margin, 0), max(costs) + margin)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _short(value)))
     return logarithmic

@@ -10,6 +10,7 @@ from harness.report.tables.columns import Column, Stacking
 from harness.report.tables.latex_text import text_width
 from harness.report.tables.table import Number, Table
 from harness.report.wording import ABSENT
+from harness.report.wrapping import longest_word
 
 # All in points.
 SMALLEST_TYPE, _LARGEST_TYPE = 8, 9
@@ -159,6 +160,8 @@ def _shortest(table: Table, width: float) -> Layout:
     # Wrapped to this, the names and any one other column fit, with the marks after its numbers.
     even = (ems - _MARKS_EMS) / (table.names + 1)
     rooms = sorted({math.inf, 20, 14, 10, even}, reverse=True)
+    names = {name for row in table.rows for name in row[: table.names]}
+    word = max((longest_word(name, text_width) for name in names), default=0)
     options: list[tuple[float, list[Panel]]] = []
     for stacking in _stackings(table):
         natural = _columns(table, stacking)
@@ -168,15 +171,21 @@ def _shortest(table: Table, width: float) -> Layout:
             if not (found := _split(columns[: table.names], columns[table.names :], width)):
                 continue
             height, panels = found
-            # A deviation under its mean, or a wrapped name, reads worse than its height suggests.
-            height *= 1.25 if stacking == Stacking.DEVIATION else 1
-            options.append((height * (1 if room == math.inf else 1.1), panels))
+            options.append((height * _awkwardness(stacking, room, word), panels))
             if len(panels) == 1:
                 break
         if options and len(options[-1][1]) == 1 and room == math.inf:
             break
     _, panels = min(options, key=lambda each: each[0], default=(0, [Panel(columns)]))
     return Layout(panels, width)
+
+
+def _awkwardness(stacking: Stacking, room: float, word: float) -> float:
+    """A deviation under its mean, a wrapped name or a cut word is worse than its height says."""
+    factor = 1.25 if stacking == Stacking.DEVIATION else 1
+    if room < word:
+        return 2 * factor
+    return factor if room == math.inf else 1.1 * factor
 
 
 def _stackings(table: Table) -> list[Stacking]:
