@@ -13,11 +13,14 @@ from hypothesis import given, settings, strategies as st
 import harness
 from harness.report.contents import TABLES
 from harness.report.page_size import TEXT_WIDTH, width_in_points
+from harness.report.published_values import published_tables
 from harness.report.score_tables import scores_table, system_pairs_table
+from harness.report.sweep_table import sweep_tables
 from harness.report.tables import FORMS, Number, Table, reorderable
 from harness.report.tables.latex_text import escape, text_width
 from harness.report.tables.layout import layout_of
 from harness.report.view import View
+from harness.store.sweeps import GridPoint, Sweep
 from tests.report.line_ups import NETWORKS, cmu_dog, compared, multidoc2dial, system
 from tests.studies import by_quality, fill, good_and_bad
 from tests.typesetting import LAYOUTS, typeset
@@ -68,12 +71,19 @@ def test_many_metrics_long_names_and_many_systems_fit(layout):
 
 def test_every_table_of_a_store_fits():
     good_and_bad()
+    harness.run("demo", models="echo", metrics="bleu-1", floors=False)
     harness.export_sheets("sheets", items=18)
     fill(by_quality)
     harness.import_sheets("sheets")
     harness.correct_with("f1", criterion="fluency")
-    names = TABLES.keys() - {"published", "brevity", "sweep"}
-    check_fits([harness.write_report(output=f"{n}.tex", table=n) for n in sorted(names)], "article")
+    names = sorted(TABLES.keys() - {"published", "sweep"})
+    files = [harness.write_report(output=f"{name}.tex", table=name) for name in names]
+    grid = [GridPoint({f"generator.setting_{n}": LONG for n in range(5)}, 1.5, 1.0, 2.0)] * 2
+    swept = system("seq", ["f1"], sweep=Sweep("f1", "higher", "valid", grid, winner=0))
+    others = [*sweep_tables(compared([swept])), *published_tables("cmu_dog", "test", None)]
+    check_fits(
+        [*files, *written(*others, *published_tables("multidoc2dial", "test", None))], "article"
+    )
 
 
 def test_the_check_itself_finds_a_table_that_is_too_wide_or_too_small():

@@ -79,7 +79,7 @@ def test_mistakes(cli):
     assert "is damaged" in cli("report").mistake
 
 
-@pytest.mark.parametrize("table", sorted(TABLES.keys() - {"published", "brevity"}))
+@pytest.mark.parametrize("table", sorted(TABLES.keys() - {"published", "brevity", "sweep"}))
 def test_every_table_in_every_form(table):
     good_and_bad()
     harness.export_sheets("sheets", items=18)
