@@ -4,6 +4,7 @@ Each system answers with other training responses, so that no output repeats ano
 is as large as such a report gets. Needs playwright and Chromium.
 """
 
+import random
 import shutil
 import time
 from collections.abc import Iterator
@@ -40,11 +41,15 @@ def _report_of(
     suite, files = harness.load_suite(name, data), []
     said = [each.references[0] for each in suite.split("train").examples]
     size = len(suite.split("test").examples)
+    # Once the responses run out, each further lap has them in another order, and numbered.
+    laps = [
+        random.Random(lap).sample(said, len(said)) for lap in range(systems * size // len(said) + 1)
+    ]
     for system in range(systems):
         picks = (divmod(number, len(said)) for number in range(system * size, (system + 1) * size))
         files.append(folder / f"system-{system + 1}.txt")
         files[-1].write_text(
-            "".join(f"{said[n]}{f' {lap}' if lap else ''}\n" for lap, n in picks), "utf-8"
+            "".join(f"{laps[lap][n]}{f' {lap}' if lap else ''}\n" for lap, n in picks), "utf-8"
         )
     harness.score(files, suite=name, data=data, out=folder / "runs")
     built, page = timed("harness", "report", folder / "runs"), folder / "runs" / "report.html"

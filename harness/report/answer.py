@@ -134,7 +134,7 @@ def leads(comparison: Comparison, studies: Sequence[Findings] = ()) -> list[Lead
             else:
                 rated.append(lead)
     # Retrievers have no score on a suite's headline, which would then speak of floors alone.
-    return sorted(found + rated, key=lambda lead: lead.scores.keys() <= floors)
+    return [lead for lead in found + rated if lead.scores.keys() - floors] or found + rated
 
 
 def _stands_in(lead: Lead, study: Findings, criterion: str) -> bool:
@@ -174,7 +174,7 @@ def _on_criterion(
         meaning += f", estimated for all responses with the help of {found.judge}"
     names = sorted(scores.keys() - {REFERENCE}, key=lambda name: (-scores[name].value, name))
     lead = Lead(
-        f"people's {criterion}",
+        f"human-rated {criterion}",
         meaning,
         f"{scale}; higher is better",
         lower_is_better=False,

@@ -34,7 +34,7 @@ FLOORS = {
     "echo": "repeats the last message",
     "generic": "always gives the commonest reply",
     "lookup": "copies the reply from the most similar training dialogue",
-    "extract": "copies from the source text",
+    "extract": "copies the source text that best matches by keywords",
     "paste": "pastes the first text it is given",
     "decline": "copies from the source text, or declines if there is none",
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from harness.report import glossary, tables, wording
 from harness.report.charts import Axis
@@ -58,15 +58,16 @@ def _sentences(text: str) -> Markup:
     """A short name with a hyphen, and a p-value, each stay on one line."""
     parts = _UNBROKEN.split(published(text))
     whole = Markup('<span class="whole">{}</span>')
-    return Markup().join(whole.format(each) if n % 2 else each for n, each in enumerate(parts))
+    return Markup().join(whole.format(e) if n % 2 else _breakable(e) for n, e in enumerate(parts))
 
 
-def _breakable(name: str) -> Markup:
+def _breakable(text: str) -> Markup:
     """A long name may wrap after its punctuation, which a browser does not do by itself."""
-    name = published(name)
-    if len(name) <= _LONGEST_UNBROKEN:
-        return escape(name)
-    return Markup("<wbr>").join(re.split(r"(?<=[_,/:=])", name))
+    pieces = [
+        re.split(r"(?<=[_,/:=])(?=.)", word) if len(word) > _LONGEST_UNBROKEN else [word]
+        for word in published(text).split(" ")
+    ]
+    return Markup(" ").join(map(Markup("<wbr>").join, pieces))
 
 
 @cache

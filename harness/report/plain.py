@@ -119,7 +119,7 @@ class PlainAnswer:
             yield f"There is no other system{others if len(self._systems) > 1 else ''}."
             return
         if top.outcome == "tie":
-            yield f"{'Both' if len(top.level) == 1 else 'All'} score {value}."
+            yield f"Nobody alone: {'both' if len(top.level) == 1 else 'all'} score {value}."
             if self._always_level([top.system, *top.level]):
                 yield "They have the same score on every metric, so they may be the same system."
             return

@@ -94,7 +94,10 @@ def _parts(comparison: Comparison) -> Iterator[str]:
     # Last, since the end is what a terminal leaves in view.
     stored = comparison.answer
     if stored and len(stored.systems) > len(systems):
-        yield f"From the report, which has all {len(stored.systems)} systems on these examples:"
+        yield paragraph(
+            f"From the report, which has all {len(stored.systems)} systems on these examples, and "
+            "so corrects its tests for more pairs:"
+        )
     yield _summary(stored or answer.sentences)
 
 

@@ -19,8 +19,6 @@ def about_examples(comparison: Comparison) -> Iterator[str]:
     yield f"{who}, on {size} in {'part of ' if comparison.partial else ''}{source}."
     if suite and SUITES.is_built_in(suite):
         yield f"The task is {glossary.task(suite)}."
-        if comparison.variant:
-            yield f"These are {glossary.TERMS['other data']}."
 
 
 def about_trainings(comparison: Comparison, name: Callable[[str], str]) -> Iterator[str]:

@@ -86,7 +86,7 @@ def test_a_judge_that_favours_a_system_does_not_make_it_the_winner(cli, rated, o
     means = [each["corrected"]["value"] for each in (alpha, beta)]
     assert means == pytest.approx([5 / 3, 4 / 3], abs=0.03)
     assert found["agreement"]["person"] == pytest.approx(1)
-    assert "alpha leads on people's fluency" in verdict()
+    assert "alpha leads on human-rated fluency" in verdict()
 
 
 def test_scores_made_elsewhere_stay_with_the_study(cli, rated):

@@ -130,7 +130,7 @@ def test_scales_and_pairs_each_name_their_study_and_scale(cli, open_page):
     assert cli("report -o report.html").status == 0
     page = open_page("report.html")
     assert set(page.locator("#answer th", has_text="fluency").all_inner_texts()) == {
-        f"people's fluency\nPeople's mean rating of fluency (study {scales}, 0 to 2)",
-        f"people's fluency\nHow often people preferred it for fluency (study {pairs}, % wins)",
+        f"human-rated fluency\nPeople's mean rating of fluency (study {scales}, 0 to 2)",
+        f"human-rated fluency\nHow often people preferred it for fluency (study {pairs}, % wins)",
     }
     assert f"Study {scales}: mean rating on a scale of 0 to 2" in page.inner_text("#human")

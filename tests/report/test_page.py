@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.files import read_json
 from harness.report.terminal import render
-from tests.studies import add_systems, backwards, by_quality, demo_examples, fill, good_and_bad
+from tests.multidoc import dialogue, document, write_corpus
+from tests.studies import add_systems, backwards, by_quality, fill, good_and_bad
 from tests.support import write_code, write_rows
 
 PHONE, LAPTOP = {"width": 390, "height": 700}, {"width": 1280, "height": 800}
@@ -56,13 +58,17 @@ def downloaded(page, section, label):
 
 
 def test_the_report_of_a_run(open_page):
-    result = harness.run("demo", models=["echo", "lookup", "transformer"], preset="smoke")
+    models = ["echo", "lookup", "transformer=transformer,end_penalty=fit"]
+    result = harness.run("demo", models=models, preset="smoke")
     page = open_page(result.report)
     bleu = result["echo"].scores["bleu-1"]
     row = page.locator("#scores tbody tr", has_text="echo").first.inner_text()
     assert all(text in row for text in ("floor", f"{bleu.value:.2f}", f"[{bleu.low:.2f}, ", "n/a"))
     assert page.locator("#training polyline").count() == 2
     assert "transformer was trained once at the preset “smoke” (a few" in page.inner_text("#tested")
+    fitted = read_json(Path(result["transformer"].folders["length"], "manifest.json"))["facts"]
+    stage = page.locator(".stage", has_text="Output length, fitted on validation").text_content()
+    assert all(f"{fitted[each]:.2f}" in stage for each in ("end_penalty", "length_ratio"))
 
     page.select_option("#metric", "f1")
     gap = result["lookup"].scores["f1"].value - result["echo"].scores["f1"].value
@@ -153,9 +159,11 @@ def test_a_sweep_shows_its_grid_and_its_command_repeats_it(cli, open_page):
 
 
 def test_a_commands_placeholder_is_explained(open_page):
-    Path("ids.txt").write_text("\n".join(each.id for each in demo_examples()[:20]))
-    page = open_page(harness.run("demo", models="echo", floors=False, ids="ids.txt").report)
-    assert re.search("--ids IDS.*IDS is the file", page.text_content("#system-1"), re.S)
+    talk = dialogue("d", ("user", "Well?", [("ferry", 1)]), ("agent", "So.", [("ferry", 1)]))
+    data = write_corpus([document("ferry", ("Fares", ["Five dollars. "]))], validation=[talk])
+    result = harness.run("multidoc2dial", data=data, models="echo", metrics="f1", floors=False)
+    said = open_page(result.report).text_content("#system-1")
+    assert re.search("--data DATA.*DATA is the path of your copy", said, re.S)
 
 
 def test_a_phone_shows_the_verdict_and_the_headline_without_scrolling(open_page, line_up):
@@ -236,7 +244,8 @@ def test_the_checks_explain_a_gain_and_warn_where_there_is_none(open_page, line_
     page = open_page(line_up.report)
     notes = page.locator("#checks .note").all_inner_texts()
     assert "show no sign of using their input" in notes[0]
-    assert "Above 0, it uses its input" in page.inner_text("#checks dl")
+    assert "show no sign of using their document" in notes[1]
+    assert "Above 0, it is grounded in the document" in page.inner_text("#checks dl")
     assert "brevity penalty" in page.text_content("#brevity thead")
 
 
