@@ -1,6 +1,7 @@
 """What is written for publishing has nothing of the user's data, and none of their folders."""
 
 import base64
+import gzip
 import re
 from pathlib import Path
 
@@ -48,7 +49,8 @@ def private(cli):
 
 def leaks(path):
     text = f"{path}\n{Path(path).read_text()}"
-    text += "".join(base64.b64decode(each).decode() for each in re.findall(r'base64,([^"]+)', text))
+    packed = re.findall(r'"(H4sI[^"]+)', text)  # a page's downloads and large tables
+    text += "".join(gzip.decompress(base64.b64decode(each)).decode() for each in packed)
     return re.findall(r".{0,60}(?:jane|example\.test|acme|pytest).{0,30}", text, re.IGNORECASE)
 
 
