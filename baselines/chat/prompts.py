@@ -103,6 +103,8 @@ class Prompt:
             self._template = environment.from_string(source)
         except TemplateSyntaxError as error:
             raise InputError(f"{path}, line {error.lineno}: {error.message}") from error
+        except (RecursionError, SyntaxError, ValueError) as error:  # past the limits of Python
+            raise InputError(f"{path} cannot be compiled: {describe(error)}") from error
         for name in sorted(used - set(_VARIABLES)):
             raise unknown_name(f"variable in {path}:", name, _VARIABLES)
         others = {} if path else {"chunks": DEFAULT_FOR_CHUNKS, "nothing": ""}

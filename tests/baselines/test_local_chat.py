@@ -7,6 +7,7 @@ import transformers
 from hypothesis import given, strategies as st
 
 import harness
+from baselines.chat.local import LocalChatModel
 from baselines.chat.prompts import Material, Prompt
 from harness.errors import HarnessError
 from harness.records import Context, Document, Turn
@@ -176,6 +177,7 @@ def test_it_runs_with_any_retriever_and_gives_ppl(tiny_chat_model):
         ("a\n{% if %}", "p.jinja, line 2"),
         ("{{ passages[0].title }}", "cannot be filled in"),
         ("{{ document.__class__.__mro__ }}", "unsafe"),
+        pytest.param("{{ " + "9" * 5000 + " }}", "cannot be compiled", id="huge"),
         (None, "cannot read p.jinja"),
     ],
 )
@@ -183,6 +185,25 @@ def test_a_bad_prompt_is_named_before_any_work(cli, tiny_chat_model, prompt, sai
     if prompt:
         Path("p.jinja").write_text(prompt)
     assert said in cli(f"run --suite demo --model hf:{tiny_chat_model},prompt=p.jinja").mistake
+
+
+def test_a_run_hands_over_each_documents_contexts_together(tiny_chat_model, monkeypatch):
+    handed, generate = [], LocalChatModel.generate
+
+    def noting(self, contexts):
+        handed.extend(contexts)
+        return generate(self, contexts)
+
+    monkeypatch.setattr(LocalChatModel, "generate", noting)
+    options = {"limit": 20, "metrics": ["f1"], "settings": {"output_tokens": 2}}
+    result = harness.run("demo", models=[f"a=hf:{tiny_chat_model}"], **options)
+    texts = [each.document.text for each in handed]
+    assert texts == sorted(texts)
+    examples = harness.load_suite("demo").split("test").limited(20).examples
+    rows = read_predictions(Path(result["a"].folders["predictions"]))
+    assert [row["id"] for row in rows] == [e.id for e in examples] != [e.id for e in handed]
+    alone = generate(build(tiny_chat_model, output_tokens=2), [e.context for e in examples])
+    assert [row["tokens"]["prompt"] for row in rows] == [each.tokens[0] for each in alone]
 
 
 def test_other_mistakes(cli, tiny_chat_model):
