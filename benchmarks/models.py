@@ -28,8 +28,10 @@ class Row:
     compiles: bool = False
 
 
+# `generate` bans repeats in a loop on the host, which would flatter our side.
+_PLAIN_DECODING = {"end_penalty": 0, "no_repeat_ngram": "none"}
 _COMPILED: dict[str, Any] = {
-    "settings": {"compile": True},
+    "settings": {"compile": True, **_PLAIN_DECODING},
     "steps_before_decoding": 0,
     "responses": 1,
 }
@@ -45,7 +47,7 @@ WITH_PEERS = {
     "g4": _FID,
 }
 ALONE = {
-    **dict.fromkeys(("seq", "bctce", "d3g", "itdd"), Row("cmu_dog", (60, 200), (1024, 4096))),
+    **dict.fromkeys(("seq", "bctce", "d3g", "itdd", "pointer"), Row("cmu_dog", (60, 200), (1024, 4096))),
     **dict.fromkeys(("reader", "rag", "emdr2"), Row("multidoc2dial", (12, 12), (64, 64))),
 }
 
@@ -62,7 +64,7 @@ def compare(model: str, inputs: Inputs) -> Iterator[bool]:
         row.steps[on_gpu],
         row.responses[on_gpu],
         folder,
-        inputs.settings(model),
+        inputs.settings(model) | (_PLAIN_DECODING if row.suite == "cmu_dog" else {}),
         row.steps_before_decoding,
     )
     ours = _side(task)

@@ -168,6 +168,11 @@ class NetworkSystem(System):
     def fits_length(self, settings: Settings) -> bool:
         return isinstance(settings, NetworkSettings) and settings.end_penalty == "fit"
 
+    def working_order(self, settings: Settings, contexts: Sequence[Context]) -> list[int]:
+        """By document: a batch then needs little padding, and some networks encode one once."""
+        texts = [each.document.text if each.document else "" for each in contexts]
+        return sorted(range(len(texts)), key=lambda place: (len(texts[place]), texts[place]))
+
     def resolve(self, values: Mapping[str, Any], device: str | None) -> Settings:
         from harness.engine.devices import training_precision
 
