@@ -47,7 +47,9 @@ WITH_PEERS = {
     "g4": _FID,
 }
 ALONE = {
-    **dict.fromkeys(("seq", "bctce", "d3g", "itdd", "pointer"), Row("cmu_dog", (60, 200), (1024, 4096))),
+    **dict.fromkeys(
+        ("seq", "bctce", "d3g", "itdd", "pointer"), Row("cmu_dog", (60, 200), (1024, 4096))
+    ),
     **dict.fromkeys(("reader", "rag", "emdr2"), Row("multidoc2dial", (12, 12), (64, 64))),
 }
 

@@ -94,18 +94,20 @@ class _SummedNll(torch.autograd.Function):
     ) -> Tensor:
         dtype, smallest, start = working_dtype(weight), torch.finfo(weight.dtype).tiny, 0
         output = Output(weight.to(dtype), None if bias is None else bias.to(dtype))
+        # The errors end up in bfloat16 anyway, and on a CPU two casts cost as much as the softmax.
+        exact = dtype if dtype == torch.bfloat16 and not states.is_cuda else weight.dtype
         weight_gradient: Tensor | None = None
         bias_gradient, gold_terms, state_gradients = weight.new_zeros(len(weight)), [], []
         for block, wanted in _blocks(states.to(dtype), gold):
             real, start = slice(start, start + len(block)), start + len(block)
-            probabilities = output.logits(block).softmax(-1, dtype=weight.dtype)
-            gold_terms.append(probabilities.gather(1, wanted[:, None]))
-            errors = probabilities.scatter_(1, wanted[:, None], gold_terms[-1] - 1)
+            probabilities = output.logits(block).softmax(-1, dtype=exact)
+            gold_terms.append(probabilities.gather(1, wanted[:, None]).to(weight.dtype))
+            errors = probabilities.scatter_(1, wanted[:, None], (gold_terms[-1] - 1).to(exact))
             tokens = len(gold[real])
             if share is not None and rest is not None:
                 # The layer answers only for its part of the gold token's probability.
                 own = share[real] * gold_terms[-1][:tokens, 0]
-                errors[:tokens] *= (own / (own + rest[real]).clamp(min=smallest))[:, None]
+                errors[:tokens] *= (own / (own + rest[real]).clamp(min=smallest))[:, None].to(exact)
             if bias is not None:
                 bias_gradient += errors[:tokens].sum(0)
             errors = errors.to(dtype)

@@ -115,7 +115,7 @@ CMU_DOG = Suite(
     ),
     floors=("echo", "generic", "lookup", "extract"),
     # Cheapest first, so that the report fills soon.
-    models=("seq", "seqs", "transformer", "bctce", "triple_channel", "itdd", "d3g"),
+    models=("seq", "seqs", "transformer", "bctce", "pointer", "triple_channel", "itdd", "d3g"),
     slices=("document",),
     published=("triple-channel/3", "triple-channel/4"),
 )  # fmt: skip

@@ -39,3 +39,15 @@ def test_the_loss_of_a_mixture(tokens):
     )
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(output.token_nll(states, gold, mixture), each)
+
+
+def test_bfloat16_only_rounds():
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape).mul(0.3).requires_grad_() for shape in [(301, 8), (50, 8), (50,)]]
+    gold, found = torch.randint(50, (301,)), []
+    for rounding in (True, False):
+        with torch.autocast("cpu", torch.bfloat16, rounding):
+            loss = Output(*inputs[1:]).summed_nll(inputs[0], gold)
+        found.append((loss, *torch.autograd.grad(loss, inputs)))
+    for rounded, exact in zip(*found, strict=True):
+        assert (rounded - exact).norm() < 0.01 * exact.norm()

@@ -16,7 +16,7 @@ from harness.suites.inspection import load_suite
 from harness.systems.selection import choose
 from harness.systems.system import Variant
 
-FROM_SCRATCH = ("seq", "d3g", "triple_channel", "itdd")
+FROM_SCRATCH = ("seq", "d3g", "triple_channel", "itdd", "pointer")
 CHAT, COMPILED = "hf:", "compiled"
 # At paper size, each one's backbones, by setting.
 _PRETRAINED = {
