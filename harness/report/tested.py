@@ -15,7 +15,8 @@ def about_examples(comparison: Comparison) -> Iterator[str]:
     size = wording.counted(systems[0].examples, "examples")
     if comparison.resampled == "conversations" and comparison.units < systems[0].examples:
         size += f" from {wording.counted(comparison.units, 'conversations')}"
-    source = f"{suite}'s {comparison.split} set" if suite else "your data"
+    split = "validation" if comparison.split == "valid" else comparison.split
+    source = f"{suite}'s {split} set" if suite else "your data"
     yield f"{who}, on {size} in {'part of ' if comparison.partial else ''}{source}."
     if suite and SUITES.is_built_in(suite):
         yield f"The task is {glossary.task(suite)}."
