@@ -34,7 +34,7 @@ COMMAND = [
     *("run", "--suite=demo_multidoc", "--preset=smoke", "--device=cpu", "--limit=80"),
     *("--no-floors", "--metric=f1", "--metric=ppl", "--metric=recall@1"),
     f"--model=g4_plus,oracle=passage,{_EVERY_STEP}",
-    "--model=seq,checkpoint_seconds=0",
+    "--model=seq,checkpoint_seconds=0,end_penalty=fit",
 ]
 # Loaded once, since importing them takes longer than the run.
 _LIBRARIES = [
