@@ -94,13 +94,15 @@ def test_the_vocabulary_and_the_longest_message(cmu_dog):
     assert (len(item.utterance.tokens), item.flags) == (50, ("cut-turn",))
 
 
-def test_the_default_line_up_is_the_floors_and_the_papers_seven_systems(cmu_dog_zip):
+def test_the_default_line_up_is_the_floors_the_papers_seven_systems_and_pointer(cmu_dog_zip):
     plan = harness.run("cmu_dog", data=cmu_dog_zip, dry_run=True).plan
     published = {row.name for row in TABLES.get("triple-channel/3").rows}
     assert [each.name for each in plan[:4]] == ["echo", "generic", "lookup", "extract"]
-    assert {each.name for each in plan[4:11]} == published - {"triple_channel_no_speaker"}
-    later = [f"{each.name} (seed {seed})" for seed in (2, 3) for each in plan[4:11]]
-    assert [each.name for each in plan[11:]] == later
+    assert {each.name for each in plan[4:12]} == published - {"triple_channel_no_speaker"} | {
+        "pointer"
+    }
+    later = [f"{each.name} (seed {seed})" for seed in (2, 3) for each in plan[4:12]]
+    assert [each.name for each in plan[12:]] == later
 
 
 def test_the_papers_table_of_counts(cmu_dog_zip):

@@ -270,7 +270,7 @@ def test_every_baseline_runs(retrieves):
         settings={"steps": 1},
         metrics=["f1", *["mrr"] * retrieves],
     )
-    assert len(result.systems) == (37 if retrieves else 15) - retrieves
+    assert len(result.systems) == (37 if retrieves else 16)
     assert all(values(each) for each in result.systems)
 
 
