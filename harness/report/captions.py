@@ -19,6 +19,7 @@ from harness.store.sweeps import as_typed
 from harness.suites.catalog import SUITES
 
 SIGNIFICANT, NO_VERDICT = "*", "?"
+LOWER_IS_BETTER = "↓: lower is better."
 RECONSTRUCTED = "†: reconstructed from an outline, so it may differ from the original."
 _DESCRIBES = "neither higher nor lower is better"
 
@@ -71,7 +72,8 @@ class Method(Display):
             official = "not the official release, " if SUITES.is_built_in(comparison.suite) else ""
             size += f"; {official}data hash {comparison.variant[:8]}"
         part = "part of " if comparison.partial else ""
-        split = f"the {comparison.split} split of {suite_title(comparison.suite)}"
+        name = "validation" if comparison.split == "valid" else comparison.split
+        split = f"the {name} split of {suite_title(comparison.suite)}"
         return f"{subject} on {part}{split} ({size})."
 
     def training(self, several: str = "mean ± standard deviation over") -> str:
@@ -190,7 +192,7 @@ class Method(Display):
         """What stands beside the names and the titles."""
         systems = self.comparison.systems
         if any(self.title(metric).endswith("↓") for metric in self.metrics):
-            yield "↓: lower is better."
+            yield LOWER_IS_BETTER
         if any(each.floor for each in systems):
             yield "Floors are trivial baselines with no learned weights."
         if any(each.source == wording.RECONSTRUCTION for each in systems):

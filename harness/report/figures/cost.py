@@ -1,5 +1,6 @@
 """One metric against one cost."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from harness.analysis.comparison import SystemScores
 from harness.analysis.cost import Cost
 from harness.errors import InputError, unknown_name
-from harness.report.captions import Method, listing, sentences
+from harness.report.captions import LOWER_IS_BETTER, Method, listing, sentences
 from harness.report.figures import canvas
 from harness.report.figures.canvas import GREY, LINE, TYPE, Drawing, Legend
 from harness.report.figures.dots import BEST, FLOOR, TIED, interval_handle, symbol_of
@@ -53,7 +54,7 @@ def cost_figure(
     if len(systems) > _MOST_SYSTEMS:
         raise InputError(f"this figure can name {_MOST_SYSTEMS} systems; choose some with --model")
     floors = [each for each in scored if each.floor and each.name not in places]
-    width = width or (COLUMN_WIDTH if len(systems) <= _MOST_IN_A_COLUMN else TEXT_WIDTH)
+    width = width or (TEXT_WIDTH if _crowded(list(places.values())) else COLUMN_WIDTH)
     legend = Legend(_handles(method, systems, floors), width)
     height = min(0.85 * width, 250) + legend.height
     figure = canvas.new_figure(width, height, "choose a smaller --width")
@@ -61,7 +62,9 @@ def cost_figure(
     points = [_draw_point(axes, method, each, places[each.name], width) for each in systems]
     logarithmic = _scale_costs(axes, list(places.values()))
     axes.set_xlabel(measure.title + (", log scale" if logarithmic else ""))
-    axes.set_ylabel(canvas.wrapped(method.title(metric), 0.7 * height, TYPE + 1))
+    # Turned on its side, an arrow would point at the costs.
+    title = method.title(metric).replace("↓", " (lower is better)")
+    axes.set_ylabel(canvas.wrapped(title, 0.7 * height, TYPE + 1))
     axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 2.5, 5, 10]))
     _draw_floors(axes, method, floors, height - legend.height - 30)
     legend.add_to(figure)
@@ -77,7 +80,7 @@ def cost_figure(
         _about_hardware(list(hardware)) if measure.depends_on_hardware else [],
         [f"Left out, for lack of this cost: {listing(missing)}."] if missing else [],
         method.figure_marks(),
-        method.remarks(),
+        (each for each in method.remarks() if each != LOWER_IS_BETTER),
     )
     return Drawing(figure, caption, method.notes())
 
@@ -94,6 +97,17 @@ def _measure(asked: str | None, costs: Sequence[Cost]) -> Measure:
     if asked and asked not in known:
         raise InputError(f"no system here has the cost {asked!r}; they have {', '.join(known)}")
     return MEASURES[asked or max(known, key=lambda name: counts[name] > 1)]
+
+
+def _crowded(costs: Sequence[float]) -> bool:
+    """Whether the systems are many, or four of them lie within a tenth of the scale."""
+    places = sorted(map(math.log, costs) if _is_logarithmic(costs) else costs)
+    spans = (last - first for first, last in zip(places, places[3:], strict=False))
+    return len(costs) > _MOST_IN_A_COLUMN or any(10 * s <= places[-1] - places[0] for s in spans)
+
+
+def _is_logarithmic(costs: Sequence[float]) -> bool:
+    return 0 < 10 * min(costs) < max(costs)
 
 
 def _about_hardware(hardware: Sequence[str]) -> list[str]:
@@ -128,7 +142,7 @@ def _draw_point(axes: Axes, method: Method, system: SystemScores, x: float, widt
 
 def _scale_costs(axes: Axes, costs: Sequence[float]) -> bool:
     """Whether the scale is logarithmic. Its margins leave room for names."""
-    logarithmic = 0 < 10 * min(costs) < max(costs)
+    logarithmic = _is_logarithmic(costs)
     if logarithmic:
         axes.set_xscale("log")
         axes.margins(x=0.15)
@@ -136,7 +150,7 @@ def _scale_costs(axes: Axes, costs: Sequence[float]) -> bool:
         axes.xaxis.set_major_locator(LogLocator(subs=(1,) if many else (1, 3), numticks=12))
         axes.xaxis.set_minor_formatter(NullFormatter())
     else:
-        margin = 0.25 * ((max(costs) - min(costs)) or max(costs) or 1)
+        margin = 0.18 * ((max(costs) - min(costs)) or max(costs) or 1)
         axes.set_xlim(max(min(costs) - margin, 0), max(costs) + margin)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _short(value)))

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
@@ -14,8 +16,11 @@ from harness.report.figures.canvas import GREY, LINE
 # In points.
 _NEAR = 5.5
 _DISTANCES = (_NEAR, 11, 18, 27, 38, 52, 70)
-_ANGLES = (0, 180, 25, -25, 155, -155, 50, -50, 130, -130, 90, -90)
-_MARKER = 3.5
+# In degrees. A line straight up or down would hide in the interval's.
+_ANGLES = (0, 180, 25, -25, 155, -155, 50, -50, 130, -130, 70, -70, 110, -110)
+_MARKER = 3.0
+
+_LINE_LOOKS: dict[str, Any] = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0}
 
 
 @dataclass(frozen=True)
@@ -44,16 +49,21 @@ def place_labels(axes: Axes, points: Sequence[Named], levels: Sequence[float]) -
     heights = (at(points[0].x, level)[1] for level in levels)
     bars += [Bbox([(frame.x0, y - 0.2), (frame.x1, y + 0.2)]) for y in heights]
     labels: list[Bbox] = []
+    lines: list[Bbox] = []
 
     def cost(own: int, place: tuple[Bbox, float]) -> float:
         box, distance = place
-        outside = box.width * box.height - _overlap(box, [frame])
-        covered = _overlap(box, [*labels, *markers]) + outside + 0.4 * _overlap(box, bars)
-        # Without a line, a label that is also next to another point could be that one's.
-        unclear = distance == _NEAR and _overlap(
-            box.padded(_NEAR), markers[:own] + markers[own + 1 :]
-        )
-        return 5 * covered + distance + (30 if unclear else 0)
+        others = markers[:own] + markers[own + 1 :]
+        outside = box.width * box.height - _overlap([box], [frame])
+        covered = _overlap([box], [*labels, *markers, *lines]) + outside
+        covered += 0.4 * _overlap([box], bars)
+        if distance > _NEAR:
+            # Lines from points in one place have to start together.
+            line = _line_to(box, *centres[own])
+            covered += 3 * _overlap(line, labels) + _overlap(line[2:], [*others, *lines])
+        elif _overlap([box.padded(_NEAR)], others):
+            covered += 6  # with no line, it could be the name of that other point
+        return 5 * covered + distance
 
     def crowding(own: int) -> int:
         return sum(math.dist(centres[own], other) < 30 for other in centres)
@@ -63,11 +73,12 @@ def place_labels(axes: Axes, points: Sequence[Named], levels: Sequence[float]) -
         box, distance = min(_places(point.text, *centres[own]), key=partial(cost, own))
         labels.append(box.padded(1))
         x, y = centres[own]
-        line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 3}
-        line["relpos"] = tuple(
-            min(max((place - start) / size, 0), 1)
-            for place, start, size in ((x, box.x0, box.width), (y, box.y0, box.height))
-        )
+        line = None
+        if distance > _NEAR:
+            lines += _line_to(box, x, y)
+            across, up = _nearest(box, x, y)
+            start = (across - box.x0) / box.width, (up - box.y0) / box.height
+            line = _LINE_LOOKS | {"relpos": start}
         axes.annotate(
             point.text,
             (point.x, point.y),
@@ -75,7 +86,8 @@ def place_labels(axes: Axes, points: Sequence[Named], levels: Sequence[float]) -
             textcoords="offset points",
             va="center",
             linespacing=1,
-            arrowprops=line if distance > _NEAR else None,
+            zorder=1.5,  # over a floor's line, and never over an interval
+            arrowprops=line,
             bbox={"boxstyle": "square,pad=0.05", "color": "white", "alpha": 0.85, "linewidth": 0},
         )
 
@@ -86,15 +98,28 @@ def _places(text: str, x: float, y: float) -> Iterator[tuple[Bbox, float]]:
         for angle in map(math.radians, _ANGLES):
             across, up = math.cos(angle), math.sin(angle)
             left = x + distance * across - (width if across < 0 else 0)
-            if abs(across) < 0.1:
-                left = x - width / 2
             bottom = y + distance * up - height * (1 - up) / 2
             yield Bbox.from_bounds(left, bottom, width, height), distance
 
 
-def _overlap(box: Bbox, others: Sequence[Bbox]) -> float:
-    left, bottom, right, top = box.extents
-    return sum(
-        max(min(right, x1) - max(left, x0), 0) * max(min(top, y1) - max(bottom, y0), 0)
-        for x0, y0, x1, y1 in (map(float, each.extents) for each in others)
-    )
+def _nearest(box: Bbox, x: float, y: float) -> tuple[float, float]:
+    return min(max(x, box.x0), box.x1), min(max(y, box.y0), box.y1)
+
+
+def _line_to(box: Bbox, x: float, y: float) -> list[Bbox]:
+    """The line from a point's marker to its label, as a chain of small boxes."""
+    start, end = np.array([x, y]), np.array(_nearest(box, x, y))
+    length = math.dist(start, end)
+    links = (start + (end - start) * each / length for each in np.arange(_MARKER, length, 2))
+    return [Bbox([each - 1, each + 1]) for each in links]
+
+
+def _overlap(boxes: Sequence[Bbox], others: Sequence[Bbox]) -> float:
+    """The area that each of the boxes shares with each of the others, summed."""
+    if not (boxes and others):
+        return 0
+    # [boxes, others, corner, axis]
+    first = np.array([each.get_points() for each in boxes])[:, None]
+    second = np.array([each.get_points() for each in others])[None]
+    sides = np.minimum(first, second)[:, :, 1] - np.maximum(first, second)[:, :, 0]
+    return float(sides.clip(0).prod(axis=-1).sum())
