@@ -63,7 +63,7 @@ def _like_lengths(queries: Packing, keys: Packing) -> Iterator[tuple[Integers, i
         if not long[members[0]]:
             yield members, 1
             continue
-        size = max(1, _SCORES_AT_ONCE // each.prod())
+        size = max(1, _SCORES_AT_ONCE // int(each.prod()))
         for start in range(0, len(members), size):
             yield members[start : start + size], _GRAIN
 
