@@ -55,15 +55,15 @@ def _group(queries: Packing, keys: Packing) -> _Groups:
 def _like_lengths(queries: Packing, keys: Packing) -> Iterator[tuple[Integers, int]]:
     """Each group's sequences, and the number of which its padded lengths are multiples."""
     lengths = np.stack([queries.lengths, keys.lengths], 1)
-    long = (lengths >= _LONG).all(1, keepdims=True) & (queries.device.type == "cpu")
+    long = (lengths.min(1, keepdims=True) >= _LONG) & (queries.device.type == "cpu")
     doublings = np.ceil(np.log2(np.maximum(lengths / _SHORTEST_GROUP, 1))).astype(np.int64)
     classes = np.where(long, -(-lengths // _GRAIN) * _GRAIN, doublings)
     for each in np.unique(classes, axis=0):
         members = np.flatnonzero((classes == each).all(1))
-        if not long[members[0]]:
+        if not long[members[0], 0]:
             yield members, 1
             continue
-        size = max(1, _SCORES_AT_ONCE // int(each.prod()))
+        size = max(1, _SCORES_AT_ONCE // each.prod())
         for start in range(0, len(members), size):
             yield members[start : start + size], _GRAIN
 
