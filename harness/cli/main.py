@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -87,6 +88,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f": {error.filename2 or error.filename}" if error.filename else ""
         return _complain(f"{error.strerror or error}{place}", FAILED)
+    except (UnicodeEncodeError, TypeError):  # the second is orjson's
+        typed = sys.argv[1:] if arguments is None else arguments
+        # Python keeps an argument's undecodable bytes as surrogates, which no file can hold.
+        if not (wrong := [each for each in typed if re.search("[\udc80-\udcff]", each)]):
+            raise
+        return _complain(f"{wrong[0].encode(errors='replace').decode()!r} is not UTF-8", MISUSED)
     if status == INTERRUPTED:
         print("\nInterrupted. Repeat the command to go on from here.", file=sys.stderr)
     return int(status)

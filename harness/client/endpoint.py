@@ -11,7 +11,7 @@ import openai
 from harness.client import keys
 from harness.client.contexts import ContextReader
 from harness.client.refusals import UNSUPPORTED, Refusal
-from harness.client.replies import Reply
+from harness.client.replies import Reply, token_counts
 from harness.client.retries import PassingFailure, asked_wait, retried
 from harness.client.secrets import Secrets, check_redirect
 from harness.client.settings import EndpointClientSettings
@@ -125,14 +125,14 @@ class EndpointClient:
         except openai.APIStatusError as error:
             wait = asked_wait(error.response.headers)
             raise _Refused(Refusal.of(error.status_code, error.body), wait) from None
-        except (openai.APIError, ValueError) as error:
+        except (openai.APIError, ValueError, RecursionError) as error:
             if isinstance(error.__cause__, HarnessError):
                 raise error.__cause__ from None
             raise PassingFailure(self._secrets.quoted(describe(error))) from None
         try:
             usage = body.get("usage") or {}
-            read, written = (int(usage.get(n) or 0) for n in ("prompt_tokens", "completion_tokens"))
-            spent.append((read, written) if read or written else None)
+            read, written = (usage.get(n) or 0 for n in ("prompt_tokens", "completion_tokens"))
+            spent.append(token_counts(read, written) if read or written else None)
             if body.get("error"):
                 raise _Refused(Refusal.of(200, body["error"]))
             return _Completion(Reply.of(body), body, response.elapsed.total_seconds())

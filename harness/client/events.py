@@ -63,7 +63,10 @@ def _parsed(text: str) -> Any:
     """A bare number or truth value is more likely the answer's own text."""
     if not text.lstrip().startswith(("{", "[", '"')):
         raise ValueError
-    return json.loads(text)
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError from None
 
 
 def joined(pieces: list[str]) -> str:

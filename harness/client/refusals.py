@@ -58,7 +58,7 @@ class Refusal:
             error = error[0].get("error", error[0])
         if not isinstance(error, dict):
             return cls(status, str(error or ""))
-        if status == 200 and str(error.get("code")).isdecimal():
+        if status == 200 and re.fullmatch(r"\d{1,9}", str(error.get("code"))):
             status = int(error["code"])
         inner = error.get("innererror")
         codes = [

@@ -1,11 +1,13 @@
 """Reading a chat completion."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 from harness.client.reasoning import split_reasoning
 
 _THINKING_PARTS = ("thinking", "reasoning", "redacted_thinking", "reasoning_content")
+_MOST_TOKENS = 10**10
 _FILTERED = ("content_filter", "content_filtered", "safety", "guardrail_intervened")
 
 
@@ -68,6 +70,15 @@ class Reply:
             "reasoning": self.removed,
         }
         return tuple(flag for flag in happened if happened[flag])
+
+
+def token_counts(read: Any, written: Any) -> tuple[int, int] | None:
+    """None for what cannot be counts, which would otherwise go into a total and a price."""
+    with suppress(TypeError, ValueError, OverflowError):
+        counts = int(read), int(written)
+        if all(0 <= each <= _MOST_TOKENS for each in counts):
+            return counts
+    return None
 
 
 def encodable(text: str) -> str:

@@ -15,7 +15,7 @@ from harness.client.events import events_of, joined
 from harness.client.paths import JsonPath, shape
 from harness.client.reasoning import split_reasoning
 from harness.client.refusals import Refusal
-from harness.client.replies import encodable
+from harness.client.replies import encodable, token_counts
 from harness.client.retries import PassingFailure, asked_wait, retried
 from harness.client.secrets import Secrets, check_redirect
 from harness.client.settings import ServiceClientSettings
@@ -117,7 +117,7 @@ class ServiceClient:
 
     def _raise_unless_filtered(self, response: httpx2.Response) -> None:
         status, error = response.status_code, response.text
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             error = json.loads(error)
         if isinstance(error, dict) and isinstance(error.get("error"), dict):
             error = error["error"]
@@ -157,7 +157,7 @@ class ServiceClient:
 
     def _tokens(self, events: Sequence[Any]) -> tuple[int, int] | None:
         read, written = (self._last(n, events, (int,)) for n in ("tokens_read", "tokens_written"))
-        return None if read is None else (read, written)
+        return None if read is None else token_counts(read, written)
 
     def _last(self, setting: str, events: Sequence[Any], types: tuple[type, ...]) -> Any:
         if not (path := self._paths.get(setting)):

@@ -23,6 +23,10 @@ class Template:
         """`sample` has a value for each variable, and `read` gives an environment variable's."""
         self._source, self._paths, self._environment = source, {}, {}
         self.variables: set[str] = set()
+        try:
+            json.dumps(source, ensure_ascii=False, allow_nan=False).encode()
+        except ValueError as error:  # such as NaN, or half of a surrogate pair
+            raise InputError(f"the request cannot be sent as JSON: {error}") from None
         for expression in (each for text in _texts(source) for each in PLACEHOLDER.findall(text)):
             name = _NAME.findall(expression)[0]
             if name == expression and name.startswith("env."):

@@ -13,6 +13,7 @@ from os.path import abspath
 from pathlib import Path
 from typing import Any
 
+from harness.errors import InputError
 from harness.files import read_json, write_bytes, write_json
 from harness.journal import Journal
 from harness.runs.stage import Stage
@@ -69,7 +70,13 @@ class Attempt:
             about = dict(read_json(self._about))
         except (OSError, ValueError, TypeError):
             return None
-        return about | {"watched": merged(list(self._watched))}
+        try:
+            datetime.fromisoformat(about["began"])
+            return about | {"watched": merged(list(self._watched))}
+        except (ValueError, TypeError, LookupError) as error:
+            # Without the record, nothing shows whether the work so far still holds.
+            work = self._about.parent
+            raise InputError(f"{work} is damaged; delete it and repeat the command") from error
 
     @contextmanager
     def recording(self, stage: Stage, command: str | None, store: Store) -> Iterator[None]:

@@ -7,9 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from harness.credentials import scrubbed
 from harness.errors import HarnessError, InputError, describe
-from harness.files import hash_value, read_json, write_bytes, write_json
+from harness.files import hash_value, write_bytes, write_json
 from harness.store.results import Evaluation, Result, SystemInfo, load_results
 from harness.store.store import Store
 
@@ -70,8 +72,8 @@ def open_failures(store: Store, evaluation: Evaluation) -> list[FailedRun]:
 
 def _load(path: Path) -> FailedRun:
     try:
-        return FailedRun(**read_json(path))
-    except (ValueError, TypeError) as error:
+        return TypeAdapter(FailedRun).validate_json(path.read_bytes(), strict=True)
+    except ValueError as error:
         raise InputError(f"{path} is damaged; delete it and repeat its command") from error
 
 

@@ -9,6 +9,8 @@ from harness.userfiles.row import Converted, Formatted
 from harness.userfiles.text import MAX_FILE_BYTES
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+# From A1 to the last cell in use. One stray cell, far from the rest, would fill the memory.
+MAX_CELLS = 20_000_000
 
 
 def read_tabs(path: Path) -> dict[str, list[list[str]]]:
@@ -22,6 +24,12 @@ def read_tabs(path: Path) -> dict[str, list[list[str]]]:
                 name: book.get_sheet_by_name(name, load_merged_cells=False)
                 for name in book.sheet_names
             }
+            for name, tab in tabs.items():
+                if (tab.total_height + 1) * (tab.total_width + 1) > MAX_CELLS:
+                    raise InputError(
+                        f"{path}: the tab {name} reaches row {tab.total_height + 1:,} and column "
+                        f"{tab.total_width + 1:,}, over the limit of {MAX_CELLS:,} cells"
+                    )
             return {
                 name: [list(map(_text, row)) for row in tab.to_python(skip_empty_area=False)]
                 for name, tab in tabs.items()
