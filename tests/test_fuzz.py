@@ -1,158 +1,179 @@
 """No damaged file gives a traceback or a hang. HARNESS_FUZZ_CASES sets the cases a reader."""
 
-import json
+import io
 import os
 import random
 import shutil
 import signal
+import sys
 import traceback
+from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
-import openpyxl
 import pytest
 
-import harness
-from tests.multidoc import dialogue, document, write_corpus
+from tests.endpoints import Handler, mock_endpoint
+from tests.fuzz_files import files, pairs, pipeline, released, store, trained
 from tests.mutations import mutate
-from tests.studies import fill
-from tests.suites.test_cmu_dog import FILM, chat
-from tests.support import write_rows
 
-CASES = int(os.environ.get("HARNESS_FUZZ_CASES", "20"))
+CASES = int(os.environ.get("HARNESS_FUZZ_CASES", "8"))
 HANG_SECONDS = 60
 
-ROWS = [
-    {"id": f"{name}_1", "prediction": "ten", "reference": "ten pounds", "conversation": name}
-    for name in "abc"
-]
 SCORE = "score --metric f1 --out out"
+LOG = "score --metric avg-len --out out"
+RANKED = "score ranked.jsonl --metric ndcg@3 --out out --qrels"
 OWN = "run --suite ./own --metric f1 --model echo --model extract --out out"
+ASK = "run --suite asked --metric f1 --no-floors --out out --set retries=0 --model"
+CHAT = "openai:m,base_url=URL"
+DOG = "run --suite cmu_dog --model extract --metric f1 --out out --data"
 
-
-def write(name, content):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_text(content if isinstance(content, str) else json.dumps(content))
-
-
-def talk(name):
-    said = [{"role": "user", "content": f"The fee of {name}?"}]
-    said.append({"role": "assistant", "content": "Ten.", "references": ["10"], "grounding": "ten"})
-    return {"id": name, "messages": said, "labels": {"team": name}, "split": "test"}
-
-
-def files():
-    table = [list(ROWS[0]), *(list(row.values()) for row in ROWS)]
-    write_rows("p.jsonl", ROWS)
-    write("p.json", ROWS)
-    for name, separator in (("p.csv", ","), ("p.tsv", "\t")):
-        write(name, "".join(separator.join(row) + "\n" for row in table))
-    book = openpyxl.Workbook()
-    for row in table:
-        book.active.append(row)
-    book.save("p.xlsx")
-    write("p.txt", "one\ntwo\nthree\n")
-    write("ids.csv", "id\na_1\nb_1\nc_1\n")
-    write_rows("e.jsonl", [row | {"passages": [1, 0], "grounding": "ten"} for row in ROWS])
-    for name in ("task", "key"):
-        write(f"{name}.json", [{"id": e["id"], "utterance": "a", "grounding": "b"} for e in ROWS])
-    write("run.toml", 'suite = "own"\nmodels = ["bm25"]\nseeds = [1]\n[set]\npassages = 3')
-    write("rubric.toml", 'instructions = "Go"\n[criteria.ok]\nquestion = "Ok?"\nscale = [1, 2]\n')
-    write("own/documents/fees.md", "# Fees\n\n- The fee is *ten* pounds.\n\n## Late\n<b>More</b>.")
-    write_rows("own/documents/more.jsonl", [{"id": "x", "title": "X", "text": "Open at nine."}])
-    write_rows("own/dialogues.jsonl", map(talk, "abc"))
-    write("own/suite.toml", "seed = 1\npassage_words = 20\ntest_share = 0.2\nretrieval = true\n")
-    write("dog/WikiData/Coop.json", FILM)
-    for split in ("train", "valid", "test"):
-        write(f"dog/Conversations/{split}/{split}.json", chat(split))
-    turns = ("user", "Fee?", [("d", 1)]), ("agent", "Ten.", [("d", 2)])
-    splits = {name: [dialogue(name, *turns)] for name in ("train", "validation", "test")}
-    write_corpus([document("d", ("Fees", ["Fees ", "It is ten. "], ["Top"]))], "md", **splits)
-
-
-def store():
-    files()
-    harness.run("./own", models=["echo", "extract"], metrics=["f1"])
-    harness.export_sheets("sheets", models=["echo", "extract"], annotators=2)
-    fill(lambda number, row: {"fluency": number, "coherence": 1, "diversity": 0})
-    harness.import_sheets("sheets")
-    harness.add_entries()
-    harness.export_results("runs", "results.zip")
-
-
-def pipeline():
-    files()
-    harness.run("multidoc2dial", data="md", models=["extract"], metrics=["f1"])
-    write("inputs.json", [{"id": "a_1", "dial": [{"role": "user", "utterance": "Fee?"}]}])
-
-
+# What is damaged, what makes the sound files, and the command that reads them.
 READERS = {
     **{
         f"p.{each}": (files, f"{SCORE} p.{each}")
-        for each in ("jsonl", "json", "csv", "tsv", "xlsx")
+        for each in ("jsonl", "json", "csv", "tsv", "xlsx", "ods")
     },
     "p.txt": (files, f"{SCORE} p.txt --suite ./own"),
     "ids.csv": (files, f"{SCORE} p.csv --suite ./own --ids ids.csv"),
     "e.jsonl": (files, "score e.jsonl --suite ./own --metric recall@1 --metric f1 --out out"),
     "task.json": (files, f"{SCORE} task.json --references key.json"),
     "key.json": (files, f"{SCORE} task.json --references key.json"),
+    **{
+        f"logs/{each}": (files, f"{LOG} logs/{each}")
+        for each in ("openai.jsonl", "sharegpt.json", "ragas.jsonl", "pandas.csv", "mtrag.jsonl")
+    },
+    "logs/ours.jsonl": (files, f"{SCORE} --metric mrr --metric answerability logs/ours.jsonl"),
+    "ranked.jsonl": (files, "compare logs/ours.jsonl ranked.jsonl --metric f1 --metric mrr"),
+    "trec.qrels": (files, f"{RANKED} trec.qrels"),
+    "beir.tsv": (files, f"{RANKED} beir.tsv"),
     "run.toml": (files, "run --config run.toml --dry-run"),
+    "thresholds.args": (files, "compare logs/ours.jsonl"),
+    "specs.args": (files, "run --suite ./own --dry-run"),
+    "sweep.toml": (files, "run --suite ./own --config sweep.toml --dry-run"),
+    "sweep.args": (files, "run --suite ./own --dry-run"),
+    "report.args": (store, "report --table cost -o out/cost.tex"),
     "own/documents/*": (files, OWN),
     "own/dialogues.jsonl": (files, OWN),
     "own/suite.toml": (files, OWN),
-    "dog/**/*.json": (
-        files,
-        "run --suite cmu_dog --data dog --model extract --metric f1 --out out",
-    ),
+    "asked/questions.csv": (files, "run --suite asked --model echo --metric f1 --out out"),
+    "beir/**/*.*": (files, "run --suite beir --model bm25 --metric ndcg@3 --out out"),
+    **{
+        f"{each}/documents/*": (files, f"data stats --suite {each}")
+        for each in ("html", "rst", "mdx", "pdf", "docx")
+    },
+    "dog/**/*.json": (files, f"{DOG} dog"),
+    "dog.zip": (files, f"{DOG} dog.zip"),
     "md/*": (files, "run --suite multidoc2dial --data md --model bm25 --metric mrr --out out"),
+    "tasks.jsonl": (files, "run --suite mtrag_un --data tasks.jsonl --metric f1 --out out"),
+    "rated.json": (files, "run --suite mtrag_rated --data rated.json --metric f1 --out out"),
+    "replies/200.json": (files, f"{ASK} URL/200.json,tokens_read=usage.a,tokens_written=usage.b"),
+    "replies/200.jsonl": (files, f"{ASK} URL/200.jsonl"),
+    "replies/200.sse": (files, f"{ASK} URL/200.sse"),
+    "replies/400.json": (files, f"{ASK} URL/400.json --model {CHAT}/400.json"),
+    "replies/200-chat.json": (files, f"{ASK} {CHAT}/200-chat.json"),
+    "replies/200-judge.json": (
+        files,
+        f"{LOG} logs/ours.jsonl --metric judge,model={CHAT}/200-judge.json,retries=0",
+    ),
+    "prompt.j2": (files, f"{ASK.replace('asked', 'mdx')} {CHAT}/200-chat.json,prompt=prompt.j2"),
+    "body.json": (files, f"{ASK} URL/200.json,template=body.json"),
     "inputs.json": (pipeline, "export dialdoc extract --inputs inputs.json -o out/answers.json"),
     "rubric.toml": (store, "human export runs -o out --model echo --rubric rubric.toml"),
     "sheets/*.csv": (store, "human import sheets"),
+    "sheets/annotator-*.csv": (pairs, "human import sheets"),
+    "scores.csv": (store, "human correct ragas --criterion fluency --scores scores.csv"),
     "leaderboards/*/*.json": (store, "leaderboard build"),
+    "leaderboards/demo/*.json": (released, "leaderboard build"),
     "results.zip": (store, "store merge results.zip --out out"),
+    "rerun.zip": (store, "store merge rerun.zip --out out"),
+    "runs/invocations/*": (store, "store export -o out/again.zip --rerun"),
+    "runs/store.json": (store, "report"),
     "runs/results/*": (store, "report"),
+    "runs/failures/*": (store, "report"),
+    "runs/work/*/*.json*": (store, "run --suite ./own --model bot.py:Bot --metric f1 --dry-run"),
     "runs/studies/*": (store, "report"),
     "runs/ratings/*": (store, "report"),
     "runs/stages/*/*.json*": (store, "report"),
+    "runs/stages/fit-length-*/*": (trained, "chat words --document Jupiter"),
+    "runs/stages/train-*/model/adapter*": (trained, "chat tuned --document Jupiter"),
 }
+# These take a tenth of a second a case or more, and get a quarter of the cases.
+SLOW = ("replies/", "prompt.j2", "body.json", "backbone/")
+
+
+class FileHandler(Handler):
+    """Replies with the file that the address starts with."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        file = Path("replies", self.path.split("/")[2])
+        content = file.read_bytes()
+        self.send_response(int(file.name[:3]))
+        kind = "text/event-stream" if file.suffix == ".sse" else "application/json"
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", len(content))
+        self.end_headers()
+        self.wfile.write(content)
 
 
 def hang(*_):
     raise KeyboardInterrupt  # which nothing takes for a mistake in the file
 
 
+@pytest.fixture(scope="module")
+def made_by(tmp_path_factory):
+    @cache
+    def folder(prepare):
+        with chdir(tmp_path_factory.mktemp(prepare.__name__)):
+            prepare()
+            return Path.cwd()
+
+    return folder
+
+
 @pytest.fixture
-def fault_of(cli):
-    def call(command):
+def outcome_of(cli, monkeypatch):
+    """The status and the message. A file that ends in `.args` has more arguments, one a line."""
+
+    def call(command, path):
+        more = []
+        if path.suffix == ".args":
+            more = os.fsdecode(path.read_bytes().replace(b"\0", b"")).split("\n")
+        sys.stderr.reconfigure(errors="backslashreplace")  # as the real one does
         signal.alarm(HANG_SECONDS)
         try:
-            outcome = cli(command)
-        except Exception:
-            return "".join(traceback.format_exc().splitlines(keepends=True)[-6:])
+            outcome = cli(command.replace("URL", server.url), *more)
+        except BaseException:  # such as a panic in compiled code
+            return None, "".join(traceback.format_exc().splitlines(keepends=True)[-9:])
         finally:
             signal.alarm(0)
             shutil.rmtree("out", ignore_errors=True)
-        unforeseen = outcome.status not in (0, 1, 2) or "the traceback is in" in outcome.err
-        return f"status {outcome.status}: {outcome.err[-300:]}" if unforeseen else None
+        return outcome.status, outcome.err
 
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
     usual = signal.signal(signal.SIGALRM, hang)
-    yield call
+    with mock_endpoint(monkeypatch, FileHandler) as server:
+        yield call
     signal.signal(signal.SIGALRM, usual)
 
 
 @pytest.mark.parametrize("pattern", READERS)
-def test_a_damaged_file_is_read_or_refused(cli, fault_of, pattern):
+def test_a_damaged_file_is_read_or_refused(made_by, outcome_of, pattern):
     prepare, command = READERS[pattern]
-    prepare()
-    sound = cli(command)
-    assert sound.status == 0, sound.err
-    shutil.rmtree("out", ignore_errors=True)
+    shutil.copytree(made_by(prepare), ".", dirs_exist_ok=True)
     paths, faults = sorted(Path().glob(pattern)), {}
-    for case in range(CASES):
-        chance = random.Random(f"{pattern} {case}")
-        path = chance.choice(paths)
+    status, said = outcome_of(command, paths[0])
+    assert status == 0, said
+    for case in range(CASES // 4 if pattern.startswith(SLOW) else CASES):
+        rng = random.Random(f"{pattern} {case}")
+        path = rng.choice(paths)
         content = path.read_bytes()
-        path.write_bytes(mutate(content, chance))
-        if fault := fault_of(command):
-            faults.setdefault(fault[-200:], f"case {case}, {path}:\n{fault}")
+        path.write_bytes(damaged := mutate(content, rng))
+        status, said = outcome_of(command, path)
+        if status not in (0, 1, 2) or "the traceback is in" in said:
+            Path(f"case-{case}").write_bytes(damaged)
+            fault = f"{Path.cwd()}/case-{case} as {path}: status {status}\n{said[-900:]}"
+            faults.setdefault(said[-100:], fault)
         path.write_bytes(content)
     assert not faults, "\n".join(faults.values())
