@@ -44,7 +44,7 @@ class Sides:
         (choice,) = choose([f"hf:{backbone}"], {"output_tokens": _OUTPUT_TOKENS})
         (variant,) = choice.variants(None, [1], device)
         self.ours: Any = variant.build()
-        precision, system = self.ours.settings.precision, variant.system
+        precision, system = dict(variant.settings)["precision"], variant.system
         self.peer = BatchedTransformers(backbone_files.fetch(backbone), precision, device)
         self._exact = precision == "float32"
         order = system.working_order(variant.settings, [each.context for each in examples]) or []

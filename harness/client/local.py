@@ -170,4 +170,6 @@ def _load(settings: LocalClientSettings, device: str) -> tuple[Any, Any]:
         raise InputError(f"{settings.backbone} is not a whole language model: it lacks {lost}")
     if tokenizer.eos_token_id is None and model.generation_config.eos_token_id is None:
         raise InputError(f"{settings.backbone} has no end token, so it is not a model that writes")
+    if (tokenizer.eos_token_id or 0) >= model.get_input_embeddings().num_embeddings:
+        raise InputError(f"{settings.backbone} has no weights for its tokeniser's end token")
     return model.to(device).eval(), tokenizer

@@ -187,7 +187,7 @@ def _attend(
 ) -> tuple[Tensor, None]:
     """From [1, heads, tokens, head width] to [1, tokens, heads, head width]."""
     tokens, dtype = attention_mask.tokens, working_dtype(value)
-    query, key, value = (each[0].to(dtype) for each in (query, key, value))
+    query, key, value = query[0].to(dtype), key[0].to(dtype), value[0].to(dtype)
     if tokens.memory:
         key, value = tokens.memory.write(layer, tokens.slots, key, value)
     heads, _, width = query.shape
@@ -197,8 +197,8 @@ def _attend(
     ):
         # Heads that share their keys become further queries, so the keys are read once.
         queries = own.reshape(len(key), -1, width)
-        seen = (_select(each, block.keys) for each in (key, value))
-        mixed = _mix(queries, *seen, mask, scaling or width**-0.5, softcap, dropout)
+        keys, values = _select(key, block.keys), _select(value, block.keys)
+        mixed = _mix(queries, keys, values, mask, scaling or width**-0.5, softcap, dropout)
         parts.append(mixed.reshape(heads, own.shape[1], -1).transpose(0, 1))
     return torch.cat(parts)[None], None
 

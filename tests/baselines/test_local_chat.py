@@ -206,6 +206,15 @@ def test_a_run_hands_over_each_documents_contexts_together(tiny_chat_model, monk
     assert [row["tokens"]["prompt"] for row in rows] == [each.tokens[0] for each in alone]
 
 
+def test_an_end_token_without_weights_is_named(cli):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(save_language_model("m"))
+    tokenizer.add_special_tokens({"eos_token": "<|new|>"})
+    tokenizer.save_pretrained("m")
+    assert (
+        "no weights for its tokeniser's end token" in cli("run --suite demo --model hf:m").mistake
+    )
+
+
 def test_other_mistakes(cli, tiny_chat_model):
     assert "name the model too" in cli("run --suite demo --model hf").mistake
     assert (
