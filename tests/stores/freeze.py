@@ -19,6 +19,7 @@ from harness.engine.optimizer import Optimizer
 
 SMALL = {"preset": "smoke", "device": "cpu", "floors": False, "metrics": ["f1", "ppl"]}
 WORDS = "transformer,width=8,inner_width=8,precision=float32"
+FITTED = "fitted=pointer,width=8,inner_width=8,precision=float32,end_penalty=fit,no_repeat_ngram=2"
 FINISHED = [{"suite": "demo", "models": ["echo", WORDS]}]
 INTERRUPTED = {"suite": "demo", "models": [f"{WORDS},steps=5,checkpoint_seconds=0"], **SMALL}
 
@@ -40,20 +41,27 @@ def rate_and_rank():
     return harness.import_sheets("sheets").to_dict()["systems"]
 
 
+def fit_and_sweep():
+    options = SMALL | {"suite": "demo", "limit": 40, "out": "swept"}
+    swept = harness.run(models=[FITTED], sweep={"beams": [1, 2]}, select="f1", **options)
+    reply = harness.Chat("fitted", "Mars", store="swept").reply("How big is it?")
+    return {"run": swept.to_dict(), "reply": reply}
+
+
 def freeze():
     expected, runs = {"interrupted": INTERRUPTED}, list(FINISHED)
-    if "bm25" in harness.available("models"):
-        runs.append({"suite": "demo_multidoc", "models": ["dpr,precision=float32"], "limit": 12})
-        runs[-1]["metrics"] = ["mrr"]
+    runs.append({"suite": "demo_multidoc", "models": ["dpr,precision=float32"], "limit": 12})
+    runs[-1]["metrics"] = ["mrr"]
     expected["runs"] = [harness.run(**SMALL | each).to_dict() for each in runs]
     expected["chat"] = [WORDS, harness.Chat(WORDS, "Mars").reply("How big is it?")]
-    if hasattr(harness, "export_sheets"):
-        expected["ratings"] = rate_and_rank()
+    expected["ratings"] = rate_and_rank()
+    expected["swept"] = fit_and_sweep()
     with patch.object(Optimizer, "update", stop_at_step_three), suppress(KeyboardInterrupt):
         harness.run(**INTERRUPTED)
     Path("expected.json").write_text(json.dumps(expected))
-    Path("runs/report.html").unlink()
-    shutil.rmtree("runs/locks")
+    for store in ("runs", "swept"):
+        Path(store, "report.html").unlink()
+        shutil.rmtree(f"{store}/locks")
 
 
 if __name__ == "__main__":

@@ -75,3 +75,13 @@ def test_entries_of_format_1_are_single_runs_and_pair_with_new_ones(expected):
     mixed, plain = (gap_between(new["lookup"], each, "f1") for each in (floor, new["echo"]))
     assert mixed.variance.value == pytest.approx(plain.variance.value, rel=0.15)
     assert gap_between(new["echo"], floor, "f1").variance.value < 0.01 * plain.variance.value
+
+
+@pytest.mark.parametrize("expected", ARCHIVES[2:], indirect=True, ids=lambda path: path.stem)
+def test_a_sweep_and_a_fitted_length_open(expected):
+    swept = expected["swept"]
+    found = harness.load_comparison("swept").to_dict()["systems"]
+    assert values(found) == pytest.approx(values(swept["run"]["systems"]))
+    assert found[0]["sweep"] == swept["run"]["systems"][0]["sweep"]
+    assert len(found[0]["sweep"]["points"]) == 2
+    assert harness.Chat("fitted", "Mars", store="swept").reply("How big is it?") == swept["reply"]
