@@ -97,6 +97,7 @@ READERS = {
     "runs/stages/*/*.json*": (store, "report"),
     "runs/stages/fit-length-*/*": (trained, "chat words --document Jupiter"),
     "runs/stages/train-*/model/adapter*": (trained, "chat tuned --document Jupiter"),
+    "backbone/*": (trained, f"{ASK.partition(' --set')[0]} --model hf:backbone,output_tokens=1"),
 }
 # These take a tenth of a second a case or more, and get a quarter of the cases.
 SLOW = ("replies/", "prompt.j2", "body.json", "backbone/")
