@@ -5,11 +5,12 @@ Our time includes making the prompts, and the peers' does not. On a CPU, it is C
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 
 import harness
+from baselines.chat.local import LocalChatModel
 from benchmarks.peers.chat_models import BatchedTransformers, llama_server
 from benchmarks.timing import Inputs, check
 from harness.client.local_runner import Stopping
@@ -36,15 +37,15 @@ class Row(NamedTuple):
 
 
 CMU_DOG = Row("cmu_dog", "valid", 130, (2, 4))
-MTRAG = Row("mtrag_un", "test", 12, (1, 1))
+MTRAG = Row("mtrag_un", "test", 6, (1, 1))
 
 
 class Sides:
     def __init__(self, backbone: str, device: str, examples: Sequence[Example]) -> None:
         (choice,) = choose([f"hf:{backbone}"], {"output_tokens": _OUTPUT_TOKENS})
         (variant,) = choice.variants(None, [1], device)
-        self.ours: Any = variant.build()
-        precision, system = dict(variant.settings)["precision"], variant.system
+        self.ours = cast(LocalChatModel, variant.build())
+        precision, system = self.ours.settings.precision, variant.system
         self.peer = BatchedTransformers(backbone_files.fetch(backbone), precision, device)
         self._exact = precision == "float32"
         order = system.working_order(variant.settings, [each.context for each in examples]) or []
