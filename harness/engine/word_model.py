@@ -17,7 +17,7 @@ from harness.engine.devices import inference_precision
 from harness.engine.inference import predicting
 from harness.engine.inputs import Encoded, Encoder, distinct_segments
 from harness.engine.loop import Loop
-from harness.engine.memory import BatchLimit, reuse_freed_memory
+from harness.engine.memory import BatchLimit, return_freed_memory, reuse_freed_memory
 from harness.engine.network import Network
 from harness.engine.vocabulary import UNKNOWN, Vocabulary
 from harness.model import Training, TrainingRecord
@@ -26,6 +26,9 @@ from harness.settings import NetworkSettings
 from harness.split import Split
 
 Output = TypeVar("Output")
+
+# Memory that goes back to the system has to be faulted in again, so it does not go every time.
+_EXAMPLES_BETWEEN_TRIMS = 8192
 
 
 class WordModel:
@@ -42,7 +45,7 @@ class WordModel:
         self._build_network, self.settings, self.device = build_network, settings, device
         # One that is to be fitted is set from outside, once its stage has found it.
         self.end_penalty = 0.0 if settings.end_penalty == "fit" else settings.end_penalty
-        self._limit = BatchLimit(settings.inference_batch)
+        self._limit, self._since_trim = BatchLimit(settings.inference_batch), 0
         reuse_freed_memory()
 
     def initialize(self, vocabulary: Vocabulary) -> None:
@@ -133,6 +136,10 @@ class WordModel:
     def _batched(
         self, work: Callable[[Sequence[Encoded]], list[Output]], items: Sequence[Encoded]
     ) -> list[Output]:
+        self._since_trim += len(items)
+        if self._since_trim >= _EXAMPLES_BETWEEN_TRIMS:
+            self._since_trim = 0
+            return_freed_memory()
         with predicting(self.network, inference_precision(self.device, self.settings.precision)):
             return self._limit.apply(work, items, order_by=self._batching_key)
 
