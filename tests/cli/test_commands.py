@@ -40,7 +40,7 @@ def test_the_report_adds_the_floors_to_a_named_model(cli):
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(cli):
     outcome = cli("run --suite demo --device cpu --dry-run")
-    assert "transformer at quick: train, generate, likelihood, score" in outcome.out
+    assert "transformer at quick: train, fit-length, generate, likelihood, score" in outcome.out
     assert list(Path().iterdir()) == []
 
 
