@@ -35,10 +35,10 @@ def cell(result, name, metric):
     return [each for each in result.cells if (each.name, each.metric) == (name, metric)][-1]
 
 
-def test_the_tables_name_every_network_and_agree_with_each_other():
+def test_the_tables_name_every_published_network_and_agree_with_each_other():
     tables = {number: TABLES.get(f"triple-channel/{number}") for number in range(2, 10)}
     named = {row.name for number in range(3, 10) for row in tables[number].rows}
-    assert named == set(NETWORKS)
+    assert named == set(NETWORKS) - {"pointer"}
     ours = {n: [r.values for r in t.rows if r.name == "triple_channel"] for n, t in tables.items()}
     assert (ours[3], ours[4]) == (ours[6], ours[7]) == (ours[8], ours[9])
     assert all(len(row.values) == len(t.columns) for t in tables.values() for row in t.rows)
