@@ -25,8 +25,8 @@ def main(data: str, folder: Path) -> bool:
         check("demo, minutes", demo.seconds / 60, under=2),
         check("floors and two models, minutes", first.seconds / 60, under=15),
         check("floors and two models, GiB", first.gibibytes, under=4),
-        check("with the other five, minutes", (first.seconds + rest.seconds) / 60, under=60),
-        check("the other five, GiB", rest.gibibytes, under=4),
+        check("with the other six, minutes", (first.seconds + rest.seconds) / 60, under=30),
+        check("the other six, GiB", rest.gibibytes, under=4),
         check("repeating the line-up, seconds", again.seconds, under=30),
     ]
     for system in json.loads(again.output)["systems"]:

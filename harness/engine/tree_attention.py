@@ -190,7 +190,7 @@ def _attend(
     query, key, value = query[0].to(dtype), key[0].to(dtype), value[0].to(dtype)
     if tokens.memory:
         key, value = tokens.memory.write(layer, tokens.slots, key, value)
-    heads, _, width = query.shape
+    heads, width = query.shape[0], query.shape[-1]
     masks, parts = attention_mask.additive(heads // len(key), dtype), []
     for block, own, mask in zip(
         tokens.blocks, query.split(attention_mask.sizes, 1), masks, strict=True
