@@ -23,7 +23,7 @@ from harness.engine.batches import Sequences, Targets
 from harness.engine.inputs import Encoded, distinct_segments
 from harness.engine.losses import Mixture, Output
 from harness.engine.network import Network
-from harness.engine.packing import Integers, Packed, runs
+from harness.engine.packing import Integers, Packed, Packing, runs
 from harness.engine.vocabulary import PAD, START, UNKNOWN, Vocabulary
 
 
@@ -82,7 +82,7 @@ class Pointer(Network[PointerBatch]):
             [item.copy_ids([item.document], self.size) for item in items],
             [item.copy_ids(own, self.size) for item, own in zip(items, turns, strict=True)],
         )
-        words = np.hstack([_padded(each) for each in copyable])
+        words = np.hstack([_padded(each, self.device) for each in copyable])
         return PointerBatch(
             Sequences.of([[each] for each in documents], self.device),
             readers,
@@ -130,12 +130,10 @@ class Pointer(Network[PointerBatch]):
         return ids.masked_fill(ids >= self.size, UNKNOWN)
 
 
-def _padded(sequences: Sequence[Integers]) -> Integers:
-    lengths = np.array([len(each) for each in sequences])
-    real = np.arange(-(-lengths.max() // GRAIN) * GRAIN) < lengths[:, None]
-    grid = np.full(real.shape, PAD)
-    grid[real] = np.concatenate(sequences)
-    return grid
+def _padded(sequences: Sequence[Integers], device: torch.device) -> Integers:
+    """On the grid that the pointer lays these inputs' states on."""
+    places, real = Packing(np.array([len(each) for each in sequences]), device).grid(grain=GRAIN)
+    return np.where(real, np.concatenate(sequences)[places], PAD)
 
 
 class _Decoding:
@@ -151,13 +149,14 @@ class _Decoding:
         )
         self.copyable = [Copyable.of(each, examples, 1) for each in memories]
         self.words = batch.words[on_device(examples)]
+        self.known_words = network.known(self.words)
         self.recent = self.words.new_full((len(examples), LONGEST_MATCH), PAD)
 
     def step(self, tokens: Tensor) -> Tensor:
         network, tokens = self.network, self.network.known(tokens)
         self.recent = torch.cat([self.recent[:, 1:], tokens[:, None]], 1)
         states = self.decoder.advance(tokens)
-        shares = network.pointer(states, self.copyable, network.known(self.words), self.recent)
+        shares = network.pointer(states, self.copyable, self.known_words, self.recent)
         written = network.output.logits(states).softmax(-1, dtype=shares.writing.dtype)
         written = pad(written.mul_(shares.writing[:, None]), (0, self.extra_words))
         return written.scatter_add_(1, self.words, shares.copying).log_()
@@ -166,7 +165,7 @@ class _Decoding:
         self.decoder.select(rows, examples)
         self.recent = self.recent[rows]
         if examples is not None:
-            self.words = self.words[rows]
+            self.words, self.known_words = self.words[rows], self.known_words[rows]
             self.copyable = [
                 Copyable(states, slots.keep(examples, self.beams))
                 for states, slots in self.copyable

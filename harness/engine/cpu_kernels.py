@@ -9,15 +9,15 @@ from torch import Tensor
 from torch.nn.functional import linear, scaled_dot_product_attention
 from torch.overrides import TorchFunctionMode
 
+from harness.engine.packed_linear import has_fast_onednn, onednn_linear
+
 # A smaller product takes less time than oneDNN needs to prepare for a new shape.
 _LEAST_MULTIPLICATIONS = 1 << 23
 
 
 def fast_linear_layers(device: torch.device) -> AbstractContextManager[Any]:
     """PyTorch's float32 products go to MKL, which on AMD's processors has half oneDNN's speed."""
-    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    helps = device.type == "cpu" and wide and torch.backends.mkldnn.is_available()
-    return _ThroughOneDnn() if helps else nullcontext()
+    return _ThroughOneDnn() if has_fast_onednn(device) else nullcontext()
 
 
 class _ThroughOneDnn(TorchFunctionMode):
@@ -25,9 +25,7 @@ class _ThroughOneDnn(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, given: Sequence[Any] = (), named: Any = None
     ) -> Any:
         if function is linear and not named and _suits(*given[:2]):
-            states, weight, bias = (*given, None)[:3]
-            # The operator that compiled graphs call. It reads and writes ordinary tensors.
-            return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
+            return onednn_linear(*given)
         return function(*given, **named or {})
 
 

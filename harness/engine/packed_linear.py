@@ -21,14 +21,17 @@ class PackedLinear(nn.Module):
 
 
 def onednn_linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """It passes no gradient."""
+    """The operator that compiled graphs call. It passes no gradient."""
     return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
 
 
-def suits_onednn(tensor: Tensor) -> bool:
+def has_fast_onednn(device: torch.device) -> bool:
     wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    known = tensor.dtype in (torch.float32, torch.bfloat16)
-    return tensor.is_cpu and known and wide and torch.backends.mkldnn.is_available()
+    return device.type == "cpu" and wide and torch.backends.mkldnn.is_available()
+
+
+def suits_onednn(tensor: Tensor) -> bool:
+    return tensor.dtype in (torch.float32, torch.bfloat16) and has_fast_onednn(tensor.device)
 
 
 def pack_linear_layers(model: nn.Module) -> bool:
