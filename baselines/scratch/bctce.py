@@ -13,6 +13,8 @@ from harness.engine.vocabulary import Vocabulary
 
 
 class Bctce(EncoderDecoder):
+    shares_documents = True
+
     def __init__(self, settings: TransformerSettings, vocabulary: Vocabulary):
         super().__init__(settings, vocabulary, memories=2)
         self.utterance_encoder = Stack(settings)
@@ -21,5 +23,6 @@ class Bctce(EncoderDecoder):
 
     def encode(self, states: Tensor, layout: ChannelLayout) -> Sequence[Packed]:
         history = self.history_encoder(layout.channel(states, HISTORY))
-        context = self.context_encoder(layout.channel(states, DOCUMENT), [history])
+        document = layout.channel(states, DOCUMENT)
+        context = self.context_encoder(document, [history], layout.documents)
         return [context, self.utterance_encoder(layout.channel(states, UTTERANCE))]

@@ -59,4 +59,4 @@ class CachedDecoder:
         newest = attention.queries_keys_values(states).transpose(0, 1)[:, :, :, None]
         past = torch.cat([self.past[block], newest[1:]], 3) if block in self.past else newest[1:]
         self.past[block] = past
-        return attention.finish(states, attend_with_few_queries(newest[0], past[0], past[1], None))
+        return attention.finish(states, attend_with_few_queries(newest[0], past[0], past[1]))

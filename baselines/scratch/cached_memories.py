@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from baselines.scratch.layers import CrossAttention
+from baselines.scratch.memories import Memory, keys_and_values
 from baselines.scratch.stacks import Stack
 from harness.engine.attention import flash, flash_applies
 from harness.engine.devices import autocast, working_dtype
@@ -15,10 +16,7 @@ from harness.engine.packing import Packed
 from harness.engine.slots import Slots
 
 
-class CachedMemory(Protocol):
-    def attend(self, attention: CrossAttention, states: Tensor) -> Tensor:
-        """From [rows, width], what the attention finds: [rows, heads, head width]."""
-
+class CachedMemory(Memory, Protocol):
     def keep(self, examples: Tensor) -> None: ...
 
 
@@ -26,10 +24,9 @@ def cached_memories(stack: Stack, memories: Sequence[Packed], rows: int) -> list
     states, beams = memories[0].values, rows // len(memories[0].owners)
     if not flash_applies(states.device, working_dtype(states), states.shape[1] // stack.heads):
         return [_PaddedMemory(memory, beams) for memory in memories]
-    each = zip(memories, stack.keys_and_values(memories), stack.linear_groups, strict=True)
     return [
-        _PackedMemory(memory, dict(zip(layers, projected.unbind(1), strict=True)), beams)
-        for memory, projected, layers in each
+        _PackedMemory(memory, keys_and_values(memory, layers, stack.heads), beams)
+        for memory, layers in zip(memories, stack.linear_groups, strict=True)
     ]
 
 
@@ -57,11 +54,7 @@ class _PackedMemory:
 
 
 class _PaddedMemory:
-    """The key weights are applied to the query, and the value weights after mixing.
-
-    A response has far fewer tokens than its input, which is thus never projected, and all blocks
-    read one copy of it. The key's bias adds the same to every score, so it has no effect.
-    """
+    """The states are never projected, so all blocks read one copy of them."""
 
     def __init__(self, memory: Packed, beams: int):
         self.states, real = memory.packing.pad(memory.values)  # [sequences, length, width]
@@ -72,15 +65,9 @@ class _PaddedMemory:
 
     def attend(self, attention: CrossAttention, states: Tensor) -> Tensor:
         queries = attention.queries(states).to(self.states.dtype)
-        _, heads, head_width = queries.shape
-        to_key, to_value = (
-            each.weight.unflatten(0, (heads, -1)) for each in (attention.key, attention.value)
-        )
         # In 16 bits, a CPU would compile a kernel for each number of examples that are left.
         with autocast(queries.device, "float32"):
-            mixed = self._mix(torch.einsum("rhd,hdw->rhw", queries * head_width**-0.5, to_key))
-            found = torch.einsum("rhw,hdw->rhd", mixed, to_value)
-        return found + attention.value.bias.view(heads, -1)
+            return attention.without_projecting(queries, self._mix)
 
     def _mix(self, queries: Tensor) -> Tensor:
         """Both are [rows, heads, width]."""

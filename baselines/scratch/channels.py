@@ -22,11 +22,24 @@ class Budgets(NamedTuple):
 
 @dataclass(frozen=True)
 class ChannelLayout:
-    """The ways to cut the flat sources into sequences. An example has `count` channels."""
+    """The ways to cut the flat sources into sequences. An example has `count` channels.
+
+    Examples with the same number in `documents` may share the first attention to their document.
+    """
 
     by_channel: Packing
     count: int
     budgets: Budgets | None = None
+    documents: Integers | None = None
+
+    @property
+    def copies(self) -> Integers | None:
+        """A number for each sequence of `by_channel`, which only equal documents share."""
+        if self.documents is None:
+            return None
+        numbers = np.arange(len(self.by_channel.lengths)) + len(self.documents)
+        numbers[DOCUMENT :: self.count] = self.documents
+        return numbers
 
     @cached_property
     def by_example(self) -> Packing:

@@ -15,7 +15,7 @@ from baselines.scratch.layers import Embedding
 from baselines.scratch.settings import TransformerSettings
 from baselines.scratch.stacks import Stack
 from harness.engine.batches import Sequences, Targets
-from harness.engine.inputs import Encoded, Segment
+from harness.engine.inputs import Encoded, Segment, distinct_segments
 from harness.engine.losses import Output
 from harness.engine.network import Network
 from harness.engine.packing import Integers, Packed
@@ -57,7 +57,11 @@ class EncoderDecoder(Network[ChannelBatch]):
         channels = [each for item in items for each in self.channels(item)]
         of_sources, of_targets = budgets[:2] if budgets else (None, None)
         sources = Sequences.of(channels, self.device, of_sources)
-        layout = ChannelLayout(sources.packing, len(channels) // len(items), budgets)
+        documents = None
+        # Under dropout no two copies of a document are equal, and a compiled step has one shape.
+        if self.shares_documents and not (budgets or (self.training and self.settings.dropout)):
+            _, documents = distinct_segments([item.document for item in items])
+        layout = ChannelLayout(sources.packing, len(channels) // len(items), budgets, documents)
         responders = np.array([item.responder for item in items])
         return ChannelBatch(sources, layout, responders, Targets.of(items, self.device, of_targets))
 

@@ -1,14 +1,15 @@
 """Transformer layers over packed tokens. States are [tokens, width] throughout."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from baselines.scratch.settings import TransformerSettings
 from harness.engine.attention import attend
 from harness.engine.batches import Sequences
-from harness.engine.packing import Packed, Packing
+from harness.engine.packing import Integers, Packed, Packing
 from harness.engine.projections import project
 from harness.engine.vocabulary import NO_SPEAKER, Vocabulary
 
@@ -125,7 +126,15 @@ class SelfAttention(Attention):
         super().__init__(settings)
         self.linear_groups = [(self.query, self.key, self.value), (self.output,)]
 
-    def forward(self, states: Tensor, packing: Packing, causal: bool = False) -> Tensor:
+    def forward(
+        self, states: Tensor, packing: Packing, causal: bool = False, copies: Integers | None = None
+    ) -> Tensor:
+        """Sequences with the same number in `copies` hold the same states, and are done once."""
+        if copies is not None:
+            _, firsts, originals = np.unique(copies, return_index=True, return_inverse=True)
+            distinct = Packed(states, packing).select(firsts)
+            rows, _ = distinct.packing.select(originals)
+            return self.forward(distinct.values, distinct.packing, causal).index_select(0, rows)
         queries, keys, values = self.queries_keys_values(states).unbind(1)
         return self.finish(states, attend(queries, keys, values, packing, packing, causal))
 
@@ -135,27 +144,25 @@ class SelfAttention(Attention):
         return projected.unflatten(1, (3, self.heads, -1))
 
 
-class Memory(NamedTuple):
-    """What one cross-attention reads. The tensors are [tokens, heads, head width].
-
-    Each sequence of `queries` reads the one of the same number in `packing`.
-    """
-
-    keys: Tensor
-    values: Tensor
-    queries: Packing
-    packing: Packing
-
-
 class CrossAttention(Attention):
-    """Its stack applies `key` and `value`, in one product with those of the other blocks."""
+    """Its memory applies `key` and `value`, together with those of the other blocks."""
 
     def __init__(self, settings: TransformerSettings):
         super().__init__(settings)
         self.linear_groups = [(self.query,), (self.output,)]
 
-    def forward(self, states: Tensor, memory: Memory) -> Tensor:
-        return self.finish(states, attend(self.queries(states), *memory))
-
     def queries(self, states: Tensor) -> Tensor:
         return project(self.residual.enter(states), self.query).unflatten(1, (self.heads, -1))
+
+    def without_projecting(self, queries: Tensor, mix: Callable[[Tensor], Tensor]) -> Tensor:
+        """The same result, with the key weights applied to the queries and the value weights last.
+
+        A response has far fewer tokens than its input, which is thus never projected. `mix` takes
+        scaled queries [rows, heads, width], and gives each one's weighted mean of the input's
+        states. The key's bias adds the same to every score, so it has no effect.
+        """
+        to_key, to_value = (
+            each.weight.unflatten(0, (self.heads, -1)) for each in (self.key, self.value)
+        )
+        mixed = mix(torch.einsum("rhd,hdw->rhw", queries * queries.shape[-1] ** -0.5, to_key))
+        return torch.einsum("rhw,hdw->rhd", mixed, to_value) + self.value.bias.view(self.heads, -1)

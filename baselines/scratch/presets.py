@@ -30,21 +30,25 @@ _QUICK = _SHORT_SCHEDULE | {
     "validation_examples": 1000,
 }
 _EARLY_STOPPING = {"patience": 3}
+_QUICK_TRANSFORMER = _QUICK | {"layers": 2, "encoder_layers": 1, "heads": 2, "inner_width": 256}
+# Most of these networks share work among the examples of one document. All get the same batches.
+_TO_SMALL = {**NetworkSettings.small_changes, "examples_per_document": 8}
 
 TRANSFORMER: Presets = {
     "smoke": _SMOKE | {"heads": 2, "inner_width": 64},
-    "quick": _QUICK | {"layers": 2, "encoder_layers": 1, "heads": 2, "inner_width": 256},
+    "quick": _QUICK_TRANSFORMER,
+    "small": _QUICK_TRANSFORMER | _TO_SMALL,
     "standard": _EARLY_STOPPING | FITTED_LENGTH,
     "paper": {"keep": "last"},
 }
 
 # Whole documents cost it little, and they are what it is for.
-POINTER: Presets = TRANSFORMER | {"quick": TRANSFORMER["quick"] | {"document_tokens": 512}}
+POINTER: Presets = TRANSFORMER | {"quick": _QUICK_TRANSFORMER | {"document_tokens": 512}}
 
-_QUICK_ITDD = TRANSFORMER["quick"] | {"layers": 1, "label_smoothing": 0}
+_QUICK_ITDD = _QUICK_TRANSFORMER | {"layers": 1, "label_smoothing": 0}
 ITDD: Presets = TRANSFORMER | {
     "quick": _QUICK_ITDD,
-    "small": {**_QUICK_ITDD, **NetworkSettings.small_changes, "examples_per_document": 8},
+    "small": _QUICK_ITDD | _TO_SMALL,
     "paper": TRANSFORMER["paper"] | {"training_draft": "forced"},
 }
 

@@ -5,10 +5,10 @@ from typing import cast
 
 from torch import Tensor, nn
 
-from baselines.scratch.layers import CrossAttention, FeedForward, Memory, SelfAttention
+from baselines.scratch.layers import CrossAttention, FeedForward, SelfAttention
+from baselines.scratch.memories import Memory, memory_for
 from baselines.scratch.settings import TransformerSettings
-from harness.engine.packing import Packed, Packing
-from harness.engine.projections import project
+from harness.engine.packing import Integers, Packed, Packing
 
 
 class Block(nn.Module):
@@ -21,11 +21,14 @@ class Block(nn.Module):
         self.cross_attentions = nn.ModuleList(CrossAttention(settings) for _ in range(memories))
         self.feed_forward = FeedForward(settings)
 
-    def forward(self, states: Tensor, packing: Packing, memories: Sequence[Memory]) -> Tensor:
+    def forward(
+        self, states: Tensor, packing: Packing, memories: Sequence[Memory], copies: Integers | None
+    ) -> Tensor:
         """With fewer memories than attentions, the last attentions are skipped."""
-        states = self.self_attention(states, packing, causal=self.causal)
-        for attention, memory in zip(self.cross_attentions, memories, strict=False):
-            states = attention(states, memory)
+        states = self.self_attention(states, packing, self.causal, copies)
+        attentions = cast(list[CrossAttention], self.cross_attentions)
+        for attention, memory in zip(attentions, memories, strict=False):
+            states = attention.finish(states, memory.attend(attention, states))
         return self.feed_forward(states)
 
 
@@ -43,25 +46,20 @@ class Stack(nn.Module):
             for readers in zip(*by_block, strict=True)
         ]
 
-    def forward(self, inputs: Packed, memories: Sequence[Packed] = ()) -> Packed:
-        states, read = inputs.values, [each.unbind(1) for each in self.keys_and_values(memories)]
-        packings = [(memory.queries(inputs.packing), memory.packing) for memory in memories]
+    def forward(
+        self, inputs: Packed, memories: Sequence[Packed] = (), copies: Integers | None = None
+    ) -> Packed:
+        """Inputs with the same number in `copies` are equal, until they have read a memory."""
+        states, packing = inputs.values, inputs.packing
+        read = [
+            memory_for(packing, memory, layers, self.heads)
+            for memory, layers in zip(memories, self.linear_groups, strict=False)
+        ]
         for number, block in enumerate(self.blocks):
-            own = [
-                Memory(parts[2 * number], parts[2 * number + 1], *pair)
-                for parts, pair in zip(read, packings, strict=True)
-            ]
-            states = block(states, inputs.packing, own)
-        return Packed(self.norm(states), inputs.packing)
+            states = block(states, packing, read, None if number else copies)
+        return Packed(self.norm(states), packing)
 
     @property
     def last_norm(self) -> nn.LayerNorm:
         """Of a post-norm stack."""
         return cast(Block, self.blocks[-1]).feed_forward.residual.norm
-
-    def keys_and_values(self, memories: Sequence[Packed]) -> list[Tensor]:
-        """For each memory, [tokens, 2 * blocks, heads, head width]: a block's keys, then values."""
-        return [
-            project(memory.values, *layers).unflatten(1, (len(layers), self.heads, -1))
-            for memory, layers in zip(memories, self.linear_groups, strict=False)
-        ]

@@ -45,11 +45,8 @@ def places_of_largest(values: Tensor) -> Tensor:
     return values.argmax(-1, keepdim=True)
 
 
-def attend_with_few_queries(
-    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None
-) -> Tensor:
+def attend_with_few_queries(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     """Scaled dot-product attention, whose fused kernel is made for many queries."""
     if queries.device.type != "cpu" or queries.dtype != torch.float32:
-        return scaled_dot_product_attention(queries, keys, values, mask)
-    scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
-    return (scores if mask is None else scores.where(mask, -torch.inf)).softmax(-1) @ values
+        return scaled_dot_product_attention(queries, keys, values)
+    return ((queries * queries.shape[-1] ** -0.5) @ keys.mT).softmax(-1) @ values

@@ -14,7 +14,7 @@ from harness.engine.packing import Budget, Integers, Packing
 
 # Below this length, another call costs more than the padding that it would save.
 _SHORTEST_GROUP = 24
-# From this many queries and keys on, a CPU's time goes into the scores, and padding costs most.
+# From this many queries or keys on, a CPU's time goes into the scores, and padding costs most.
 _LONG = 96
 # oneDNN compiles a kernel for each shape, so long sequences' lengths are multiples of this.
 _GRAIN = 32
@@ -31,6 +31,7 @@ class _Groups:
     output_rows: Tensor
     query_sizes: list[int]
     masks: list[Tensor]  # a group: [sequences, 1, 1, longest key]
+    shortest: list[int]  # a group's shortest key sequence
 
 
 @lru_cache(maxsize=8)
@@ -49,21 +50,22 @@ def _group(queries: Packing, keys: Packing) -> _Groups:
         output_rows=queries.per_token(output_rows),
         query_sizes=[rows.size for rows, _ in query_grids],
         masks=[keys.tensor(mask)[:, None, None] for _, mask in key_grids],
+        shortest=[int(mask.all(0).sum()) for _, mask in key_grids],
     )
 
 
 def _like_lengths(queries: Packing, keys: Packing) -> Iterator[tuple[Integers, int]]:
     """Each group's sequences, and the number of which its padded lengths are multiples."""
     lengths = np.stack([queries.lengths, keys.lengths], 1)
-    long = (lengths.min(1, keepdims=True) >= _LONG) & (queries.device.type == "cpu")
+    long = (lengths >= _LONG) & (queries.device.type == "cpu")
     doublings = np.ceil(np.log2(np.maximum(lengths / _SHORTEST_GROUP, 1))).astype(np.int64)
     classes = np.where(long, -(-lengths // _GRAIN) * _GRAIN, doublings)
     for each in np.unique(classes, axis=0):
         members = np.flatnonzero((classes == each).all(1))
-        if not long[members[0], 0]:
+        if not long[members[0]].any():
             yield members, 1
             continue
-        size = max(1, _SCORES_AT_ONCE // each.prod())
+        size = max(1, _SCORES_AT_ONCE // lengths[members].max(0).prod())
         for start in range(0, len(members), size):
             yield members[start : start + size], _GRAIN
 
@@ -81,11 +83,13 @@ def attend_in_groups(
             for part, mask in zip(parts, groups.masks, strict=True)
         ]
 
+    padded_keys = gather(key, groups.key_rows, key_sizes)
     padded = zip(
         gather(query, groups.query_rows, groups.query_sizes),
-        gather(key, groups.key_rows, key_sizes),
-        gather(value, groups.key_rows, key_sizes),
+        padded_keys,
+        padded_keys if value is key else gather(value, groups.key_rows, key_sizes),
         groups.masks,
+        groups.shortest,
         strict=True,
     )
     with torch.autocast(query.device.type, enabled=False):
@@ -94,15 +98,17 @@ def attend_in_groups(
     return flat.index_select(0, groups.output_rows).view(query.shape)
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, real: Tensor, causal: bool) -> Tensor:
+def _attend(
+    query: Tensor, key: Tensor, value: Tensor, real: Tensor, shortest: int, causal: bool
+) -> Tensor:
     """Tensors are [sequences, heads, tokens, head width]."""
     dtype = query.dtype
     if not query.is_cuda and dtype.itemsize == 2:
         # A CPU's fused kernel gains nothing from 16 bits. Plain products are three times as fast.
-        if dtype == torch.bfloat16 and not causal and min(query.shape[2], key.shape[2]) >= _LONG:
+        if dtype == torch.bfloat16 and not causal and max(query.shape[2], key.shape[2]) >= _LONG:
             scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
             with torch.no_grad():  # the softmax passes no gradient to these anyway
-                scores[..., -_GRAIN:].masked_fill_(~real[..., -_GRAIN:], -torch.inf)
+                scores[..., shortest:].masked_fill_(~real[..., shortest:], -torch.inf)
             return scores.softmax(-1) @ value
         query, key, value = query.float(), key.float(), value.float()
     # Padding follows the real tokens, so a causal mask already hides it.

@@ -17,7 +17,12 @@ from harness.engine.devices import inference_precision
 from harness.engine.inference import predicting
 from harness.engine.inputs import Encoded, Encoder, distinct_segments
 from harness.engine.loop import Loop
-from harness.engine.memory import BatchLimit, return_freed_memory, reuse_freed_memory
+from harness.engine.memory import (
+    BatchLimit,
+    keep_compiled_kernels,
+    return_freed_memory,
+    reuse_freed_memory,
+)
 from harness.engine.network import Network
 from harness.engine.vocabulary import UNKNOWN, Vocabulary
 from harness.model import Training, TrainingRecord
@@ -47,6 +52,7 @@ class WordModel:
         self.end_penalty = 0.0 if settings.end_penalty == "fit" else settings.end_penalty
         self._limit, self._since_trim = BatchLimit(settings.inference_batch), 0
         reuse_freed_memory()
+        keep_compiled_kernels()
 
     def initialize(self, vocabulary: Vocabulary) -> None:
         self.vocabulary, self.encoder = vocabulary, Encoder(vocabulary, self.settings)

@@ -62,6 +62,7 @@ def test_sharing_a_document_changes_no_loss_or_gradient():
 
     def gradient(batches):
         total = sum(network.losses(network.collate(each))["nll"] for each in batches)
-        return total, *torch.autograd.grad(total, list(network.parameters()))
+        weights = list(network.parameters())
+        return total, *torch.autograd.grad(total, weights, materialize_grads=True)
 
     torch.testing.assert_close(gradient([items]), gradient([[each] for each in items]))

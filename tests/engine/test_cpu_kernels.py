@@ -20,13 +20,11 @@ def test_linear_layers_go_through_onednn_only_when_predicting(bias, monkeypatch)
         assert ("mkldnn::_linear_pointwise" in [each.name for each in seen.events()]) != gradient
 
 
-@pytest.mark.parametrize("masked", [True, False])
-def test_attention_is_pytorchs(masked):
+def test_attention_is_pytorchs():
     queries, (keys, values) = torch.randn(3, 2, 4, 8), torch.randn(2, 3, 2, 9, 8)
-    mask = torch.arange(9) < torch.tensor([1, 5, 9]).view(3, 1, 1, 1) if masked else None
     torch.testing.assert_close(
-        cpu_kernels.attend_with_few_queries(queries, keys, values, mask),
-        scaled_dot_product_attention(queries, keys, values, mask),
+        cpu_kernels.attend_with_few_queries(queries, keys, values),
+        scaled_dot_product_attention(queries, keys, values),
     )
 
 
