@@ -16,8 +16,10 @@ from harness.engine.packing import Budget, Integers, Packing
 _SHORTEST_GROUP = 24
 # From this many queries or keys on, a CPU's time goes into the scores, and padding costs most.
 _LONG = 96
-# oneDNN compiles a kernel for each shape, so long sequences' lengths are multiples of this.
-_GRAIN = 32
+# oneDNN compiles a kernel for each shape, so on a CPU lengths are multiples of these.
+_SHORT_GRAIN, _LONG_GRAIN = 8, 32
+# For a head with fewer scores than this, the fused kernel's one call is the faster.
+_MANY_SCORES = 1 << 13
 # The bfloat16 scores of one call then stay in a core's cache.
 _SCORES_AT_ONCE = 1 << 18
 
@@ -57,17 +59,18 @@ def _group(queries: Packing, keys: Packing) -> _Groups:
 def _like_lengths(queries: Packing, keys: Packing) -> Iterator[tuple[Integers, int]]:
     """Each group's sequences, and the number of which its padded lengths are multiples."""
     lengths = np.stack([queries.lengths, keys.lengths], 1)
-    long = (lengths >= _LONG) & (queries.device.type == "cpu")
+    on_cpu = queries.device.type == "cpu"
+    long = (lengths >= _LONG) & on_cpu
     doublings = np.ceil(np.log2(np.maximum(lengths / _SHORTEST_GROUP, 1))).astype(np.int64)
-    classes = np.where(long, -(-lengths // _GRAIN) * _GRAIN, doublings)
+    classes = np.where(long, -(-lengths // _LONG_GRAIN) * _LONG_GRAIN, doublings)
     for each in np.unique(classes, axis=0):
         members = np.flatnonzero((classes == each).all(1))
         if not long[members[0]].any():
-            yield members, 1
+            yield members, _SHORT_GRAIN if on_cpu else 1
             continue
         size = max(1, _SCORES_AT_ONCE // lengths[members].max(0).prod())
         for start in range(0, len(members), size):
-            yield members[start : start + size], _GRAIN
+            yield members[start : start + size], _LONG_GRAIN
 
 
 def attend_in_groups(
@@ -105,7 +108,7 @@ def _attend(
     dtype = query.dtype
     if not query.is_cuda and dtype.itemsize == 2:
         # A CPU's fused kernel gains nothing from 16 bits. Plain products are three times as fast.
-        if dtype == torch.bfloat16 and not causal and max(query.shape[2], key.shape[2]) >= _LONG:
+        if dtype == torch.bfloat16 and not causal and real.numel() * query.shape[2] >= _MANY_SCORES:
             scores = (query * query.shape[-1] ** -0.5) @ key.contiguous().mT
             with torch.no_grad():  # the softmax passes no gradient to these anyway
                 scores[..., shortest:].masked_fill_(~real[..., shortest:], -torch.inf)

@@ -43,9 +43,10 @@ def test_packed_attention_equals_each_sequence_alone(pairs, causal):
     compare(pairs, causal)
 
 
-def test_long_sequences_in_bfloat16_on_a_cpu():
+def test_large_groups_in_bfloat16_on_a_cpu():
     pairs = [(97, 130), (128, 96), *[(250, 241)] * 5, (300, 9), (5, 200), (225, 256)]
     pairs += [(290, 50), (295, 90), (20, 193)]  # the first two's keys are padded together
+    pairs += [(26 + n, 45 - n) for n in range(12)]  # short, but many
     compare(pairs, False, dtype=torch.bfloat16, tolerance=5e-2)
 
 
