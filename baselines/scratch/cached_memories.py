@@ -73,7 +73,8 @@ class _PaddedMemory:
         """Both are [rows, heads, width]."""
         laid_out = self.slots.spread(queries) if self.slots else queries
         by_sequence = laid_out.reshape(len(self.states), -1, queries.shape[-1])
-        weights = torch.baddbmm(self.mask, by_sequence, self.states.mT).softmax(-1)
+        scale = queries.shape[-1] ** -0.5
+        weights = torch.baddbmm(self.mask, by_sequence, self.states.mT, alpha=scale).softmax(-1)
         mixed = (weights @ self.states).view(laid_out.shape)
         return self.slots.collect(mixed) if self.slots else mixed
 

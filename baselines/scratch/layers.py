@@ -130,7 +130,7 @@ class SelfAttention(Attention):
         self, states: Tensor, packing: Packing, causal: bool = False, copies: Integers | None = None
     ) -> Tensor:
         """Sequences with the same number in `copies` hold the same states, and are done once."""
-        if copies is not None:
+        if copies is not None and len(set(copies)) < len(copies):
             _, firsts, originals = np.unique(copies, return_index=True, return_inverse=True)
             distinct = Packed(states, packing).select(firsts)
             rows, _ = distinct.packing.select(originals)
@@ -157,12 +157,14 @@ class CrossAttention(Attention):
     def without_projecting(self, queries: Tensor, mix: Callable[[Tensor], Tensor]) -> Tensor:
         """The same result, with the key weights applied to the queries and the value weights last.
 
-        A response has far fewer tokens than its input, which is thus never projected. `mix` takes
-        scaled queries [rows, heads, width], and gives each one's weighted mean of the input's
-        states. The key's bias adds the same to every score, so it has no effect.
+        A response has far fewer tokens than its input, which is thus never projected. `mix` is
+        scaled dot-product attention of queries [rows, heads, width] to the input's own states.
         """
         to_key, to_value = (
             each.weight.unflatten(0, (self.heads, -1)) for each in (self.key, self.value)
         )
-        mixed = mix(torch.einsum("rhd,hdw->rhw", queries * queries.shape[-1] ** -0.5, to_key))
-        return torch.einsum("rhw,hdw->rhd", mixed, to_value) + self.value.bias.view(self.heads, -1)
+        # `mix` divides by the root of the whole width, where a head's is wanted.
+        mixed = mix(torch.einsum("rhd,hdw->rhw", queries * self.heads**0.5, to_key))
+        # The key's bias adds the same to every score, so its gradient is zero, but not missing.
+        bias = self.value.bias + 0 * self.key.bias
+        return torch.einsum("rhw,hdw->rhd", mixed, to_value) + bias.view(self.heads, -1)

@@ -63,6 +63,5 @@ class _Unprojected:
 
     def _mix(self, queries: Tensor) -> Tensor:
         self.states = self.states.to(queries.dtype)
-        # These queries are scaled already, and `attend` would scale them again.
-        unscaled = queries.flatten(0, 1)[:, None] * queries.shape[-1] ** 0.5
-        return attend(unscaled, self.states, self.states, *self.packings).view(queries.shape)
+        one_head = queries.flatten(0, 1)[:, None]
+        return attend(one_head, self.states, self.states, *self.packings).view(queries.shape)

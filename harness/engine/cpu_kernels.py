@@ -1,5 +1,6 @@
-"""Faster kernels than PyTorch's defaults, for predicting in float32 on a CPU."""
+"""Faster kernels than PyTorch's defaults, on a CPU."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -13,6 +14,14 @@ from harness.engine.packed_linear import has_fast_onednn, onednn_linear
 
 # A smaller product takes less time than oneDNN needs to prepare for a new shape.
 _LEAST_MULTIPLICATIONS = 1 << 23
+
+
+def keep_compiled_kernels() -> None:
+    """A word model's steps have some 3,000 shapes, and oneDNN would keep kernels for 1,024.
+
+    It reads the variable when it compiles its first.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
 
 
 def fast_linear_layers(device: torch.device) -> AbstractContextManager[Any]:

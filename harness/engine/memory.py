@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import os
 import platform
 import re
 from collections.abc import Callable, Sequence
@@ -35,14 +34,6 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 512 << 20)
         libc.mallopt(most_mmaps, 0)
-
-
-def keep_compiled_kernels() -> None:
-    """A word model's steps have some 3,000 shapes, and oneDNN would keep kernels for 1,024.
-
-    It reads the variable when it compiles its first.
-    """
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
 
 
 def return_freed_memory() -> None:

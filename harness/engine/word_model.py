@@ -12,17 +12,13 @@ from safetensors.torch import load_file
 
 from harness.engine.batch_order import Grouping
 from harness.engine.checkpoints import save_tensors
+from harness.engine.cpu_kernels import keep_compiled_kernels
 from harness.engine.decoding import decode
 from harness.engine.devices import inference_precision
 from harness.engine.inference import predicting
 from harness.engine.inputs import Encoded, Encoder, distinct_segments
 from harness.engine.loop import Loop
-from harness.engine.memory import (
-    BatchLimit,
-    keep_compiled_kernels,
-    return_freed_memory,
-    reuse_freed_memory,
-)
+from harness.engine.memory import BatchLimit, return_freed_memory, reuse_freed_memory
 from harness.engine.network import Network
 from harness.engine.vocabulary import UNKNOWN, Vocabulary
 from harness.model import Training, TrainingRecord

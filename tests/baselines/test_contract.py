@@ -138,7 +138,7 @@ def test_micro_batches_add_up_to_the_whole_batchs_gradient(name):
 
     def gradient(batches):
         total = sum(sum(network.losses(network.collate(each)).values()) for each in batches)
-        return torch.autograd.grad(total, list(network.parameters()), materialize_grads=True)
+        return torch.autograd.grad(total, list(network.parameters()))
 
     torch.testing.assert_close(gradient([items[:1], items[1:]]), gradient([items]))
 

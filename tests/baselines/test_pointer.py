@@ -62,7 +62,6 @@ def test_sharing_a_document_changes_no_loss_or_gradient():
 
     def gradient(batches):
         total = sum(network.losses(network.collate(each))["nll"] for each in batches)
-        weights = list(network.parameters())
-        return total, *torch.autograd.grad(total, weights, materialize_grads=True)
+        return total, *torch.autograd.grad(total, list(network.parameters()))
 
     torch.testing.assert_close(gradient([items]), gradient([[each] for each in items]))

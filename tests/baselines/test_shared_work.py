@@ -36,7 +36,7 @@ def test_a_memory_gives_the_same_projected_or_not(sequences):
             patch.setattr(memories, "_few_queries", lambda *_: few)
             found = stack(inputs, [memory]).values[: len(weights)]
         leaves = [inputs.values, memory.values, *stack.parameters()]
-        return found, torch.autograd.grad(found, leaves, weights, materialize_grads=True)
+        return found, torch.autograd.grad(found, leaves, weights)
 
     torch.testing.assert_close(outputs_and_gradients(True), outputs_and_gradients(False))
 
@@ -65,7 +65,7 @@ def test_examples_that_share_a_document_get_what_they_would_alone(name):
     def nll_and_gradients(batches):
         nll = torch.cat([network.token_nll(network.collate(each)) for each in batches])
         weights = list(network.parameters())
-        return nll, torch.autograd.grad(nll.sum(), weights, materialize_grads=True)
+        return nll, torch.autograd.grad(nll.sum(), weights)
 
     alone = nll_and_gradients([[item] for item in items])
     torch.testing.assert_close(nll_and_gradients([items]), alone)

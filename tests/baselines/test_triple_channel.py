@@ -35,9 +35,7 @@ def test_at_paper_size_it_agrees_with_the_padded_equations():
         network.losses(batch)["nll"],
         cross_entropy(expected, batch.targets.gold, reduction="sum"),
     )
-    found, expected = (
-        torch.autograd.grad(loss, list(weights.values()), materialize_grads=True) for loss in losses
-    )
+    found, expected = (torch.autograd.grad(loss, list(weights.values())) for loss in losses)
     torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-5)
 
 

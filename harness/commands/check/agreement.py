@@ -66,12 +66,7 @@ class DeviceTrials:
         loop = self._model(device, precision, **changes).start_training(self._training())
         with chosen_kernels():
             loop.objective(loop.train, loop.limit.size)
-        # A weight that has no effect may get a gradient of zeros on one device and none on another.
-        parts = [
-            (torch.zeros_like(each) if each.grad is None else each.grad).flatten()
-            for each in loop.network.parameters()
-            if each.requires_grad
-        ]
+        parts = [each.grad.flatten() for each in loop.network.parameters() if each.grad is not None]
         return torch.cat(parts).cpu(), _losses(loop)
 
     def _resume(self) -> Trial:
