@@ -1,6 +1,9 @@
 """Messages and progress bars. All go to standard error, which leaves standard output to results."""
 
+import os
+import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
@@ -8,6 +11,7 @@ from tqdm import tqdm
 from harness.process_group import ProcessGroup
 
 _FORMAT = "  {desc}: {percentage:3.0f}% {bar:20} {n:,}/{total:,} {unit}, {remaining} left{postfix}"
+_BAR_LINE = re.compile(r"  .+: +\d+% .+ left")
 
 
 def say(message: str) -> None:
@@ -42,3 +46,26 @@ def progress(label: str, total: int, unit: str, done: int = 0) -> "tqdm[Any]":
         leave=False,
         disable=not ProcessGroup.launched().is_main,
     )
+
+
+class FollowedLog:
+    """Shows here what another process adds to its log. On a terminal its bars take one line."""
+
+    def __init__(self, path: Path, label: str) -> None:
+        path.touch()
+        self._file, self._label = path.open(encoding="utf-8", errors="replace"), label
+        self._file.seek(0, os.SEEK_END)
+        self._bar = tqdm(bar_format="{desc}", leave=False, disable=not sys.stderr.isatty())
+
+    def show(self) -> None:
+        for line in self._file.read().splitlines():
+            named = line if self._label in line else f"  {self._label}: {line.strip()}"
+            redrawn = _BAR_LINE.match(line) and not self._bar.disable
+            self._bar.set_description_str(named if redrawn else "")
+            if not redrawn:
+                say(named)
+
+    def close(self) -> None:
+        self.show()
+        self._bar.close()
+        self._file.close()

@@ -8,23 +8,21 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
-    """Yield an event that the first signal sets. A second signal acts at once, as usual."""
+    """Yield an event that the first signal sets. A Ctrl-C after it acts at once, as usual."""
     requested = threading.Event()
     is_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
 
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
     def request(*_: object) -> None:
         requested.set()
-        restore()
+        # SIGTERM stays held off: a worker gets one from its command after the terminal's Ctrl-C.
+        signal.signal(signal.SIGINT, usual[signal.SIGINT])
 
     usual = {number: signal.signal(number, request) for number in numbers}
     try:
         yield requested
     finally:
-        restore()
+        for number, handler in usual.items():
+            signal.signal(number, handler)
     if requested.is_set():
         raise KeyboardInterrupt

@@ -75,7 +75,7 @@ class RunOptions:
     executor: str = _flag(
         "--executor",
         "NAME[,KEY=VALUE]...",
-        "auto (local, or workers that share a large GPU), local (one stage at a time), "
+        "auto (workers for small networks, where there is room), local (one stage at a time), "
         "parallel (workers on every GPU) or slurm (with sbatch's options).",
         "auto",
     )

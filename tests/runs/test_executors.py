@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 import harness
 from harness.runs.executor import Executor
 from harness.runs.options import RunOptions
-from harness.runs.parallel import machine, slurm
+from harness.runs.parallel import machine, slurm, workers
 from harness.runs.parallel.tasks import TaskBoard
 from harness.runs.planning import plan_run
 from harness.store.store import Store
@@ -133,13 +134,17 @@ def test_small_models_share_a_card_and_a_pretrained_one_has_its_own(cards, monke
             started.append((order.label.split()[0].rstrip(","), self.gpu))
             return object()
 
-    monkeypatch.setattr(machine, "ProcessPoolExecutor", Pool)
+        def shutdown(self):
+            pass
+
+    monkeypatch.setattr(workers, "ProcessPoolExecutor", Pool)
     models = ["a=t5", "b=seq", "c=seqs", "d=t5,steps=2", "e=d3g", "f=itdd"]
     options = RunOptions(suite="demo", models=models, preset="smoke", device="cpu", floors=False)
     plan, store = plan_run(options, "standard"), Store(Path("runs"))
     store.create()
-    workers = machine.Workers(TaskBoard(plan, options, Executor(store)), machine.places("cuda"))
-    workers.wait_for(None)
+    board = TaskBoard(plan, options, Executor(store))
+    with closing(workers.Workers(board, machine.places("cuda"))) as pool:
+        pool.wait_for(None)
     assert started == [("a", "4"), ("b", "GPU-ab"), ("c", "7"), ("e", "7")]
 
 
