@@ -59,7 +59,8 @@ class FollowedLog:
 
     def show(self) -> None:
         for line in self._file.read().splitlines():
-            named = line if self._label in line else f"  {self._label}: {line.strip()}"
+            has_label = line.lstrip().startswith((f"{self._label}:", f"{self._label} "))
+            named = line if has_label else f"  {self._label}: {line.strip()}"
             redrawn = _BAR_LINE.match(line) and not self._bar.disable
             self._bar.set_description_str(named if redrawn else "")
             if not redrawn:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -141,9 +141,17 @@ class _Inference(ModelStage):
             _loaded[key] = model
         return _loaded[key]
 
-    @property
-    def _ids(self) -> list[str]:
-        return [example.id for example in self.split.examples]
+    def _write_rows(
+        self,
+        job: Job,
+        name: str,
+        contexts: Sequence[Context],
+        compute: Callable[[Sequence[int]], list[Any]],
+        rounds: Sequence[int] | None = None,
+    ) -> int:
+        system, ids = self.model.system, [example.id for example in self.split.examples]
+        order = system.working_order(self.model.settings, contexts)
+        return write_rows(job, name, ids, system.chunk, compute, self.kind, rounds, order)
 
 
 _loaded: dict[tuple[Variant, Path | None], Model] = {}
@@ -196,10 +204,7 @@ class Generate(_Inference):
             return list(map(prediction_row, found))
 
         rounds = [len(each.turns) for each in contexts] if self.code else None
-        order = system.working_order(self.model.settings, contexts)
-        new = write_rows(
-            job, "predictions", self._ids, system.chunk, compute, self.kind, rounds, order=order
-        )
+        new = self._write_rows(job, "predictions", contexts, compute, rounds)
         facts: dict[str, Any] = {"responses_per_second": new / max(time.monotonic() - began, 1e-9)}
         return facts | {"parameters": n} if (n := getattr(model, "parameter_count", 0)) else facts
 
@@ -238,9 +243,7 @@ class ScoreReferences(_Inference):
             found = model.likelihood([contexts[n] for n in places], [references[n] for n in places])
             return list(map(_likelihood_row, found))
 
-        system = self.model.system
-        order = system.working_order(self.model.settings, contexts)
-        write_rows(job, "likelihood", self._ids, system.chunk, compute, order=order)
+        self._write_rows(job, "likelihood", contexts, compute)
 
 
 def _likelihood_row(likelihood: Likelihood) -> dict[str, Any]:

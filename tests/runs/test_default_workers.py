@@ -18,7 +18,7 @@ from harness.runs.options import RunOptions
 from harness.runs.parallel import delegation, machine
 from harness.runs.planning import plan_run
 from harness.store.store import Store
-from tests.support import stage_folders
+from tests.support import stage_folders, write_code
 
 GIB = 1 << 30
 RUN = "run --suite demo --device cpu --no-floors --metric f1 --limit 20"
@@ -63,6 +63,13 @@ def test_workers_fit_the_machine_and_the_work(computer, hardware, options, threa
     assert threads_of_workers(**options) == threads
 
 
+def test_a_users_network_stays_in_the_command_where_an_edit_cannot_reach_it(computer):
+    computer()
+    write_code("own.py", "from baselines.scratch.seq import Seq\n\nclass Own(Seq):\n    pass\n")
+    assert threads_of_workers(["seq"])
+    assert not threads_of_workers(["seq", "own.py:Own"])
+
+
 @pytest.mark.parametrize(
     ("groups", "file", "limit", "workers"),
     [
@@ -79,14 +86,14 @@ def test_a_containers_memory_limit_holds(computer, groups, file, limit, workers)
     assert len(threads_of_workers()) == workers
 
 
-def test_workers_are_heard_and_a_resumed_command_gets_as_many(computer, cli):
+def test_the_last_of_two_trainings_still_gets_a_worker_whose_log_is_shown(computer, cli):
     computer(cores=2)
     command = f"{RUN} --model seq,steps=3,end_penalty=0,output_tokens=5 --seed 1"
     assert "started" not in cli(command, "--out", "local").err
     assert "started" not in cli(command).err
     shown = cli(f"{command} --seed 2").err
     assert shown.index("(seed 2): train: started") < shown.index("(seed 2): training on 1,440")
-    assert "started" not in cli(f"{command} --seed 2 --limit 30".replace("--limit 20", "")).err
+    assert "started" not in cli(f"{command} --seed 2".replace("limit 20", "limit 30")).err
     assert cli(f"{command} --seed 2 --out local --executor local").status == 0
     assert {e.name for e in stage_folders("local")} < {e.name for e in stage_folders()}
 

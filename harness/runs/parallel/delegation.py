@@ -68,4 +68,6 @@ def _room_by_default(plan: Plan, executor: Executor) -> list[machine.Place]:
         stages = [each for each in stages if not executor.stored(each)]
         # Other GPUs may be other people's, so they are used only when asked for.
         room = machine.places(plan.device, most_gpus=1)[: len(to_train)]
-    return room if all(isinstance(each.model.system, NetworkSystem) for each in stages) else []
+    # Each worker would import a user's code anew, so an edit meanwhile could split its seeds.
+    suited = all(isinstance(each.model.system, NetworkSystem) and not each.code for each in stages)
+    return room if suited else []
