@@ -51,7 +51,7 @@ def threads_of_workers(models=("seq", "seqs"), **given):
         ({"cores": 2}, {}, [1, 1]),
         ({"threads": 1}, {}, [1]),
         ({"memory": 7 * GIB}, {}, [4, 4]),
-        ({"memory": 7 * GIB}, {"preset": "small"}, [8]),
+        ({"memory": 16 * GIB}, {"preset": "small"}, [4, 4]),
         ({"memory": 2 * GIB}, {}, []),
         ({"least_examples": 5000}, {}, []),
         ({}, {"preset": "standard"}, []),

@@ -15,7 +15,7 @@ _CORES_A_WORKER = 4
 _CARD_BYTES_A_WORKER = 16 << 30
 _MOST_WORKERS_A_CARD = 4
 # Ample room for a from-scratch model. Those of larger presets make good use of many threads.
-_CPU_BYTES_A_WORKER = {"quick": 3 << 30, "small": 6 << 30}
+_CPU_BYTES_A_WORKER = {"quick": 3 << 30, "small": 8 << 30}
 _CONTROL_GROUPS, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
