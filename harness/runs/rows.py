@@ -18,9 +18,9 @@ def write_rows(
     ids: Sequence[str],
     chunk: int,
     compute: Callable[[Sequence[int]], list[Any]],
-    doing: str | None = None,
-    rounds: Sequence[int] | None = None,
-    order: Sequence[int] | None = None,
+    doing: str,
+    rounds: Sequence[int] | None,
+    order: Sequence[int] | None,
 ) -> int:
     """Fill `name`.jsonl with what `compute` gives for each chunk's places. Returns the rows added.
 
@@ -42,7 +42,7 @@ def write_rows(
             raise HarnessError(f"the model gave {len(rows)} results for {len(wanted)} contexts")
         return json_lines({"id": id_} | row for id_, row in zip(wanted, rows, strict=True))
 
-    with progress(f"{job.label} {doing or name}", len(ids), "examples", already) as bar:
+    with progress(f"{job.label} {doing}", len(ids), "examples", already) as bar:
         for start in range(0, len(spans), processes.size):
             turn = spans[start : start + processes.size]
             gathered = processes.gather(b"".join(map(lines, processes.share(turn))))
